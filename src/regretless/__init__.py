@@ -1,0 +1,36 @@
+"""Learn sequential decisions from data, on a CPU, with honest error bars."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from regretless.errors import InputError as InputError
+    from regretless.storage import load as load
+
+# Names load on first use, so that `regretless --help` imports neither Numba nor Polars.
+_ROOMS = ("control", "envs", "features", "value")
+_HOMES = {
+    "Estimate": "intervals",
+    "InputError": "errors",
+    "Log": "logs",
+    "Policy": "offline",
+    "Transitions": "transitions",
+    "evaluate": "offline",
+    "improve": "offline",
+    "load": "storage",
+    "read_log": "logs",
+}
+__all__ = [*_ROOMS, *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _ROOMS:
+        return import_module(f"regretless.{name}")
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"regretless.{_HOMES[name]}"), name)
+        return globals()[name]
+    raise AttributeError(f"module 'regretless' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,48 @@
+"""A validated log of decisions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What became of each of the table's columns."""
+
+    roles: dict[str, str]  # "reward", "action", ... -> the column that plays it
+    numbers: tuple[str, ...]  # state columns read as numbers
+    labels: tuple[str, ...]  # state columns read as labels
+    left_out: dict[str, str]  # column -> why, as a short phrase
+
+    @property
+    def state(self) -> tuple[str, ...]:
+        return self.numbers + self.labels
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """One row per decision, sorted by episode and then by step. Made by `read_log`."""
+
+    source: str  # the file's name, or "the table"
+    kind: Literal["episodes", "run", "one-step"]
+    columns: Columns
+    table: pl.DataFrame  # every column as it was read, in this log's row order
+    states: pl.DataFrame  # numbers as Float64, labels as String; null where missing
+    rewards: np.ndarray  # float64
+    action_labels: tuple[Label, ...]  # sorted; empty without an action column
+    actions: np.ndarray | None  # int32 places in `action_labels`
+    propensities: np.ndarray | None  # float64, in (0, 1]
+    allowed: np.ndarray | None  # bool, rows × actions
+    terminated: np.ndarray  # bool; true only on an episode's last row
+    bounds: np.ndarray  # int64; episode e is rows bounds[e]:bounds[e + 1]
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.bounds) - 1

@@ -1,0 +1,61 @@
+"""Products of all rows with a vector, summed in float64 whatever the rows' precision."""
+
+import numpy as np
+
+from regretless.kernel import kernel
+from regretless.rows.ops import add_scaled, dot
+from regretless.rows.storages import Dense, Rows
+from regretless.threads import spread
+
+
+def times(rows: Rows, weights: np.ndarray) -> np.ndarray:
+    """X w."""
+    count, width = rows.shape
+    weights = _vector(weights, width)
+    out = np.empty(count)
+    spread(lambda first, last: _times(rows, weights, first, last, out), count, cost=_cost(rows))
+    return out
+
+
+def sum_rows(
+    rows: Rows, scales: np.ndarray, groups: np.ndarray | None = None, group_count: int = 1
+) -> np.ndarray:
+    """Xᵀ s: a vector, or with `groups` a row for each group. Rows of scale 0 are not read."""
+    count, width = rows.shape
+    scales = _vector(scales, count)
+    labels = np.zeros(count, np.int32) if groups is None else _vector(groups, count, np.int32)
+    if count and not 0 <= labels.min() <= labels.max() < group_count:
+        raise ValueError(f"groups must lie in 0..{group_count - 1}")
+
+    def part(first: int, last: int) -> np.ndarray:
+        out = np.zeros((group_count, width))
+        _sum_rows(rows, scales, labels, first, last, out)
+        return out
+
+    total = np.sum(spread(part, count, cost=_cost(rows)), axis=0)
+    return total[0] if groups is None else total
+
+
+def _vector(values: np.ndarray, size: int, dtype: type = np.float64) -> np.ndarray:
+    if np.shape(values) != (size,):
+        raise ValueError(f"expected {size} values, got shape {np.shape(values)}")
+    return np.ascontiguousarray(values, dtype)
+
+
+def _cost(rows: Rows) -> float:
+    return rows.shape[1] if isinstance(rows, Dense) else len(rows.indices) / max(1, rows.shape[0])
+
+
+@kernel
+def _times(rows: Rows, weights: np.ndarray, first: int, last: int, out: np.ndarray) -> None:
+    for i in range(first, last):
+        out[i] = dot(rows, i, weights)
+
+
+@kernel
+def _sum_rows(
+    rows: Rows, scales: np.ndarray, groups: np.ndarray, first: int, last: int, out: np.ndarray
+) -> None:
+    for i in range(first, last):
+        if scales[i] != 0:
+            add_scaled(rows, i, scales[i], out[groups[i]])

@@ -1,0 +1,113 @@
+"""The three storages, and the checks that make a user's matrix safe for kernels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from regretless.errors import InputError
+
+
+class Dense(NamedTuple):
+    """Every entry, in C order."""
+
+    data: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.data.shape[0], self.data.shape[1]
+
+
+class Csr(NamedTuple):
+    """The non-zero entries. Indices are unsigned, which spares Numba a test for wrap-around."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+    shape: tuple[int, int]
+
+
+class Binary(NamedTuple):
+    """The places of the ones."""
+
+    indices: np.ndarray
+    indptr: np.ndarray
+    shape: tuple[int, int]
+
+
+Rows = Dense | Csr | Binary
+
+
+def as_rows(matrix: Any, name: str = "features") -> Rows:
+    """Check an array or a SciPy sparse matrix and wrap it, copying only where needed."""
+    if sparse.issparse(matrix):
+        return _sparse_rows(matrix, name)
+    data = _floats(matrix, name)
+    if data.ndim != 2:
+        raise InputError(f"{name} has shape {data.shape}; give a matrix with a row per sample")
+    if (place := _first_not_finite(data)) is not None:
+        raise _not_finite(name, *divmod(place, data.shape[1]), data.flat[place])
+    return Dense(data)
+
+
+def _sparse_rows(matrix: Any, name: str) -> Csr | Binary:
+    if matrix.ndim != 2 or matrix.shape[1] >= 2**32:
+        raise InputError(f"{name} has shape {matrix.shape}; give a matrix under 2³² columns wide")
+    matrix = matrix.tocsr()
+    count, width = matrix.shape
+    indptr = matrix.indptr
+    if (
+        len(indptr) != count + 1
+        or indptr[0] != 0
+        or (indptr[1:] < indptr[:-1]).any()
+        or indptr[-1] > min(len(matrix.indices), len(matrix.data))
+    ):
+        raise InputError(f"{name}: indptr does not describe {count} rows; rebuild the matrix")
+    indices = matrix.indices[: indptr[-1]]
+    if len(indices) and (indices.min() < 0 or indices.max() >= width):
+        place = np.flatnonzero((indices < 0) | (indices >= width))[0]
+        raise InputError(
+            f"{name}, row {_row_of(indptr, place)}: column {indices[place]} is outside "
+            f"0..{width - 1}; widen the matrix or correct the index"
+        )
+    # A new wrapper, because SciPy's own flag goes stale when a user edits the indices.
+    data = _floats(matrix.data[: indptr[-1]], name)
+    matrix = sparse.csr_array((data, indices, indptr), shape=matrix.shape)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    data, indices = matrix.data, np.ascontiguousarray(matrix.indices)
+    indices = indices.view(np.uint32) if indices.itemsize == 4 else indices.astype(np.uint32)
+    indptr = matrix.indptr.astype(np.uint64)
+    if (data == 1).all():
+        return Binary(indices, indptr, (count, width))
+    if (place := _first_not_finite(data)) is not None:
+        raise _not_finite(name, _row_of(indptr, place), indices[place], data[place])
+    return Csr(data, indices, indptr, (count, width))
+
+
+def _floats(values: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("complex values")
+        return np.asarray(array, np.float32 if array.dtype == np.float32 else np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of real numbers ({error}); encode it") from error
+
+
+def _first_not_finite(data: np.ndarray) -> int | None:
+    flat = data.reshape(-1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(flat @ flat):  # one pass at memory speed, with no temporary
+            return None
+    places = np.flatnonzero(~np.isfinite(flat))
+    return int(places[0]) if len(places) else None
+
+
+def _row_of(indptr: np.ndarray, place: int) -> int:
+    return int(np.searchsorted(indptr, place, side="right")) - 1
+
+
+def _not_finite(name: str, row: int, column: int, value: float) -> InputError:
+    return InputError(f"{name}, row {row}, column {column}: {value} is not finite; fill or drop it")
