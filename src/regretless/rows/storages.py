@@ -46,7 +46,8 @@ def as_rows(matrix: Any, name: str = "features") -> Rows:
     if data.ndim != 2:
         raise InputError(f"{name} has shape {data.shape}; give a matrix with a row per sample")
     if (place := _first_not_finite(data)) is not None:
-        raise _not_finite(name, *divmod(place, data.shape[1]), data.flat[place])
+        row, column = divmod(place, data.shape[1])
+        raise _not_finite(name, row, column, data[row, column])
     return Dense(data)
 
 
