@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from regretless.storage import load as load
 
 # Names load on first use, so that `regretless --help` imports neither Numba nor Polars.
-_ROOMS = ("control", "envs", "features", "value")
+_ROOMS = ("control", "envs", "features", "offline", "value")
 _HOMES = {
     "Estimate": "intervals",
     "InputError": "errors",
@@ -20,7 +20,7 @@ _HOMES = {
     "load": "storage",
     "read_log": "logs",
 }
-__all__ = [*_ROOMS, *_HOMES]
+__all__ = [*_ROOMS, *_HOMES]  # noqa: PLE0604
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,132 @@
+"""The commands of the main job."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import regretless as rl
+from regretless.cli import console
+from regretless.cli.options import (
+    Discount,
+    Json,
+    Level,
+    LogPath,
+    Report,
+    Roles,
+    Seed,
+    Spelling,
+    with_flags,
+)
+from regretless.errors import InputError, check_count
+
+if TYPE_CHECKING:
+    from regretless.offline import Evaluation, Improvement, Policy
+
+
+def demo(seed: Seed = 0, json: Json = False, report: Report = Path("regretless-demo.html")) -> None:
+    """Improve a made-up log of subscribers, and compare the result with the known truth."""
+    console.check_outputs([report], [])
+    with console.progress("Making a log"):
+        import numpy as np
+
+        from regretless.envs.subscriptions import subscriptions
+
+        world, rng = subscriptions(), np.random.default_rng(check_count("seed", seed))
+        result = rl.improve(rl.read_log(world.sample(rng)[0]), discount=world.discount, seed=seed)
+        policies = world.behaviour, world.tabulate(result.policy, rng)
+        baseline, value = (float(world.start @ world.values(policy)) for policy in policies)
+    truth = {"baseline": baseline, "value": value, "gain": value - baseline}
+    _finish(result, json, report, truth=truth)
+
+
+@with_flags(Roles, Spelling)
+def evaluate(
+    log: LogPath,
+    policy: Annotated[Path | None, Option(metavar="FILE", help="Judge this saved policy.")] = None,
+    discount: Discount = 0.99,
+    level: Level = 0.95,
+    seed: Seed = 0,
+    json: Json = False,
+    report: Report = None,
+    **reading: Any,
+) -> None:
+    """What is the logged policy worth, or a saved one?"""
+    console.check_outputs([report], [log, policy])
+    with console.progress("Reading the log"):
+        judged = None if policy is None else _load_policy(policy)
+        result = rl.evaluate(
+            rl.read_log(log, **reading), policy=judged, discount=discount, level=level, seed=seed
+        )
+    _finish(result, json, report)
+
+
+@with_flags(Roles, Spelling)
+def improve(
+    log: LogPath,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save the new policy.")] = None,
+    discount: Discount = 0.99,
+    level: Level = 0.95,
+    exploration: Annotated[float, Option(help="Share of decisions left as they were.")] = 0.01,
+    seed: Seed = 0,
+    json: Json = False,
+    report: Report = None,
+    **reading: Any,
+) -> None:
+    """Learn a better policy from a log, and say whether it really is better."""
+    console.check_outputs([out, report], [log])
+    with console.progress("Reading the log"):
+        table = rl.read_log(log, **reading)
+        result = rl.improve(
+            table, discount=discount, level=level, exploration=exploration, seed=seed
+        )
+    _finish(result, json, report, out)
+
+
+@with_flags(Spelling)
+def act(
+    policy: Annotated[Path, Argument(metavar="POLICY", help="A file from `improve --out`.")],
+    table: Annotated[str, Argument(metavar="TABLE", help="A row for each decision to make.")],
+    out: Annotated[Path | None, Option(metavar="FILE", help="Default: CSV on the screen.")] = None,
+    seed: Annotated[int | None, Option(help="Repeat the draws. Default: fresh ones.")] = None,
+    **reading: Any,
+) -> None:
+    """Choose an action for each row, and record its propensity for the next round of learning."""
+    console.check_outputs([out], [policy, table])
+    with console.progress("Choosing actions"):
+        from regretless.logs import read_table, table_text, write_table
+
+        decisions = _load_policy(policy).act(read_table(table, **reading), seed=seed)
+    if out is None:
+        sys.stdout.write(table_text(decisions))
+    else:
+        write_table(decisions, out)
+
+
+def _load_policy(path: Path) -> "Policy":
+    model = rl.load(path)
+    if not isinstance(model, rl.Policy):
+        raise InputError(f"{path} holds a {type(model).__name__}; give a file from `improve --out`")
+    return model
+
+
+def _finish(
+    result: "Evaluation | Improvement",
+    json: bool,
+    report: Path | None,
+    out: Path | None = None,
+    truth: dict[str, float] | None = None,
+) -> None:
+    from regretless.report import offline_page, offline_record, offline_terminal
+    from regretless.report.offline_summary import Summary
+
+    summary = Summary.of(result, truth)
+    writers = {report: lambda path: path.write_text(offline_page.render(summary), "utf-8")}
+    if isinstance(result, rl.offline.Improvement):
+        writers[out] = result.policy.save
+    console.write_outputs(writers)
+    if json:
+        console.show_json(offline_record.render(summary))
+    else:
+        console.show(offline_terminal.render(summary, {"Policy": out, "Report": report}))

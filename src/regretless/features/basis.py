@@ -1,0 +1,208 @@
+"""The dense features of a state: curves of numbers, one-hot labels, and products of the two."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from regretless.features.coding import Coding
+from regretless.kernel import kernel
+from regretless.storage import stored
+from regretless.threads import spread
+
+_KNOTS = 32
+_MOST_WAVES = 20
+_COARSE_WAVES = 4  # finer waves get a ridge of their own, so the data choose the resolution
+_MOST_DENSE_LEVELS = 33
+_MOST_DENSE_LABEL_COLUMNS = 200
+_BLOCK = 256
+
+
+@stored("features.Basis")
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """A number x gives its standard score, cos(kπu) for k = 1..K, and a flag if it can be missing.
+
+    u in [0, 1] is the mean of x's rank and its place in its range, so both crowded stretches and
+    tails get resolution. Outside the range seen in fitting, every feature stays constant.
+    """
+
+    knots: np.ndarray  # numbers × _KNOTS, rising; padded with infinity
+    lines: np.ndarray  # the standard score at each knot
+    cosines: np.ndarray  # cos(πu) at each knot
+    waves: np.ndarray  # K for each number
+    flagged: np.ndarray  # whether each number has a flag for missing
+    levels: np.ndarray  # one-hot columns for each label; 0 where it has too many to be dense
+    products: np.ndarray  # pairs of earlier columns to multiply
+    groups: np.ndarray
+    scales: np.ndarray
+
+    @classmethod
+    def fit(cls, coding: Coding, values: np.ndarray, budget: int) -> Self:
+        """Terms of single columns, in about `budget` features where the columns allow it."""
+        count = len(coding.numbers)
+        levels = _dense_levels(coding)
+        most_waves = np.clip((budget - levels.sum()) // max(count, 1) - 1, 0, _MOST_WAVES)
+        knots = np.full((count, _KNOTS), np.inf, np.float32)
+        lines, cosines = np.zeros((2, count, _KNOTS), np.float32)
+        waves, flagged = np.zeros(count, np.int64), np.isnan(values[:count]).any(axis=1)
+        terms = [np.ones(1)]
+        for j in range(count):
+            distinct, curve = _curve(values[j])
+            size = curve.shape[1]
+            knots[j, :size], lines[j, :size], cosines[j, :size] = curve
+            waves[j] = min(most_waves, distinct - 1) if distinct > 2 else 0
+            decay = np.arange(1.0, waves[j] + 1) ** -2
+            terms += [np.ones(1), decay[:_COARSE_WAVES], decay[_COARSE_WAVES:] ** 2]
+            terms += [np.ones(int(flagged[j]))]
+        terms = [term / term[0] for term in (*terms, *map(np.ones, levels)) if len(term)]
+        groups = np.repeat(np.arange(len(terms)), [len(term) for term in terms])
+        none = np.empty((0, 2), np.int64)
+        return cls(knots, lines, cosines, waves, flagged, levels, none, groups, np.hstack(terms))
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Where each state column's features start, and last where the products do."""
+        return np.cumsum(np.concatenate([[1], 1 + self.waves + self.flagged, self.levels]))
+
+    def factors(self, column: int, most: int) -> np.ndarray:
+        """The features of a state column that interactions use; at most `most` for a number."""
+        first = self.offsets[column]
+        if column >= len(self.waves):
+            return np.arange(first, self.offsets[column + 1])
+        # The first wave is nearly the line.
+        return first + np.array([0, *range(2, min(most, self.waves[column]) + 1)])
+
+    def with_product(self, left: np.ndarray, right: np.ndarray) -> Self:
+        """Add one group: every product of a feature in `left` with one in `right`."""
+        pairs = np.stack(np.meshgrid(left, right, indexing="ij"), axis=-1).reshape(-1, 2)
+        order = np.searchsorted(self.offsets, pairs, side="right") - 1
+        rank = np.where(order < len(self.waves), np.maximum(pairs - self.offsets[order], 1), 1)
+        return replace(
+            self,
+            products=np.concatenate([self.products, pairs]),
+            groups=np.append(self.groups, np.full(len(pairs), self.groups[-1] + 1)),
+            scales=np.append(self.scales, rank.prod(axis=1) ** -2.0),
+        )
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """Rows × features, from the matrix that `Coding.transform` gives."""
+        offsets, width = self.offsets, len(self.groups)
+        curves = self.knots, self.lines, self.cosines
+        # Checked here, as these arrays may come from a file and the kernel checks nothing.
+        if not (
+            all(curve.shape == (len(self.waves), _KNOTS) for curve in curves)
+            and len(values) == len(offsets) - 1
+            and self.flagged.dtype == bool
+            and self.flagged.shape == self.waves.shape
+            and all(((0 <= part) & (part < width)).all() for part in (self.waves, self.levels))
+            and self.products.shape == (width - offsets[-1], 2)
+            and ((self.products >= 0) & (self.products < offsets[-1])).all()
+        ):
+            raise ValueError("the basis does not fit these columns")
+        values = np.ascontiguousarray(values)
+        out = np.empty((values.shape[1], width), np.float32)
+        parts = values, *curves, self.waves, offsets, self.products
+        spread(lambda first, last: _expand(*parts, first, last, out), len(out), cost=4 * width)
+        return out
+
+
+def _dense_levels(coding: Coding) -> np.ndarray:
+    sizes = np.array([coding.size(j) for j in range(len(coding.numbers), len(coding.names))], int)
+    order = np.argsort(sizes, kind="stable")
+    fits = np.empty(len(sizes), bool)
+    fits[order] = np.cumsum(sizes[order]) <= _MOST_DENSE_LABEL_COLUMNS
+    return np.where(fits & (sizes <= _MOST_DENSE_LEVELS), sizes, 0)
+
+
+def _curve(column: np.ndarray) -> tuple[int, np.ndarray]:
+    """Return the count of distinct values, and the knots with their lines and cosines."""
+    seen = np.sort(column[~np.isnan(column)]).astype(float)
+    distinct = seen[np.diff(seen, prepend=-np.inf) > 0]
+    if len(distinct) < 2:
+        return len(distinct), np.zeros((3, 1))
+    knots = distinct
+    if len(distinct) > _KNOTS:
+        # The outermost thousandth is clipped, so that a typo cannot flatten the rest.
+        trim = len(distinct) // 1000
+        inner = seen[np.linspace(0, len(seen) - 1, _KNOTS).astype(int)[1:-1]]
+        low, high = distinct[trim], distinct[-1 - trim]
+        knots = np.unique([low, *np.clip(inner, low, high), high])
+    ranks = np.searchsorted(seen, knots) + np.searchsorted(seen, knots, side="right")
+    place = sum((x - x[0]) / (x[-1] - x[0]) for x in (ranks, knots)) / 2
+    clipped = np.clip(seen, knots[0], knots[-1])
+    line = (knots - clipped.mean()) / clipped.std()
+    return len(distinct), np.array([knots, line, np.cos(np.pi * place)])
+
+
+@kernel
+def _expand(
+    values: np.ndarray,
+    knots: np.ndarray,
+    lines: np.ndarray,
+    cosines: np.ndarray,
+    waves: np.ndarray,
+    offsets: np.ndarray,
+    products: np.ndarray,
+    first: int,
+    last: int,
+    out: np.ndarray,
+) -> None:
+    # Features × rows, so that the loops over rows vectorise. Padding avoids cache conflicts.
+    block = np.empty((out.shape[1], _BLOCK + 16), np.float32)
+    cosine = np.empty(_BLOCK, np.float32)
+    for start in range(first, last, _BLOCK):
+        size = min(_BLOCK, last - start)
+        for i in range(size):
+            block[0, i] = 1
+        for j in range(len(values)):
+            column, at = values[j, start : start + size], offsets[j]
+            if j >= len(waves):
+                for level in range(offsets[j + 1] - at):
+                    for i in range(size):
+                        block[at + level, i] = column[i] == level
+                continue
+            _interpolate(column, knots[j], lines[j], cosines[j], block[at], cosine)
+            for k in range(1, waves[j] + 1):
+                here, before, earlier = block[at + k], block[at + k - 1], block[at + k - 2]
+                if k == 2:
+                    earlier = block[0]
+                for i in range(size):
+                    here[i] = (
+                        cosine[i] if k == 1 else (cosine[i] + cosine[i]) * before[i] - earlier[i]
+                    )
+            for k in range(offsets[j + 1] - at):
+                for i in range(size):
+                    if k > waves[j]:
+                        block[at + k, i] = np.isnan(column[i])
+                    elif np.isnan(column[i]):
+                        block[at + k, i] = 0
+        for k in range(len(products)):
+            here, left, right = block[offsets[-1] + k], block[products[k, 0]], block[products[k, 1]]
+            for i in range(size):
+                here[i] = left[i] * right[i]
+        for i in range(size):
+            for k in range(out.shape[1]):
+                out[start + i, k] = block[k, i]
+
+
+@kernel
+def _interpolate(
+    column: np.ndarray,
+    knots: np.ndarray,
+    lines: np.ndarray,
+    cosines: np.ndarray,
+    line: np.ndarray,
+    cosine: np.ndarray,
+) -> None:
+    for i in range(len(column)):
+        x = column[i]
+        below = 0
+        for k in range(1, _KNOTS):  # a count vectorises, where a search would branch
+            below += knots[k] <= x
+        above = min(below + 1, _KNOTS - 1)
+        share = np.float32(0)
+        if x > knots[below] and above > below:
+            share = (x - knots[below]) / (knots[above] - knots[below])
+        line[i] = lines[below] + share * (lines[above] - lines[below])
+        cosine[i] = cosines[below] + share * (cosines[above] - cosines[below])

@@ -1,0 +1,82 @@
+"""State columns as one matrix of numbers, the form that features and rules work on."""
+
+from dataclasses import dataclass
+from typing import Self
+from zlib import crc32
+
+import numpy as np
+import polars as pl
+
+from regretless.storage import stored
+
+MOST_LEVELS = 16_384  # labels of a column that get a code of their own; the rest are hashed
+_BUCKETS = 4_096
+_FLOAT32_LIMIT = 1e30
+
+
+@stored("features.Coding")
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Numbers come first, as (value − centre) / unit, NaN where missing. Labels follow as codes.
+
+    A missing label has the code after the known ones, and an unseen label has −1.
+    """
+
+    numbers: tuple[str, ...]
+    centres: np.ndarray
+    units: np.ndarray
+    labels: tuple[str, ...]
+    levels: tuple[list[str], ...]
+
+    @classmethod
+    def fit(cls, states: pl.DataFrame) -> Self:
+        numbers = tuple(name for name, kind in states.schema.items() if kind != pl.String)
+        labels = tuple(name for name in states.columns if name not in numbers)
+        centres, units = np.zeros(len(numbers)), np.ones(len(numbers))
+        for j, name in enumerate(numbers):
+            seen = states[name].drop_nulls().to_numpy()
+            if len(seen):
+                low, centres[j], high = np.quantile(seen[:: len(seen) // 1000 + 1], [0.1, 0.5, 0.9])
+                units[j] = (high - low) or np.ptp(seen) or 1.0
+        return cls(numbers, centres, units, labels, tuple(_levels(states[n]) for n in labels))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.numbers + self.labels
+
+    def size(self, column: int) -> int:
+        """How many codes the label in this column of the matrix can take."""
+        known = len(self.levels[column - len(self.numbers)])
+        return known + 1 + _BUCKETS * (known == MOST_LEVELS)
+
+    def transform(self, states: pl.DataFrame, rows: np.ndarray) -> np.ndarray:
+        """The given rows, as a float32 matrix of columns × rows."""
+        values = np.empty((len(self.names), len(rows)), np.float32)
+        for j, name in enumerate(self.numbers):
+            scaled = (states[name].to_numpy().take(rows) - self.centres[j]) / self.units[j]
+            np.clip(scaled, -_FLOAT32_LIMIT, _FLOAT32_LIMIT, out=values[j])
+        for j, (name, levels) in enumerate(zip(self.labels, self.levels, strict=True)):
+            values[len(self.numbers) + j] = _codes(states[name], levels).take(rows)
+        return values
+
+    def original(self, column: int, value: float) -> float:
+        """Undo `transform` for one number."""
+        return float(value * self.units[column] + self.centres[column])
+
+
+def _levels(column: pl.Series) -> list[str]:
+    counts = column.alias("label").drop_nulls().value_counts()
+    commonest = counts.sort(["count", "label"], descending=[True, False]).head(MOST_LEVELS)
+    return commonest["label"].sort().to_list()
+
+
+def _codes(column: pl.Series, levels: list[str]) -> np.ndarray:
+    known = column.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32)
+    codes = known.fill_null(-1).to_numpy(writable=True)
+    codes[column.is_null().to_numpy()] = len(levels)
+    if len(levels) == MOST_LEVELS:
+        rest = np.flatnonzero(codes < 0)
+        # Polars' own hash may change between versions, which would break saved policies.
+        hashes = np.array([crc32(label.encode()) for label in column.gather(rest)], np.int64)
+        codes[rest] = len(levels) + 1 + hashes % _BUCKETS
+    return codes

@@ -1,0 +1,81 @@
+"""A user's own features, brought into the form of the automatic ones."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from regretless.errors import InputError
+from regretless.features.design import Design
+from regretless.rows import as_rows
+from regretless.storage import UserCode, stored
+
+MOST_DENSE = 2_000
+_NARROW = 256  # sparse matrices up to this width are treated as dense
+
+
+@stored("features.Custom")
+@dataclass(frozen=True, eq=False)
+class Custom:
+    """A function from a table to a matrix, or a scikit-learn transformer."""
+
+    source: UserCode
+    width: int
+    centres: np.ndarray | None  # None where the matrix stays sparse
+    units: np.ndarray
+
+    @classmethod
+    def fit(cls, code: Any, states: pl.DataFrame, targets: np.ndarray) -> Self:
+        if hasattr(code, "fit") and hasattr(code, "transform"):
+            code = deepcopy(code)
+            code.fit(states, targets)
+        matrix = _call(code, states)
+        width = matrix.shape[1]
+        if sparse.issparse(matrix):
+            units = abs(matrix).max(axis=0).toarray().ravel()
+            return cls(UserCode(code), width, None, np.where(units > 0, units, 1.0))
+        if width > MOST_DENSE:
+            raise InputError(
+                f"features gave {width:,} dense columns, and the limit is {MOST_DENSE:,}; "
+                "give fewer, or a SciPy sparse matrix"
+            )
+        units = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
+        return cls(UserCode(code), width, matrix.mean(axis=0), units)
+
+    def transform(self, states: pl.DataFrame) -> Design:
+        matrix = _call(self.source.code, states)
+        if matrix.shape[1] != self.width or sparse.issparse(matrix) != (self.centres is None):
+            raise InputError(
+                f"features gave {matrix.shape[1]} columns, unlike the {self.width} it gave in "
+                "learning; return the same columns, in the same storage, for every table"
+            )
+        ones = np.ones((matrix.shape[0], 1), np.float32)
+        if self.centres is None:
+            block = sparse.csr_array(matrix @ sparse.diags_array(1 / self.units))
+            return Design(ones, np.zeros(1, int), np.ones(1), (block,))
+        dense = np.hstack([ones, (matrix - self.centres) / self.units], dtype=np.float32)
+        groups = np.append(0, np.ones(self.width, int))
+        return Design(np.ascontiguousarray(dense), groups, np.ones(1 + self.width))
+
+
+def _call(code: Any, states: pl.DataFrame) -> Any:
+    function = getattr(code, "transform", code)
+    if not callable(function):
+        raise InputError(
+            f"features is a {type(code).__name__}; give a function from a table of states to a "
+            "matrix, or a scikit-learn transformer. Put ready-made features in the log as columns"
+        )
+    matrix = function(states)
+    count, width = as_rows(matrix).shape
+    if count != states.height:
+        raise InputError(f"features gave {count} rows for {states.height}; give one for each")
+    if not sparse.issparse(matrix):
+        return np.asarray(matrix, float)
+    return (
+        matrix.toarray().astype(float)
+        if width <= _NARROW
+        else sparse.csr_array(matrix, dtype=float)
+    )

@@ -1,0 +1,69 @@
+"""Score tests that tell which interactions and cells explain what the features so far miss."""
+
+import numpy as np
+from scipy import linalg
+
+_WATCHED_ACTIONS = 3
+
+
+class Screen:
+    """What a linear fit leaves of the targets, and of the choice of the commonest actions."""
+
+    def __init__(self, dense: np.ndarray, targets: np.ndarray, actions: np.ndarray) -> None:
+        counts = np.bincount(actions)
+        watched = np.argsort(-counts, kind="stable")[: min(_WATCHED_ACTIONS, len(counts) - 1)]
+        signals = np.column_stack([targets, actions[:, None] == watched])
+        signals = signals - signals.mean(axis=0)
+        signals = (signals / np.maximum(signals.std(axis=0), 1e-300)).astype(np.float32)
+        gram = (dense.T @ dense).astype(float)
+        gram += np.diag(1e-4 * gram.diagonal() + 1)
+        weights = linalg.solve(gram, dense.T @ signals, assume_a="sym")
+        residuals = signals - dense @ weights.astype(np.float32)
+        self.dense, self.actions = dense, actions
+        self.pooled = residuals[:, residuals.std(axis=0) > 1e-3]
+        # The targets again, to be tested within each action.
+        self.split = residuals[:, : targets.shape[1]].copy()
+        for column in self.split.T:
+            column -= (np.bincount(actions, column) / np.maximum(counts, 1))[actions]
+
+    def pairs(self, factors: list[np.ndarray]) -> np.ndarray:
+        """A z-score for each pair of state columns, given each column's features."""
+        points = self.dense[:, np.concatenate(factors)]
+        points -= points.mean(axis=0)
+        owners = np.repeat(np.eye(len(factors)), [len(part) for part in factors], axis=0)
+
+        def score(parts: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+            excess, terms = np.zeros((2, points.shape[1], points.shape[1]))
+            for part, residual in parts:
+                weighted = part * residual[:, None]
+                variance = (weighted**2).T @ part**2
+                tested = variance > 1e-6
+                excess += tested * ((weighted.T @ part) ** 2 / np.maximum(variance, 1e-6) - 1)
+                terms += tested
+            return _z_score(owners.T @ excess @ owners, owners.T @ terms @ owners)
+
+        members = [self.actions == action for action in np.unique(self.actions)]
+        scores = [score([(points, residual)]) for residual in self.pooled.T]
+        scores += [score([(points[m], residual[m]) for m in members]) for residual in self.split.T]
+        return np.max(scores, axis=0)
+
+    def cells(self, codes: np.ndarray) -> float:
+        """A z-score for giving each cell an effect of its own."""
+
+        def score(keys: np.ndarray, residual: np.ndarray) -> float:
+            places = np.unique(keys, return_inverse=True)[1]
+            counts = np.bincount(places)
+            sums, squares = np.bincount(places, residual), np.bincount(places, residual**2)
+            # Products of different rows in one cell have mean 0 unless the cell matters.
+            variance = 2 * (squares**2 - np.bincount(places, residual**4)) / counts**2
+            return float(((sums**2 - squares) / counts).sum() / np.sqrt(abs(variance.sum()) + 1e-9))
+
+        by_action = codes * (self.actions.max() + 1) + self.actions
+        scores = [score(codes, residual.astype(float)) for residual in self.pooled.T]
+        return max(scores + [score(by_action, residual.astype(float)) for residual in self.split.T])
+
+
+def _z_score(excess: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Wilson and Hilferty's normal score of a χ² that exceeds its `terms` degrees by `excess`."""
+    terms = np.maximum(terms, 1)
+    return (np.cbrt(1 + excess / terms) - 1 + 2 / (9 * terms)) / np.sqrt(2 / (9 * terms))

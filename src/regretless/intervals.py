@@ -1,0 +1,56 @@
+"""Estimates with intervals that stay honest for skewed sums and rare events."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its confidence interval, whose ends may be infinite."""
+
+    value: float
+    low: float
+    high: float
+
+    def __repr__(self) -> str:
+        return f"Estimate(value={self.value:.6g}, low={self.low:.6g}, high={self.high:.6g})"
+
+    def widened(self, margin: float) -> "Estimate":
+        return Estimate(self.value, self.low - margin, self.high + margin)
+
+
+def standard_error(errors: np.ndarray, samples: int) -> float:
+    """Of a sum of independent, centred `errors`, of which `samples` carry the spread."""
+    return math.sqrt(errors @ errors * samples / (samples - 1)) if samples > 1 else math.inf
+
+
+def interval(
+    value: float,
+    errors: np.ndarray,
+    samples: int,
+    level: float,
+    *,
+    unseen: tuple[float, float] = (0.0, 0.0),
+    extra_variance: float = 0.0,
+) -> Estimate:
+    """Student's interval for a `value` whose error is the sum of `errors`, widened in two ways.
+
+    The long side of a skewed sum moves out by the Cornish–Fisher term (Johnson 1978).
+    `unseen` is how far down and up one rare event would move the value. A sample can miss
+    −ln(1 − level) such events, about 3, so each side leaves room for them.
+    """
+    if samples < 2:
+        return Estimate(float(value), -math.inf, math.inf)
+    tail = (1 + level) / 2
+    error = math.sqrt(standard_error(errors, samples) ** 2 + extra_variance)
+    half = stdtrit(samples - 1, tail) * error
+    shift = 0.0
+    if error > 0:
+        shift = (2 * ndtri(tail) ** 2 + 1) / 6 * error * ((errors / error) ** 3).sum()
+    missed = -math.log1p(-level)
+    below = math.hypot(half, missed * unseen[0]) + max(-shift, 0.0)
+    above = math.hypot(half, missed * unseen[1]) + max(shift, 0.0)
+    return Estimate(float(value), float(value - below), float(value + above))

@@ -1,0 +1,125 @@
+"""The logged policy, estimated: a multinomial logit, adjusted in each cell by its own counts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from regretless.features.design import Design, one_hot
+from regretless.offline.support import Gaps
+from regretless.offline.views import Seen
+from regretless.regression.evidence import Effects, dense_ridge
+from regretless.storage import stored
+
+_MOST_WORK = 5e8  # rows × features × actions in one step of the fit; larger logs are sampled
+_SHAPES = np.geomspace(0.03, 3e4, 16)
+_NEVER = 6.0  # an action expected this often in a cell, and never seen, is off there
+_OFF = -30.0
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Down the columns, in place."""
+    scores -= scores.max(axis=0)
+    np.exp(scores, out=scores)
+    scores /= scores.sum(axis=0)
+    return scores
+
+
+@stored("offline.Behaviour")
+@dataclass(frozen=True, eq=False)
+class Behaviour:
+    """`allowed`, here and below, is rows × actions, or None if all are."""
+
+    gaps: Gaps
+    logits: Effects
+
+    @classmethod
+    def fit(
+        cls, seen: Seen, rows: slice, actions: np.ndarray, count: int, allowed: np.ndarray | None
+    ) -> Self:
+        """On the given rows, whose episodes come shuffled."""
+        values, design, actions = seen.values[:, rows], seen.design[rows], actions[rows]
+        gaps = Gaps.find(seen.view.coding, values, actions, count)
+        blocked = gaps.blocked(values, None if allowed is None else allowed[rows])
+        some = slice(int(_MOST_WORK / count / design.dense.shape[1]))
+        dense = _fit_logit(design[some], actions[some], count, blocked[:, some])
+        blocks: list[np.ndarray] = []
+        logits = dense.astype(np.float32) @ design.dense.T if design.blocks else np.empty(0)
+        for block in design.blocks:
+            chances = softmax(_without(logits.copy(), blocked))
+            blocks.append(_fit_cells(block, chances, actions))
+            logits += (block @ blocks[-1]).T
+        return cls(gaps, Effects(dense, tuple(blocks)))
+
+    def __call__(
+        self, values: np.ndarray, design: Design, allowed: np.ndarray | None
+    ) -> np.ndarray:
+        """Actions × rows."""
+        return softmax(_without(self.logits(design), self.gaps.blocked(values, allowed)))
+
+
+def _without(logits: np.ndarray, blocked: np.ndarray) -> np.ndarray:
+    np.copyto(logits, -np.inf, where=blocked)
+    return logits
+
+
+def _fit_logit(design: Design, actions: np.ndarray, count: int, blocked: np.ndarray) -> np.ndarray:
+    dense, rows = design.dense, np.arange(len(design))
+    rates = (np.bincount(actions, minlength=count) + 0.5) / (len(rows) + 0.5 * count)
+    spreads = rates * (1 - rates) + 1e-9
+    gram = design.dense_cross(rows, np.ones(len(rows)))
+    # Near the base rates the logit is a linear fit to these scaled indicators, of variance 1.
+    moments = design.sparse_cross(one_hot(actions, count)) - rates[:, None] * gram[0]
+    moments /= np.sqrt(spreads)[:, None]
+    total = len(rows) * count
+    ridge = spreads.mean() * dense_ridge(design, gram[None], moments, total, total, True)
+    # The linear fit leaves no noise where choices are certain, and the logit must stay finite.
+    ridge = np.maximum(ridge, 1e-2)
+
+    # Coordinates in which the curvature at the base rates is the identity.
+    root = ridge**-0.5
+    curvatures, axes = np.linalg.eigh(gram * root * root[:, None])
+    axes = axes.T * root
+    stretch = (spreads[:, None] * curvatures.clip(0) + 1) ** -0.5
+    base = np.zeros((count, len(gram)))
+    base[:, 0] = np.log(rates)
+
+    def change(point: np.ndarray) -> np.ndarray:
+        return (point.reshape(stretch.shape) * stretch) @ axes
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        moved = change(point)
+        chances = softmax(_without((base + moved).astype(np.float32) @ dense.T, blocked))
+        misfit = -np.log(chances[actions, rows].clip(1e-30), dtype=float).sum()
+        chances[actions, rows] -= 1
+        slope = chances @ dense + ridge * moved
+        return misfit + (ridge * moved**2).sum() / 2, (slope @ axes.T * stretch).ravel()
+
+    # Half a nat is far below the noise of the fit.
+    options = {"maxiter": 60, "ftol": 0.05 / len(rows), "gtol": 0.02}
+    found = optimize.minimize(
+        loss, np.zeros(base.size), jac=True, method="L-BFGS-B", options=options
+    )
+    return base + change(found.x)
+
+
+def _fit_cells(block: sparse.csr_array, chances: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """ln of a Gamma-distributed factor on each cell's odds, with the shape that fits best."""
+    present = (block != 0).astype(np.float32)
+    seen = (present.T @ one_hot(actions, len(chances))).toarray()
+    expected = (present.T @ chances.T).astype(float)
+    hit, open_ = seen > 0, expected > 0
+    fits = [
+        (
+            special.gammaln(seen[hit] + shape) - special.gammaln(shape) - seen[hit] * np.log(shape)
+        ).sum()
+        - (seen[open_] + shape) @ np.log1p(expected[open_] / shape)
+        for shape in _SHAPES
+    ]
+    shape = _SHAPES[np.argmax(fits)]
+    factors = np.log((seen + shape) / (expected + shape))
+    overlap = block.nnz / block.shape[0]
+    if overlap > 1:  # a user's sparse features: each column takes its share of the blame
+        return factors / overlap * np.sign(block.sum(axis=0))[:, None]
+    return np.where(~hit & (expected > _NEVER), _OFF, factors)

@@ -1,0 +1,74 @@
+"""A learned policy over a log's columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from regretless.errors import check_count
+from regretless.logs import Label, as_frame, read_allowed, read_states
+from regretless.offline.advantage import Tilt
+from regretless.offline.behaviour import Behaviour
+from regretless.offline.provenance import Provenance
+from regretless.offline.views import View
+from regretless.storage import Saveable, stored
+
+_CHUNK = 32_768
+
+
+@stored("offline.Policy")
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy(Saveable):
+    """Made by `improve`. Tables may be Polars or pandas frames, dicts of columns, or lists of rows."""
+
+    actions: tuple[Label, ...]
+    allowed: str | None  # the column that lists each row's allowed actions
+    view: View
+    behaviour: Behaviour
+    tilt: Tilt
+    provenance: Provenance
+
+    @property
+    def state(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+        return self.view.coding.names
+
+    def __repr__(self) -> str:
+        return f"Policy(actions={self.actions}, state={self.state})"
+
+    def probabilities(self, table: Any) -> np.ndarray:
+        """Rows × actions, in the order of `actions`."""
+        frame, coding = as_frame(table), self.view.coding
+        states = read_states(frame, coding.numbers, coding.labels)
+        allowed = None if self.allowed is None else read_allowed(frame, self.allowed, self.actions)
+        out = np.empty((frame.height, len(self.actions)))
+        for first in range(0, frame.height, _CHUNK):
+            rows = slice(first, first + _CHUNK)
+            part = states[rows]
+            values = coding.transform(part, np.arange(len(out[rows])))
+            design = self.view.design(part, values)
+            chances = self.behaviour(values, design, None if allowed is None else allowed[rows])
+            policy = self.tilt(design, chances).astype(float)
+            out[rows] = (policy / policy.sum(axis=0)).T
+        return out
+
+    def act(self, table: Any, *, seed: int | None = None) -> pl.DataFrame:
+        """The table with a drawn `action` and its `propensity`, in place of any it had.
+
+        Add the rewards, and it is the next log. In service leave `seed` out: calls with one seed
+        repeat their draws, and the propensities would then be untrue.
+        """
+        frame = as_frame(table)
+        rng = np.random.default_rng(None if seed is None else check_count("seed", seed))
+        chances = self.probabilities(frame)
+        edges = chances.cumsum(axis=1)
+        drawn = (edges <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
+        kept = {
+            name: column
+            for name, column in frame.to_dict().items()
+            if name.strip().lower() not in ("action", "propensity")
+        }
+        action = pl.Series(self.actions).gather(drawn)
+        propensity = chances[np.arange(len(drawn)), drawn]
+        return pl.DataFrame({**kept, "action": action, "propensity": propensity})

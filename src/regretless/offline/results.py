@@ -1,0 +1,93 @@
+"""What `evaluate` and `improve` return."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from regretless.intervals import Estimate
+from regretless.logs import Columns
+from regretless.offline.policy import Policy
+from regretless.offline.rules import Comparison, Rule
+
+Verdict = Literal["better", "worse", "unclear"]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How well the log covers a policy."""
+
+    rows: int  # decisions that judged it
+    effective_rows: float  # equally weighted decisions that would be as informative
+    untried: float  # share of its decisions that the log never takes in such states
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The log and options behind a result."""
+
+    source: str
+    kind: Literal["episodes", "run", "one-step"]
+    rows: int
+    episodes: int
+    cut_off: int  # episodes that stop without ending
+    columns: Columns
+    discount: float
+    level: float
+
+    def describe_columns(self) -> str:
+        return f"state={list(self.columns.state)}, left_out={self.columns.left_out}"
+
+
+@dataclass(frozen=True, repr=False)
+class Judgement:
+    """A policy against the logged one."""
+
+    baseline: Estimate
+    value: Estimate
+    gain: Estimate
+    coverage: Coverage
+    setting: Setting
+    notes: tuple[str, ...]  # why an interval is wide, where there is a reason to give
+    comparison: Comparison = field(compare=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        return "better" if self.gain.low > 0 else "worse" if self.gain.high < 0 else "unclear"
+
+    @property
+    def columns(self) -> Columns:
+        return self.setting.columns
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self.comparison.rules
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{name}={getattr(self, name)!r}" for name in ("verdict", "baseline", "value", "gain")
+        ]
+        lines += [self.setting.describe_columns(), *(f"note={note!r}" for note in self.notes)]
+        return f"{type(self).__name__}(\n" + "".join(f"    {line},\n" for line in lines) + ")"
+
+
+@dataclass(frozen=True, repr=False)
+class Improvement(Judgement):
+    """A learned policy, judged on episodes that it was not learned on."""
+
+    policy: Policy = field(compare=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Estimate):
+    """A policy's value. `judgement` sets it against the logged policy, if it is another."""
+
+    setting: Setting
+    notes: tuple[str, ...]
+    judgement: Judgement | None = None
+
+    @property
+    def columns(self) -> Columns:
+        return self.setting.columns
+
+    def __repr__(self) -> str:
+        notes = "".join(f", note={note!r}" for note in self.notes)
+        return f"{super().__repr__()[:-1]}, {self.setting.describe_columns()}{notes})"

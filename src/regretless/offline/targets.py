@@ -1,0 +1,73 @@
+"""Ask any policy for its probabilities on a log's rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from regretless.errors import InputError
+from regretless.logs import Label, Log, as_frame
+from regretless.offline.policy import Policy
+
+_ROUNDING = 1e-3
+
+
+def probabilities(policy: Any, log: Log) -> np.ndarray:
+    """Rows × the log's actions. What a row lacks of 1 went to actions that the log never shows."""
+    function = getattr(policy, "probabilities", policy)
+    if not callable(function):
+        raise InputError(
+            f"policy is a {type(policy).__name__}; give a policy from improve or load, "
+            "or a function from a table to probabilities"
+        )
+    labels, chances = _labelled(function(log.table), getattr(policy, "actions", log.action_labels))
+    if chances.shape != (len(log), len(labels)):
+        raise InputError(
+            f"the policy gave shape {chances.shape}; give {len(log)} rows, with a column for each "
+            f"of the actions {list(labels)} in that order"
+        )
+    totals = chances.sum(axis=1)
+    wrong = ~(abs(totals - 1) <= _ROUNDING) | (chances < 0).any(axis=1)
+    if wrong.any():
+        row = wrong.argmax()
+        raise InputError(
+            f"the policy's row {row} is {chances[row].tolist()}; give probabilities that sum to 1"
+        )
+    places = {str(label): place for place, label in enumerate(log.action_labels)}
+    places |= {label: place for place, label in enumerate(log.action_labels)}  # type: ignore[misc]
+    out = np.zeros((len(log), len(log.action_labels)))
+    known = [(places.get(label, places.get(str(label))), j) for j, label in enumerate(labels)]  # type: ignore[arg-type]
+    if all(place is None for place, _ in known):
+        raise InputError(
+            f"the policy's actions {list(labels)[:8]} are not the log's "
+            f"{list(log.action_labels)[:8]}; check the action column"
+        )
+    for place, j in known:
+        if place is not None:
+            out[:, place] += chances[:, j] / totals
+    return out
+
+
+def learned_rows(policy: Any, log: Log) -> np.ndarray | None:
+    """The log's rows that this policy, or the policy whose method this is, was learned on."""
+    owner = getattr(policy, "__self__", policy)
+    return owner.provenance.learned(log) if isinstance(owner, Policy) else None
+
+
+def _labelled(answer: Any, labels: Sequence[Label]) -> tuple[Sequence[Label], np.ndarray]:
+    """From a matrix, a table with a column for each action, or one chosen action for each row."""
+    try:
+        if isinstance(answer, Mapping):
+            return list(answer), np.column_stack(list(answer.values())).astype(float)
+        if hasattr(answer, "columns"):
+            frame = as_frame(answer)
+            return frame.columns, frame.select(pl.all().cast(pl.Float64)).to_numpy()
+        array = np.asarray(answer)
+        if array.ndim == 1:
+            chosen, places = np.unique(array, return_inverse=True)
+            if len(chosen) <= 2 * len(labels):
+                return chosen.tolist(), np.eye(len(chosen))[places]
+        return labels, array.astype(float)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"the policy's answer is not probabilities or actions: {error}") from error

@@ -1,0 +1,70 @@
+"""How a table of states becomes features."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from regretless.features.automatic import Automatic
+from regretless.features.coding import Coding
+from regretless.features.custom import Custom
+from regretless.features.design import Design
+from regretless.offline.steps import Steps
+from regretless.storage import stored
+
+
+@stored("offline.View")
+@dataclass(frozen=True, eq=False)
+class View:
+    """Fitted features, automatic or the user's."""
+
+    coding: Coding
+    features: Automatic | Custom
+
+    def design(self, states: pl.DataFrame, values: np.ndarray) -> Design:
+        if isinstance(self.features, Custom):
+            return self.features.transform(states)
+        return self.features.transform(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """A log's states in the order of its `Steps`, in each form that the learners use."""
+
+    view: View
+    values: np.ndarray  # columns × rows; see `Coding`
+    design: Design
+
+    @classmethod
+    def of(
+        cls, states: pl.DataFrame, steps: Steps, known: slice, code: Any, rng: np.random.Generator
+    ) -> Self:
+        """Only the outcomes of the `known` rows shape the features."""
+        coding = Coding.fit(states)
+        values = coding.transform(states, steps.rows)
+        part = steps[known]
+        if code is not None:
+            custom = Custom.fit(code, states[part.rows], part.returns())
+            return cls(View(coding, custom), values, custom.transform(states[steps.rows]))
+        targets = np.column_stack([part.rewards, part.returns()][: 1 + part.has_future])
+        automatic = Automatic.fit(coding, values[:, known], targets, part.actions, rng)
+        return cls(View(coding, automatic), values, automatic.transform(values))
+
+
+def critic_design(
+    states: pl.DataFrame,
+    steps: Steps,
+    known: slice,
+    code: Any,
+    rng: np.random.Generator,
+    seen: Seen | None = None,
+) -> Design:
+    """The features that values are fitted on: the policy's, and the step if there is a deadline."""
+    if code is not None or not steps.has_deadline:
+        return (seen or Seen.of(states, steps, known, code, rng)).design
+    clock = np.empty(steps.rows.max() + 1)
+    clock[steps.rows] = steps.position
+    name = "step" + max(states.columns, key=len, default="")  # longer than any other
+    timed = pl.DataFrame({name: clock, **states.to_dict()})
+    return Seen.of(timed, steps, known, None, rng).design

@@ -1,0 +1,35 @@
+"""Numbers and names as people read them."""
+
+import math
+from collections.abc import Sequence
+
+
+def printable(text: object) -> str:
+    """Users' text with control characters spelt out, so that a terminal does not obey them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def decimals(width: float, size: float) -> int:
+    """Decimal places that show two digits of an interval's half-width, or else four of `size`."""
+    for measure, digits in ((width / 2, 2), (abs(size), 4)):
+        if 0 < measure < math.inf:
+            return min(max(digits - 1 - math.floor(math.log10(measure)), 0), 15)
+    return 0
+
+
+def number(value: float, places: int, *, signed: bool = False) -> str:
+    if math.isnan(value):
+        return "unknown"
+    if math.isinf(value):
+        return "+∞" if value > 0 else "-∞"
+    return f"{value:{'+' if signed else ''}z,.{places}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int | None = None) -> str:
+    if most is not None and len(names) > most + 1:
+        return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return ", ".join(names) or "none"
