@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-Label = str | int | float | bool
+from regretless.logs.labels import Label
 
 
 @dataclass(frozen=True)
@@ -46,3 +46,17 @@ class Log:
     @property
     def episodes(self) -> int:
         return len(self.bounds) - 1
+
+    def __repr__(self) -> str:
+        shape = {"run": "in one run", "one-step": "of one step each"}.get(
+            self.kind, f"in {_counted(self.episodes, 'episode')}"
+        )
+        return (
+            f"Log({self.source}: {_counted(len(self), 'decision')} {shape}, "
+            f"{_counted(len(self.action_labels), 'action')}, "
+            f"{_counted(len(self.columns.state), 'state column')})"
+        )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,64 @@
+"""Give a label one text, whichever type or file it came in."""
+
+import math
+import re
+import unicodedata
+
+import polars as pl
+
+from regretless.logs.table import Table
+
+Label = str | int | float | bool
+
+# Leading zeros make an id, not a number.
+_NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")
+_MAY_CHANGE = r"^$|^\s|\s$|[^\x00-\x7f]|^[+\-.\d][\d.eE+\-]*$|^(?i:true|false|nan)$|00:00:00"
+_FEW = 200  # up to here a Python loop beats the start-up cost of a Polars query
+
+
+def label_text(value: object) -> str | None:
+    """The text of one label, or None if it is missing.
+
+    >>> [label_text(value) for value in (3, 3.0, " 3", "003", True, "TRUE", "")]
+    ['3', '3', '3', '003', 'true', 'true', None]
+    """
+    text = "" if value is None else unicodedata.normalize("NFC", str(value).strip())
+    if text in ("", "nan", "NaN"):
+        return None
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    if _NUMBER.fullmatch(text):
+        if text.lstrip("+-").isdigit():
+            return "0" if text == "-0" else text.lstrip("+")
+        number = float(text)
+        if math.isfinite(number):
+            return str(int(number)) if number.is_integer() else repr(number)
+    midnight = _MIDNIGHT.fullmatch(text)
+    return midnight[1] if midnight else text
+
+
+def holds_single_values(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary))
+
+
+def as_labels(column: pl.Series) -> pl.Series:
+    """`label_text` of every value."""
+    if column.dtype.is_integer() or column.dtype == pl.Boolean:
+        return column.cast(pl.String)
+    text = column.dt.to_string() if column.dtype == pl.Duration else column.cast(pl.String)
+    if len(text) <= _FEW:
+        return pl.Series(text.name, map(label_text, text.to_list()), dtype=pl.String)
+    distinct = text.unique()
+    if len(distinct) > _FEW:
+        distinct = distinct.filter(distinct.str.contains(_MAY_CHANGE))
+    changes = {old: new for old in distinct.to_list() if (new := label_text(old)) != old}
+    return text.replace(changes) if changes else text
+
+
+def read_labels(table: Table, name: str) -> pl.Series:
+    column = table.frame[name]
+    if not holds_single_values(column):
+        table.refuse(name, column.is_not_null(), "{} is not a label; give one value in each cell")
+        return pl.Series(name, [None] * len(column), dtype=pl.String)
+    return as_labels(column)

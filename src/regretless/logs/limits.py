@@ -1,0 +1,8 @@
+"""The sizes past which a table is refused."""
+
+MOST_COLUMNS = 10_000
+MOST_ACTIONS = 10_000
+MOST_ALLOWED_CELLS = 2_000_000_000  # rows × actions, a byte each
+MOST_UNPACKED_BYTES = 4 * 2**30
+MOST_SHEET_CELLS = 50_000_000
+LARGEST_REWARD = 1e100  # sums of squared returns must stay finite

@@ -1,0 +1,123 @@
+"""Decide which column plays each role, and read the action, reward and propensity."""
+
+import unicodedata
+
+import numpy as np
+import polars as pl
+
+from regretless.errors import InputError
+from regretless.logs.labels import Label, label_text, read_labels
+from regretless.logs.limits import LARGEST_REWARD, MOST_ACTIONS
+from regretless.logs.names import matching, name_key, nearest
+from regretless.logs.numbers import holds_flags, read_numbers
+from regretless.logs.table import Table
+from regretless.logs.wording import option
+
+# A purchase may be both the reward and the end, and a repair both the action and the end.
+_ENDINGS = ("terminated", "truncated")
+_NOT_MISSPELLINGS = ("auction", "stop", "steps", "steep")
+
+
+def assign_roles(table: Table, given: dict[str, str | None], state: list[str]) -> dict[str, str]:
+    """Map roles to columns. `state` holds the columns that the user has declared to be state."""
+    roles = {
+        role: table.find(str(name), f"It was given as {option(role)}")
+        for role, name in given.items()
+        if name is not None
+    }
+    owners: dict[str, str] = {}
+    for role, name in roles.items():
+        if role not in _ENDINGS and owners.setdefault(name, role) != role:
+            raise InputError(
+                f"column {name!r} is given as both {owners[name]} and {role}; "
+                "give each its own column"
+            )
+    for role in given:
+        found = [] if role in roles else matching(role, table.frame.columns)
+        if not found or (role not in _ENDINGS and found[0] in owners):
+            continue
+        name = table.find(role)
+        if role in ("propensity", "allowed") and name in state:
+            continue
+        if role != "allowed" or _lists_actions(table, name, roles.get("action")):
+            roles[role] = name
+    if "reward" not in roles:
+        name = table.find("reward", f"Name the column of rewards with {option('reward')}")
+        raise InputError(
+            f"column {name!r} is given as {owners[name]}; name the rewards with {option('reward')}"
+        )
+    if "allowed" in roles and "action" not in roles:
+        table.find("action", f"Allowed actions need the one taken: name it with {option('action')}")
+    return {role: roles[role] for role in given if role in roles}
+
+
+def _lists_actions(table: Table, name: str, action: str | None) -> bool:
+    return action is not None and not holds_flags(table.frame[name])
+
+
+def refuse_misspelt_roles(table: Table, vacant: list[str], columns: list[str]) -> None:
+    """A column such as `epsiode` would be taken for state, and change the answer unseen."""
+    for role in vacant:
+        alike = [
+            name
+            for name in columns
+            if (key := name_key(name))[:1] == role[0]
+            and abs(len(key) - len(role)) <= 1
+            and key not in (role, *_NOT_MISSPELLINGS)
+        ]
+        shuffled = [name for name in alike if sorted(name_key(name)) == sorted(role)]
+        if near := nearest(role, alike, cutoff=0.85) or nearest(role, shuffled):
+            raise InputError(
+                f"{table.source} has no column {role!r}; did you mean {near!r}? Say so with "
+                f"{option(role, near)}, or list the state's columns with {option('state')}"
+            )
+
+
+def read_rewards(table: Table, name: str, decimal: str | None) -> np.ndarray:
+    rewards = read_numbers(table, name, decimal, "give each row's reward as a number")
+    table.refuse(name, rewards.is_null(), "the reward is missing; write 0 where there was none")
+    values = rewards.to_numpy()
+    table.refuse(
+        name, np.abs(values) > LARGEST_REWARD, f"{{}} is beyond ±{LARGEST_REWARD:g}; rescale it"
+    )
+    return values
+
+
+def read_propensities(table: Table, name: str, decimal: str | None) -> np.ndarray:
+    remedy = "log the chosen action's probability"
+    propensities = read_numbers(table, name, decimal, remedy)
+    table.refuse(name, propensities.is_null(), f"the propensity is missing; {remedy}")
+    values = propensities.to_numpy()
+    rounding = 1e-12  # a sum of probabilities may come out a hair above 1
+    table.refuse(name, (values <= 0) | (values > 1 + rounding), f"{{}} is outside (0, 1]; {remedy}")
+    return np.minimum(values, 1.0)
+
+
+def read_actions(table: Table, name: str) -> tuple[tuple[Label, ...], np.ndarray]:
+    """The sorted labels, in the column's own type, and each row's place among them."""
+    column = table.frame[name]
+    texts = column if column.dtype.is_integer() else read_labels(table, name)
+    table.refuse(name, texts.is_null(), "the action is missing; give doing nothing a name too")
+    firsts = texts.arg_unique()
+    if len(firsts) > MOST_ACTIONS:
+        raise InputError(
+            f"{table.source}, column {name!r} has {len(firsts):,} different actions, and the "
+            f"limit is {MOST_ACTIONS:,}; group them into a few choices"
+        )
+    if column.dtype.is_float() or column.dtype.is_decimal():
+        table.refuse(name, column.cast(pl.Float64).is_infinite(), "{} is not finite; correct it")
+    keys = texts.gather(firsts).to_list()
+    labels = [_own_label(*pair) for pair in zip(column.gather(firsts), keys, strict=True)]
+    ranked = sorted(zip(labels, keys, strict=True))
+    places = {key: place for place, (_, key) in enumerate(ranked)}
+    actions = texts.replace_strict(places, return_dtype=pl.Int32).to_numpy()
+    return tuple(label for label, _ in ranked), actions
+
+
+def _own_label(value: object, text: str) -> Label:
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.strip())
+    if isinstance(value, int):
+        return value
+    # Going through the text keeps a float32's 0.1 from becoming 0.10000000149.
+    return float(text) if isinstance(value, float) else str(label_text(text))

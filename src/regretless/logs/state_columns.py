@@ -1,0 +1,186 @@
+"""Choose the columns that make up the state, and say why the others do not."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from regretless.logs.cells import ID_DIGITS
+from regretless.logs.copies import relabels, rescales
+from regretless.logs.dates import looks_like_date
+from regretless.logs.episodes import Episodes
+from regretless.logs.labels import holds_single_values, read_labels
+from regretless.logs.names import is_unnamed, name_key, name_words
+from regretless.logs.numbers import NumberText, holds_flags, read_numbers
+from regretless.logs.table import Table
+from regretless.logs.wording import option
+
+_SAMPLE = 500
+_MANY = 30  # in fewer rows than this, a true state may well never repeat
+_STATE_NAMES = ("state", "stateid", "observation", "obs")
+_ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "row", "rowid", "rownum", "no", "nr"}
+_TIME_WORDS = {"timestamp", "time", "datetime", "date", "day", "ts", "epoch", "at", "created"}
+_PROPENSITY = re.compile(
+    r"(logg(ed|ing)|action|behaviou?r)?(propensit(y|ies)(score)?|pscore)"
+    r"|(logg(ed|ing)|action|behaviou?r)(policy)?prob(ability)?"
+)
+_END_NAMES = ("done", "isdone", "terminal", "isterminal", "isterminated", "istruncated")
+
+
+def read_state_column(table: Table, name: str, is_label: bool, decimal: str | None) -> pl.Series:
+    """A column as Float64 if it holds numbers, and otherwise as labels."""
+    column = table.frame[name]
+    if not is_label and (column.dtype.is_numeric() or column.dtype == pl.Duration):
+        return read_numbers(table, name)
+    if not is_label and column.dtype == pl.String and _is_numbers(column):
+        remedy = f"correct it, or name the column in {option('categorical')} if it holds labels"
+        return read_numbers(table, name, decimal, remedy)
+    return read_labels(table, name)
+
+
+def _is_numbers(text: pl.Series) -> bool:
+    """Whether a column of text is meant as numbers, be it with a slip here and there."""
+    distinct = text.unique(maintain_order=True).drop_nulls()
+    if not any(map(re.compile(r"^\W*\w{0,3}\W*\d[\d\W]*\w{0,3}$").match, _spread(distinct))):
+        return False
+    if distinct.str.contains(ID_DIGITS).any() or distinct.str.contains(r"^\d{17,}$").any():
+        return False
+    cells = NumberText(distinct)
+    numbers, words = cells.is_number, ~cells.is_number & ~cells.missing
+    if not words.any():
+        return bool(numbers.any()) and not cells.odd_units.any()
+    if text.is_in(distinct.filter(words).implode()).sum() > 0.2 * text.count():
+        return False
+    # Sizes such as 1, 2 and "3+" are labels.
+    return numbers.sum() > 10 or bool(distinct.filter(numbers).str.contains(r"[.,]\d").any())
+
+
+def _spread(column: pl.Series) -> list:
+    return column.gather_every(len(column) // _SAMPLE + 1).drop_nulls().to_list()
+
+
+def unfit_by_kind(column: pl.Series, is_label: bool) -> str | None:
+    """Why a column is no state, going by its name and type; None if it may be one."""
+    name, dtype = column.name, column.dtype
+    key, words = name_key(name), name_words(name)
+    if not holds_single_values(column):
+        return "holds lists or objects"
+    if not column.count():
+        return "empty"
+    if is_label:
+        return None
+    if is_unnamed(name):
+        return "an unnamed index"
+    if len(words) > 1 and words[0] == "next":
+        return "looks like the next state"
+    if _PROPENSITY.fullmatch(key):
+        return "looks like a propensity; name it as the propensity to use it"
+    if key in _END_NAMES and holds_flags(column):
+        return "looks like the end of an episode; name it as terminated to use it"
+    if dtype in (pl.Date, pl.Datetime, pl.Time) or _holds_dates(column, words):
+        return "a date or time"
+    return None
+
+
+def _holds_dates(column: pl.Series, words: list[str]) -> bool:
+    if not column.dtype.is_numeric():
+        head = column.drop_nulls().head(50).cast(pl.String).to_list()
+        return sum(map(looks_like_date, set(head))) > len(set(head)) / 2
+    if _TIME_WORDS.isdisjoint(words):
+        return False
+    values = column.cast(pl.Float64).drop_nulls().drop_nans()
+    spans = [(3e8 * unit, 4.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # since 1970
+    spans += [(19000101, 21001231), (19000101e6, 21001232e6)]  # 20240131, with or without a time
+    if {"date", "timestamp", "datetime"} & set(words):
+        spans.append((20_000, 75_000))  # a spreadsheet's days since 1900
+    return any(values.is_between(low, high).all() for low, high in spans)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What the rows say besides their state, in the log's order."""
+
+    rewards: np.ndarray
+    actions: np.ndarray | None
+    action_values: np.ndarray | None  # where the labels are numbers
+    propensities: np.ndarray | None
+    episodes: Episodes
+
+    def unfit_by_values(self, column: pl.Series, is_whole: bool, is_label: bool) -> str | None:
+        """Why a column of Float64 or labels is no state; None if it is one."""
+        if not column.count():
+            return "empty"
+        is_text = column.dtype == pl.String
+        values = _codes(column) if is_text else column.to_numpy()
+        if (values[:_SAMPLE] == values[0]).all() and (values == values[0]).all():
+            return "constant"
+        if name_key(column.name) in _STATE_NAMES:
+            return None
+        is_named_id = not _ID_WORDS.isdisjoint(name_words(column.name)[-1:])
+        may_be_id = not is_label and (is_text or is_whole or is_named_id)
+        if may_be_id and (reason := self._identifies(values, is_text, is_named_id)):
+            return reason
+        return self._restates(values, is_text)
+
+    def _identifies(self, values: np.ndarray, is_text: bool, is_named_id: bool) -> str | None:
+        if _is_id(values, is_text, is_named_id):
+            return "a row id"
+        bounds = self.episodes.bounds
+        if 1 < len(bounds) - 1 < len(values):
+            firsts = values[bounds[:-1]]
+            is_fixed = (np.repeat(firsts, np.diff(bounds)) == values).all()
+            if is_fixed and _is_id(firsts, is_text, is_named_id):
+                return "an episode id"
+        return None
+
+    def _restates(self, values: np.ndarray, is_text: bool) -> str | None:
+        if self.actions is not None and relabels(values, self.actions):
+            return "copies the action"
+        if is_text:
+            if relabels(values, self.rewards):
+                return "copies the reward"
+        else:
+            for role, target in self._amounts:
+                if rescales(values, target):
+                    return f"copies the {role}"
+        for role, flags in self._endings:
+            if relabels(values, flags):
+                return f"copies {role}"
+        return None
+
+    @cached_property
+    def _amounts(self) -> list[tuple[str, np.ndarray]]:
+        amounts = [("reward", self.rewards)]
+        if self.action_values is not None:
+            amounts.append(("action", self.action_values))
+        chances = self.propensities
+        # Two levels of propensity may just follow a true state of two levels.
+        if chances is not None and ((chances > chances.min()) & (chances < chances.max())).any():
+            with np.errstate(over="ignore"):
+                amounts += [("propensity", p) for p in (chances, 1 / chances, np.log(chances))]
+        return amounts
+
+    @cached_property
+    def _endings(self) -> list[tuple[str, np.ndarray]]:
+        """The flags that give the future away; when all episodes are as long, none does."""
+        lengths = np.diff(self.episodes.bounds)
+        return list(self.episodes.flags.items()) if lengths.min() < lengths.max() else []
+
+
+def _codes(labels: pl.Series) -> np.ndarray:
+    return labels.cast(pl.Enum(labels.unique().drop_nulls())).to_physical().to_numpy()
+
+
+def _is_id(values: np.ndarray, is_text: bool, is_named_id: bool) -> bool:
+    if len(values) < (3 if is_named_id else _MANY):
+        return False
+    if not is_text and not is_named_id and values.max() - values.min() != len(values) - 1:
+        return False  # distinct amounts are state, unless they count the rows
+    present = values[~np.isnan(values)]
+    if not is_text and (present != np.round(present)).any():
+        return False
+    # Ids of a real export repeat now and then.
+    share = 0.95 if is_text or is_named_id else 1
+    return len(np.unique(present)) >= share * len(values)

@@ -1,0 +1,39 @@
+"""Read the columns that describe a state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from regretless.logs.frames import as_frame
+from regretless.logs.labels import read_labels
+from regretless.logs.numbers import read_numbers
+from regretless.logs.table import Table
+
+NEEDED = "The state needs it"
+
+
+def read_states(table: Any, numbers: Sequence[str], labels: Sequence[str]) -> pl.DataFrame:
+    """Return these columns of any frame as `Log.states` has them, under the names given.
+
+    Numbers are Float64 and labels String, with null where a value is missing or NaN.
+
+    >>> read_states({"Age": ["31", "n/a"], "Shop": [7.0, 12.0]}, ["age"], ["shop"]).rows()
+    [(31.0, '7'), (None, '12')]
+    """
+    return state_frame(Table(as_frame(table)), numbers, labels)
+
+
+def state_frame(
+    table: Table, numbers: Sequence[str], labels: Sequence[str], decimal: str | None = None
+) -> pl.DataFrame:
+    present = set(table.frame.columns)
+    columns = []
+    for place, name in enumerate((*numbers, *labels)):
+        found = name if name in present else table.find(name, NEEDED)
+        if place < len(numbers):
+            column = read_numbers(table, found, decimal, "correct it, or leave the cell empty")
+        else:
+            column = read_labels(table, found)
+        columns.append(column if found == name else column.alias(name))
+    return pl.DataFrame(columns or None, height=table.frame.height)

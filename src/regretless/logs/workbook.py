@@ -1,0 +1,99 @@
+"""Read a sheet of an Excel workbook."""
+
+import io
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from regretless.errors import InputError
+from regretless.logs.contents import check_unpacked, read_bytes
+from regretless.logs.layout import HEAD_ROWS, find_header
+from regretless.logs.limits import MOST_SHEET_CELLS
+from regretless.logs.names import header_names, matching, name_key
+from regretless.logs.table import Table
+from regretless.logs.wording import first_line, listed, option
+
+
+def read_workbook(path: Path, sheet: str | None, wanted: frozenset[str]) -> Table:
+    """Read the named sheet, or else the only one that has the wanted columns."""
+    import fastexcel
+
+    source, data = str(path), read_bytes(path)
+    try:
+        _check_size(data, source)
+        book = fastexcel.read_excel(data)
+        name = _choose_sheet(book, sheet, wanted, source)
+        cells = _cells(book, name)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"cannot read {source} as a workbook: {first_line(error)}; save it again as xlsx or CSV"
+        ) from None
+    if len(book.sheet_names) > 1:
+        source += f", sheet {name!r}"
+    rows = _head(cells)
+    header = find_header(rows, source)
+    frame = cells.slice(header + 1)
+    frame.columns = header_names(rows[header], source)
+    return Table(frame, source, header + 2 + np.arange(frame.height), "row {}")
+
+
+def _check_size(data: bytes, source: str) -> None:
+    """A sheet is held as a full rectangle, however few of its cells are filled."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_unpacked(sum(member.file_size for member in archive.infolist()), source)
+        for member in archive.namelist():
+            with archive.open(member) as stream:
+                corner = re.search(
+                    rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', stream.read(4096)
+                )
+            if corner:
+                width = sum((c - 64) * 26**place for place, c in enumerate(reversed(corner[1])))
+                if width * int(corner[2]) > MOST_SHEET_CELLS:
+                    raise InputError(
+                        f"{source} has a sheet of over {MOST_SHEET_CELLS:,} cells; "
+                        "delete stray cells far from the table, or save it as CSV"
+                    )
+
+
+def _choose_sheet(book: Any, sheet: str | None, wanted: frozenset[str], source: str) -> str:
+    names = book.sheet_names
+    if sheet is not None:
+        if found := matching(str(sheet), names):
+            return found[0]
+        raise InputError(f"{source} has no sheet {sheet!r}; it has {listed(names)}")
+    if len(names) == 1:
+        return names[0]
+    heads = {name: _head(_load(book, name, "string", HEAD_ROWS)) for name in names}
+    filled = [name for name, rows in heads.items() if len(rows) > 1]
+    fitting = [
+        name for name in filled if any(wanted <= set(map(name_key, row)) for row in heads[name])
+    ]
+    choices = fitting or filled or names[:1]
+    if len(choices) > 1:
+        raise InputError(
+            f"{source} has the sheets {listed(choices)}; choose one with {option('sheet')}"
+        )
+    return choices[0]
+
+
+def _load(book: Any, name: str, dtype: str, rows: int | None = None) -> pl.DataFrame:
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+    frame = sheet.to_polars()
+    return frame if rows is None else frame.head(rows)
+
+
+def _head(cells: pl.DataFrame) -> list[list[str]]:
+    return [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]
+
+
+def _cells(book: Any, name: str) -> pl.DataFrame:
+    """Every cell as text, with the digits that fastexcel rounds away put back."""
+    columns = []
+    for text, exact in zip(_load(book, name, "string"), _load(book, name, "float"), strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns.append(exact.cast(pl.String).zip_with(rounded, text))
+    return pl.DataFrame(columns)
