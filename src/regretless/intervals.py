@@ -18,9 +18,6 @@ class Estimate:
     def __repr__(self) -> str:
         return f"Estimate(value={self.value:.6g}, low={self.low:.6g}, high={self.high:.6g})"
 
-    def widened(self, margin: float) -> "Estimate":
-        return Estimate(self.value, self.low - margin, self.high + margin)
-
 
 def standard_error(errors: np.ndarray, samples: int) -> float:
     """Of a sum of independent, centred `errors`, of which `samples` carry the spread."""
@@ -40,7 +37,7 @@ def interval(
 
     The long side of a skewed sum moves out by the Cornish–Fisher term (Johnson 1978).
     `unseen` is how far down and up one rare event would move the value. A sample can miss
-    −ln(1 − level) such events, about 3, so each side leaves room for them.
+    −ln((1 − level) / 2) such events, about 3.7, so each side has room for at least that many.
     """
     if samples < 2:
         return Estimate(float(value), -math.inf, math.inf)
@@ -50,7 +47,7 @@ def interval(
     shift = 0.0
     if error > 0:
         shift = (2 * ndtri(tail) ** 2 + 1) / 6 * error * ((errors / error) ** 3).sum()
-    missed = -math.log1p(-level)
-    below = math.hypot(half, missed * unseen[0]) + max(-shift, 0.0)
-    above = math.hypot(half, missed * unseen[1]) + max(shift, 0.0)
+    missed = -math.log(1 - tail)
+    below = max(half, half - shift, missed * unseen[0])
+    above = max(half, half + shift, missed * unseen[1])
     return Estimate(float(value), float(value - below), float(value + above))

@@ -52,10 +52,10 @@ class Custom:
                 f"features gave {matrix.shape[1]} columns, unlike the {self.width} it gave in "
                 "learning; return the same columns, in the same storage, for every table"
             )
-        ones = np.ones((matrix.shape[0], 1), np.float32)
         if self.centres is None:
             block = sparse.csr_array(matrix @ sparse.diags_array(1 / self.units))
-            return Design(ones, np.zeros(1, int), np.ones(1), (block,))
+            return Design.constant(matrix.shape[0], block)
+        ones = np.ones((len(matrix), 1))
         dense = np.hstack([ones, (matrix - self.centres) / self.units], dtype=np.float32)
         groups = np.append(0, np.ones(self.width, int))
         return Design(np.ascontiguousarray(dense), groups, np.ones(1 + self.width))

@@ -27,6 +27,11 @@ class Design:
     scales: np.ndarray  # prior variance of each dense column, relative to its group's
     blocks: tuple[sparse.csr_array, ...] = ()
 
+    @classmethod
+    def constant(cls, rows: int, *blocks: sparse.csr_array) -> Self:
+        """With no dense column but the constant."""
+        return cls(np.ones((rows, 1), np.float32), np.zeros(1, int), np.ones(1), blocks)
+
     def __len__(self) -> int:
         return len(self.dense)
 

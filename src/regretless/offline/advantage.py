@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from regretless.features.design import Design
-from regretless.regression.evidence import Effects, Fit, Regression
+from regretless.regression.evidence import Fit, Regression
+from regretless.regression.groups import switched_on
 from regretless.storage import stored
 
 
@@ -33,15 +34,13 @@ class Doubt:
 
     @classmethod
     def of(cls, regression: Regression, fit: Fit) -> Self:
-        grams = regression.grams
+        on = switched_on(regression.grams, fit.dense_ridge)
+        grams, ridge = regression.grams[:, on][:, :, on], fit.dense_ridge[on]
         total = grams[:, 0, 0].sum() + 1e-12
         spread = grams.sum(axis=0) * fit.noise / total
-        means = np.einsum("aij,ji->a", np.linalg.inv(grams + np.diag(fit.dense_ridge)), spread)
-        blocks = [
-            fit.noise / (mass.reshape(-1, regression.count) + ridge)
-            for mass, ridge in zip(regression.masses, fit.block_ridges, strict=True)
-        ]
-        prior = float(spread.diagonal() @ (1 / fit.dense_ridge))
+        means = np.einsum("aij,ji->a", np.linalg.inv(grams + np.diag(ridge)), spread)
+        blocks = [block.variances for block in fit.blocks]
+        prior = float(spread.diagonal() @ (1 / ridge))
         return cls(means * (grams[:, 0, 0] + 1) / total, prior, tuple(blocks))
 
     def __call__(self, design: Design, chances: np.ndarray) -> np.ndarray:
@@ -51,40 +50,3 @@ class Doubt:
         for block, weights in zip(design.blocks, self.blocks, strict=True):
             variance += (block.power(2, np.float32) @ weights.astype(np.float32)).T
         return variance
-
-
-@stored("offline.Tilt")
-@dataclass(frozen=True, eq=False)
-class Tilt:
-    """Moves the logged policy b toward better actions, as far as the evidence goes:
-
-        π ∝ b × exp((advantage − pessimism × its standard error) / temperature).
-
-    The temperature is a share of the state's usual standard error, so π stays near b where
-    nothing is known and turns greedy where much is.
-    """
-
-    advantages: Effects  # in units of `scale`, so that float32 holds any reward
-    scale: float
-    doubt: Doubt
-    floors: np.ndarray  # for each action, the least b at which it counts as tried
-    pessimism: float
-    temperature: float
-    exploration: float
-
-    def __call__(self, design: Design, chances: np.ndarray) -> np.ndarray:
-        """Actions × rows."""
-        tried = chances * (chances >= np.minimum(self.floors[:, None], chances.max(axis=0)))
-        tried /= tried.sum(axis=0)
-        variance = self.doubt(design, chances)
-        temperature = self.temperature * np.sqrt((tried * variance).sum(axis=0)) + 1e-12
-        scores = self.advantages(design)
-        scores -= self.pessimism * np.sqrt(variance, out=variance)
-        np.copyto(scores, -np.inf, where=tried == 0)
-        scores -= scores.max(axis=0)
-        scores /= temperature
-        # Smaller chances would be denormal, which is slow.
-        tilted = np.exp(scores.clip(-30, out=scores), out=scores) * tried
-        tilted *= (1 - self.exploration) / tilted.sum(axis=0)
-        tilted += self.exploration * tried
-        return tilted

@@ -9,21 +9,14 @@ from scipy import optimize, sparse, special
 from regretless.features.design import Design, one_hot
 from regretless.offline.support import Gaps
 from regretless.offline.views import Seen
-from regretless.regression.evidence import Effects, dense_ridge
+from regretless.regression.evidence import Effects
+from regretless.regression.groups import choose_ridge, switched_on
 from regretless.storage import stored
 
-_MOST_WORK = 5e8  # rows × features × actions in one step of the fit; larger logs are sampled
+_MOST_WORK = 2e8  # rows × features × actions in one step of the fit; larger logs are sampled
 _SHAPES = np.geomspace(0.03, 3e4, 16)
 _NEVER = 6.0  # an action expected this often in a cell, and never seen, is off there
 _OFF = -30.0
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    """Down the columns, in place."""
-    scores -= scores.max(axis=0)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=0)
-    return scores
 
 
 @stored("offline.Behaviour")
@@ -47,7 +40,7 @@ class Behaviour:
         blocks: list[np.ndarray] = []
         logits = dense.astype(np.float32) @ design.dense.T if design.blocks else np.empty(0)
         for block in design.blocks:
-            chances = softmax(_without(logits.copy(), blocked))
+            chances = _softmax(logits.copy(), blocked)
             blocks.append(_fit_cells(block, chances, actions))
             logits += (block @ blocks[-1]).T
         return cls(gaps, Effects(dense, tuple(blocks)))
@@ -56,11 +49,16 @@ class Behaviour:
         self, values: np.ndarray, design: Design, allowed: np.ndarray | None
     ) -> np.ndarray:
         """Actions × rows."""
-        return softmax(_without(self.logits(design), self.gaps.blocked(values, allowed)))
+        return _softmax(self.logits(design), self.gaps.blocked(values, allowed))
 
 
-def _without(logits: np.ndarray, blocked: np.ndarray) -> np.ndarray:
-    np.copyto(logits, -np.inf, where=blocked)
+def _softmax(logits: np.ndarray, blocked: np.ndarray) -> np.ndarray:
+    """Down the columns, in place, over the actions that are not blocked."""
+    logits -= blocked * np.float32(1e9)
+    logits -= logits.max(axis=0)
+    np.exp(np.maximum(logits, -50, out=logits), out=logits)  # less would be denormal, and slow
+    logits *= ~blocked
+    logits /= logits.sum(axis=0)
     return logits
 
 
@@ -73,9 +71,10 @@ def _fit_logit(design: Design, actions: np.ndarray, count: int, blocked: np.ndar
     moments = design.sparse_cross(one_hot(actions, count)) - rates[:, None] * gram[0]
     moments /= np.sqrt(spreads)[:, None]
     total = len(rows) * count
-    ridge = spreads.mean() * dense_ridge(design, gram[None], moments, total, total, True)
+    ridge = spreads.mean() * choose_ridge(design, gram[None], moments, total, total, True)
     # The linear fit leaves no noise where choices are certain, and the logit must stay finite.
-    ridge = np.maximum(ridge, 1e-2)
+    on = switched_on(gram[None], ridge / spreads.mean())
+    dense, gram, ridge = dense.take(on, axis=1), gram[on][:, on], np.maximum(ridge[on], 1e-2)
 
     # Coordinates in which the curvature at the base rates is the identity.
     root = ridge**-0.5
@@ -90,18 +89,20 @@ def _fit_logit(design: Design, actions: np.ndarray, count: int, blocked: np.ndar
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         moved = change(point)
-        chances = softmax(_without((base + moved).astype(np.float32) @ dense.T, blocked))
+        chances = _softmax((base + moved).astype(np.float32) @ dense.T, blocked)
         misfit = -np.log(chances[actions, rows].clip(1e-30), dtype=float).sum()
         chances[actions, rows] -= 1
         slope = chances @ dense + ridge * moved
         return misfit + (ridge * moved**2).sum() / 2, (slope @ axes.T * stretch).ravel()
 
-    # Half a nat is far below the noise of the fit.
-    options = {"maxiter": 60, "ftol": 0.05 / len(rows), "gtol": 0.02}
+    # Stop when a step gains far less than the half a nat that each weight gains from noise.
+    options = {"maxiter": 60, "ftol": 2e-3 * base.size / len(rows), "gtol": 0.02}
     found = optimize.minimize(
         loss, np.zeros(base.size), jac=True, method="L-BFGS-B", options=options
     )
-    return base + change(found.x)
+    weights = np.zeros((count, design.dense.shape[1]))
+    weights[:, on] = base + change(found.x)
+    return weights
 
 
 def _fit_cells(block: sparse.csr_array, chances: np.ndarray, actions: np.ndarray) -> np.ndarray:

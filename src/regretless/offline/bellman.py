@@ -19,6 +19,7 @@ from regretless.regression.evidence import Regression
 from regretless.value.linear_system import solve
 
 _MOST_DIRECT = 1_500  # features
+_MOST_DIFFERENCE_RIDGE = 50.0  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,38 +104,59 @@ def residuals(steps: Steps, values: np.ndarray) -> np.ndarray:
     return steps.rewards + steps.ahead(values) - values
 
 
-def level(steps: Steps) -> float:
+def level(steps: Steps) -> np.ndarray:
     """The best constant value. Solving for the difference from it keeps float32 sums accurate."""
     leak = steps.weights @ (1 - steps.carry)
-    return float(steps.weights @ steps.rewards / leak) if leak > 0 else 0.0
+    return np.full(len(steps), steps.weights @ steps.rewards / leak if leak > 0 else 0.0)
 
 
-def shortfall(design: Design, steps: Steps, ratios: np.ndarray, constant: float) -> np.ndarray:
-    """b − A v, for the v that gives every state this value."""
-    left = steps.rewards - constant * (1 - steps.carry)
-    return design.sum_rows(steps.weights * ratios * left)
+def capped(ridge: np.ndarray, logged: np.ndarray) -> np.ndarray:
+    """The ridge on a policy's difference from the logged policy's values.
+
+    One backup understates a difference that builds up over many steps, so a feature that matters
+    to the logged policy is never switched off.
+    """
+    return np.minimum(ridge, np.maximum(logged, _MOST_DIFFERENCE_RIDGE))
 
 
-def choose_ridge(
-    regression: Regression, steps: Steps, ratios: np.ndarray, values: np.ndarray | None
-) -> np.ndarray:
-    """The ridge that the evidence favours for Bellman targets from `values`, else for returns."""
-    target = steps.returns() if values is None else values + ratios * residuals(steps, values)
-    fit = regression.fit(target)
-    widths = [len(block) for block in fit.effects.blocks]
-    return np.concatenate([fit.dense_ridge, np.repeat(fit.block_ridges, widths)])
+@dataclass(frozen=True, eq=False)
+class Following:
+    """A log's rows, weighted as if a policy had been followed.
 
+    On rows that the policy was learned from, it favours the actions that were lucky. `luck` is that
+    part of each outcome, and counts once instead of ρ times. It is 0 on other rows.
+    """
 
-def fit_values(
-    design: Design, steps: Steps, ratios: np.ndarray, sums: Sums, ridge: np.ndarray
-) -> np.ndarray:
-    """Each row's V."""
-    constant = level(steps)
-    weights = System(sums, ridge).solve(shortfall(design, steps, ratios, constant))
-    return constant + design.times(weights)
+    design: Design
+    steps: Steps
+    ratios: np.ndarray
+    luck: np.ndarray
 
+    def __getitem__(self, rows: slice) -> "Following":
+        return Following(self.design[rows], self.steps[rows], self.ratios[rows], self.luck[rows])
 
-def imbalance(design: Design, steps: Steps, ratios: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """How Σ start × V + Σ weights × ρ δ changes with v. Right weights make it zero."""
-    leaving = weights * steps.weights * ratios
-    return design.sum_rows(steps.start - leaving + np.roll(leaving * steps.carry, 1))
+    def sums(self) -> Sums:
+        return Sums.of(self.design, self.steps, self.ratios)
+
+    def _errors(self, values: np.ndarray) -> np.ndarray:
+        return self.ratios * residuals(self.steps, values) - (self.ratios - 1) * self.luck
+
+    def shortfall(self, values: np.ndarray) -> np.ndarray:
+        """b − A v, for the v that gives these values."""
+        return self.design.sum_rows(self.steps.weights * self._errors(values))
+
+    def imbalance(self, weights: np.ndarray) -> np.ndarray:
+        """How Σ start × V + Σ weights × ρ δ changes with v. Right weights make it zero."""
+        leaving = weights * self.steps.weights * self.ratios
+        arriving = self.steps.start + np.roll(leaving * self.steps.carry, 1)
+        return self.design.sum_rows(arriving - leaving)
+
+    def values(self, sums: Sums, ridge: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """Each row's V, shrunk toward the `prior` values."""
+        return prior + self.design.times(System(sums, ridge).solve(self.shortfall(prior)))
+
+    def choose_ridge(
+        self, regression: Regression, values: np.ndarray, prior: np.ndarray
+    ) -> np.ndarray:
+        """The ridge that the evidence favours for backups of `values`, less the `prior`."""
+        return regression.fit(values + self._errors(values) - prior).ridge

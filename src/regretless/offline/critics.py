@@ -14,92 +14,140 @@ from operator import add
 
 import numpy as np
 
-from regretless.features.design import Design
 from regretless.offline import bellman
 from regretless.offline.advantage import fit_advantages
-from regretless.offline.steps import FOLDS, Steps
+from regretless.offline.bellman import Following, Sums, System
+from regretless.offline.steps import FOLDS
 from regretless.regression.evidence import Regression
+
+# Bias costs coverage where noise only costs width, so critics take less ridge than predicts best.
+_UNDERSMOOTHING = 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Each judged row's term and weight, for one anchor."""
+    """Each judged row's start × V, W × e and W, for one anchor."""
 
-    terms: np.ndarray
+    predictions: np.ndarray
+    corrections: np.ndarray
     weights: np.ndarray
-    # What the ridge kept from being balanced, scaled so that its squared length is the variance
-    # that this adds to the value.
-    unbalanced: np.ndarray
+    doubt: float  # the value's variance from what the ridge kept from being balanced
+
+    @classmethod
+    def joined(cls, folds: tuple["Terms", ...]) -> "Terms":
+        return cls(
+            np.concatenate([fold.predictions for fold in folds]),
+            np.concatenate([fold.corrections for fold in folds]),
+            np.concatenate([fold.weights for fold in folds]),
+            float(np.mean([fold.doubt for fold in folds])),
+        )
+
+    @property
+    def terms(self) -> np.ndarray:
+        return self.predictions + self.corrections
 
 
 class Critic:
-    """One policy's Bellman equations, summed by fold. `policy` is None for the logged one."""
+    """One policy's V and W for each fold from `first_fold` on, fitted on all the other folds.
+
+    This class serves the logged policy, and shrinks toward a constant.
+    """
 
     def __init__(
-        self, design: Design, steps: Steps, ratios: np.ndarray, policy: np.ndarray | None = None
+        self, whole: Following, anchors: list[np.ndarray], first_fold: int, by_action: Regression
     ) -> None:
-        self.design, self.steps, self.ratios, self.policy = design, steps, ratios, policy
-        spans = [steps.span(fold, fold + 1) for fold in range(FOLDS)]
-        self.folds = {
-            fold: (rows, design[rows], steps[rows], ratios[rows])
-            for fold, rows in enumerate(spans)
-            if rows.stop > rows.start
-        }
-        self.sums = {fold: bellman.Sums.of(*part[1:]) for fold, part in self.folds.items()}
-
-    def choose_ridge(self, regression: Regression, guess: np.ndarray) -> np.ndarray:
-        total = reduce(add, self.sums.values())
-        values = bellman.fit_values(self.design, self.steps, self.ratios, total, guess)
-        return bellman.choose_ridge(regression, self.steps, self.ratios, values)
-
-    def terms(
-        self, first_fold: int, anchors: list[np.ndarray], ridge: np.ndarray, by_action: Regression
-    ) -> list[Terms]:
-        """For the rows from `first_fold` on, each fold by critics fitted on all the others."""
-        constant = bellman.level(self.steps)
+        self.whole, self.anchors, self.by_action = whole, anchors, by_action
+        spans = {fold: whole.steps.span(fold, fold + 1) for fold in range(FOLDS)}
+        self.spans = {fold: rows for fold, rows in spans.items() if rows.stop > rows.start}
+        self.parts = {fold: whole[rows] for fold, rows in self.spans.items()}
+        sums = {fold: part.sums() for fold, part in self.parts.items()}
+        self.level = bellman.level(whole.steps)
+        self.ridge, self.values = self._choose_ridge(reduce(add, sums.values()))
         targets = {
             fold: np.array(
-                [bellman.shortfall(*part, constant)]
-                + [bellman.imbalance(*part, anchor[rows]) for anchor in anchors]
+                [self.parts[fold].shortfall(self.level[rows])]
+                + [self.parts[fold].imbalance(anchor[rows]) for anchor in anchors]
             )
-            for fold, (rows, *part) in self.folds.items()
+            for fold, rows in self.spans.items()
         }
-        judged = [fold for fold in self.folds if fold >= first_fold]
-        pieces: list[list[Terms]] = [[] for _ in anchors]
-        for fold in judged:
-            rows, design, steps, _ = self.folds[fold]
-            others = [other for other in self.folds if other != fold]
-            system = bellman.System(reduce(add, (self.sums[other] for other in others)), ridge)
-            shortfall, *imbalances = sum(targets[other] for other in others)
-            values, errors = self._errors(fold, constant, system.solve(shortfall), by_action)
-            starts = self.steps.start.sum() - steps.start.sum()
-            noise = np.sqrt(errors @ errors / max(steps.weights.sum(), 1))
-            for piece, anchor, imbalance in zip(pieces, anchors, imbalances, strict=True):
-                balance = system.solve(imbalance, transposed=True)
-                weights = anchor[rows] + design.times(balance)
-                unbalanced = noise * np.sqrt(ridge) * balance / starts
-                piece.append(Terms(steps.start * values + weights * errors, weights, unbalanced))
-        return [
-            Terms(
-                np.concatenate([part.terms for part in piece]),
-                np.concatenate([part.weights for part in piece]),
-                np.mean([part.unbalanced for part in piece], axis=0),
-            )
-            for piece in pieces
-        ]
+        ridge = _UNDERSMOOTHING * self.ridge
+        self.weights: dict[int, np.ndarray] = {}  # of the features: V's, then each anchor's
+        pieces = []
+        for fold in (fold for fold in self.parts if fold >= first_fold):
+            others = [other for other in self.parts if other != fold]
+            system = System(reduce(add, (sums[other] for other in others)), ridge)
+            prior = self._prior(fold)
+            value, *balances = reduce(add, (targets[other] for other in others)) + ridge * prior
+            solutions = [system.solve(value), *(system.solve(b, transposed=True) for b in balances)]
+            self.weights[fold] = np.array(solutions)
+            pieces.append(self._terms(fold, (self.weights[fold] - prior) ** 2 @ ridge))
+        self.terms = [Terms.joined(folds) for folds in zip(*pieces, strict=True)]
 
-    def _errors(
-        self, fold: int, constant: float, weights: np.ndarray, by_action: Regression
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _terms(self, fold: int, unbalanced: np.ndarray) -> list[Terms]:
+        design, steps = self.parts[fold].design, self.parts[fold].steps
+        values, errors = self._errors(fold)
+        noise = errors @ errors / max(steps.weights.sum(), 1)
+        noise /= (self.whole.steps.start.sum() - steps.start.sum()) ** 2
+        terms = []
+        for k, anchor in enumerate(self.anchors, 1):
+            weights = anchor[self.spans[fold]] + design.times(self.weights[fold][k])
+            terms.append(
+                Terms(steps.start * values, weights * errors, weights, noise * unbalanced[k])
+            )
+        return terms
+
+    def _choose_ridge(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
+        """Also the values that it came from, which are fitted on all folds."""
+        pooled = self.by_action.pooled()
+        values = self.whole.values(sums, pooled.fit(self.whole.steps.returns()).ridge, self.level)
+        return self.whole.choose_ridge(pooled, values, self.level), values
+
+    def _prior(self, fold: int) -> np.ndarray | float:
+        return 0.0
+
+    def _errors(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """The fold's V and e."""
-        rows, design, steps, ratios = self.folds[fold]
-        if self.policy is None:
-            values = constant + design.times(weights)
-            return values, steps.weights * bellman.residuals(steps, values)
-        values = constant + self.design.times(weights)
-        residuals = bellman.residuals(self.steps, values)
+        part = self.parts[fold]
+        values = self.level[0] + part.design.times(self.weights[fold][0])
+        return values, part.steps.weights * bellman.residuals(part.steps, values)
+
+
+class PolicyCritic(Critic):
+    """For another policy. It shrinks toward the `logged` critic, whose ratios add no noise.
+
+    `pairs` gives, for each anchor, the place of the logged critic's that it reduces to.
+    """
+
+    def __init__(
+        self,
+        whole: Following,
+        anchors: list[np.ndarray],
+        first_fold: int,
+        chances: np.ndarray,
+        logged: Critic,
+        pairs: list[int],
+    ) -> None:
+        self.chances, self.logged, self.pairs = chances, logged, pairs
+        self.action_ridge: np.ndarray | None = None
+        super().__init__(whole, anchors, first_fold, logged.by_action)
+
+    def _choose_ridge(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
+        logged = self.logged
+        values = self.whole.values(sums, logged.ridge, logged.values)
+        ridge = self.whole.choose_ridge(self.by_action.pooled(), values, logged.values)
+        return bellman.capped(ridge, logged.ridge), values
+
+    def _prior(self, fold: int) -> np.ndarray | float:
+        return self.logged.weights[fold][[0, *(1 + pair for pair in self.pairs)]]
+
+    def _errors(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
+        rows, part = self.spans[fold], self.parts[fold]
+        values = self.level + self.whole.design.times(self.weights[fold][0])
+        residuals = bellman.residuals(self.whole.steps, values)
         scale = residuals.std() or 1.0  # into float32's range
-        shared, own = fit_advantages(by_action.without(rows), residuals / scale)
-        expected = ((shared.effects + own.effects)(design) * self.policy[:, rows]).sum(axis=0)
-        errors = scale * (ratios * own.residuals[rows] + expected)
-        return values[rows], steps.weights * errors
+        others = self.by_action.without(rows)
+        shared, own = fit_advantages(others, residuals / scale, self.action_ridge)
+        self.action_ridge = own.dense_ridge
+        expected = ((shared.effects + own.effects)(part.design) * self.chances[:, rows]).sum(axis=0)
+        errors = scale * (part.ratios * own.residuals[rows] + expected)
+        return values[rows], part.steps.weights * errors

@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 
 from regretless.errors import InputError, check_count, check_fraction
+from regretless.features.design import Design
 from regretless.logs import Log
-from regretless.offline import learning, targets
-from regretless.offline.behaviour import Behaviour
-from regretless.offline.judging import Judge
+from regretless.offline import targets
+from regretless.offline.judging import Candidate, Judge
 from regretless.offline.policy import Policy
 from regretless.offline.provenance import Provenance
-from regretless.offline.results import Evaluation, Improvement, Judgement, Setting
-from regretless.offline.rules import SAMPLE, Comparison
+from regretless.offline.results import Evaluation, Improvement, Setting
 from regretless.offline.steps import LEARNING_FOLDS, Steps
-from regretless.offline.views import Seen, critic_design
+from regretless.offline.trial import Trial
+from regretless.offline.views import critic_design
 
 MOST_ACTIONS = 1_000
 MOST_STATE_COLUMNS = 1_000
-_LEAST_PROPENSITY = 1e-4  # of estimated ones
+_FEWEST_FOR_DRAFT = 100  # episodes
+_ALIKE = 0.6  # below this correlation a draft removes too little noise to pay for its critics
 
 progress = logging.getLogger("regretless")
 
@@ -42,7 +43,7 @@ def evaluate(
     setting, rng = _check(log, discount, level, seed)
     if policy is None:
         steps = Steps.of(log, setting.discount, rng)
-        design = None
+        design = Design.constant(len(steps))
         if steps.has_tail:
             progress.info("Building features")
             design = critic_design(log.states, steps, slice(None), features, rng)
@@ -52,16 +53,17 @@ def evaluate(
     _check_actions(log, least=1)
     chances = targets.probabilities(policy, log)
     learned = targets.learned_rows(policy, log)
-    job = _Job(
+    trial = Trial(
         log, setting, Steps.of(log, setting.discount, rng, learned), slice(None), features, rng
     )
     first_fold = 0
     if learned is not None:
         first_fold = LEARNING_FOLDS
-        job.judge.notes.append(
+        trial.judge.notes.append(
             f"The policy was learned on {learned.mean():.0%} of this log, so the rest judged it."
         )
-    judgement = job.compare(chances[job.steps.rows].T.astype(np.float32, order="C"), first_fold)
+    chances = chances[trial.steps.rows].T.astype(np.float32, order="C")
+    judgement = trial.compare(trial.candidate(chances, first_fold))
     return Evaluation(
         **vars(judgement.value), setting=setting, notes=judgement.notes, judgement=judgement
     )
@@ -87,79 +89,22 @@ def improve(
     _check_actions(log, least=2)
     steps = Steps.of(log, setting.discount, rng)
     rows = steps.span(0, LEARNING_FOLDS)
-    job = _Job(log, setting, steps, rows, features, rng)
-    design, critic = job.seen.design[rows], job.judge.design
-    tilt = learning.learn(
-        steps[rows],
-        design,
-        design if critic is job.seen.design else critic[rows],
-        job.chances[:, rows],
-        job.propensities(job.chances)[rows],
-        exploration,
+    trial = Trial(log, setting, steps, rows, features, rng)
+    tilt, candidate = trial.learn(LEARNING_FOLDS, exploration)
+    draft = trial.learn(1, exploration)[1] if steps.units[-1] >= _FEWEST_FOR_DRAFT else None
+    judgement = trial.compare(
+        candidate, draft if draft and _alike(draft, candidate) else None, tilt
     )
     provenance = Provenance.of(log, steps.rows[rows][steps.own[rows]])
     allowed = log.columns.roles.get("allowed")
-    policy = Policy(log.action_labels, allowed, job.seen.view, job.behaviour, tilt, provenance)
-    advantages = tilt.scale * tilt.advantages(job.seen.design[job.sample]).astype(float)
-    judgement = job.compare(
-        learning.apply(tilt, job.seen.design, job.chances), LEARNING_FOLDS, advantages
-    )
+    policy = Policy(log.action_labels, allowed, trial.seen.view, trial.behaviour, tilt, provenance)
     return Improvement(**vars(judgement), policy=policy)
 
 
-class _Job:
-    """What judging a policy needs. Features and the logged policy come from the `known` rows."""
-
-    def __init__(
-        self,
-        log: Log,
-        setting: Setting,
-        steps: Steps,
-        known: slice,
-        features: Any,
-        rng: np.random.Generator,
-    ) -> None:
-        self.log, self.setting, self.steps, self.known = log, setting, steps, known
-        self.allowed = None if log.allowed is None else log.allowed[steps.rows]
-        self.sample = np.sort(rng.choice(len(steps), min(len(steps), SAMPLE), replace=False))
-        progress.info("Building features")
-        self.seen = Seen.of(log.states, steps, known, features, rng)
-        design = critic_design(log.states, steps, known, features, rng, self.seen)
-        self.judge = Judge(steps, design, len(log.action_labels), setting.level)
-        self.behaviour, self.chances = self._behaviour(known)
-
-    def _behaviour(self, rows: slice) -> tuple[Behaviour, np.ndarray]:
-        progress.info("Estimating the logged policy")
-        count = len(self.log.action_labels)
-        behaviour = Behaviour.fit(self.seen, rows, self.steps.actions, count, self.allowed)
-        return behaviour, behaviour(self.seen.values, self.seen.design, self.allowed)
-
-    def propensities(self, chances: np.ndarray) -> np.ndarray:
-        if self.log.propensities is not None:
-            return self.log.propensities[self.steps.rows]
-        return self._taken(chances).clip(_LEAST_PROPENSITY)
-
-    def _taken(self, chances: np.ndarray) -> np.ndarray:
-        return chances[self.steps.actions, np.arange(len(self.steps))].astype(float)
-
-    def compare(
-        self, policy: np.ndarray, first_fold: int, advantages: np.ndarray | None = None
-    ) -> Judgement:
-        """`policy` is actions × rows; `advantages` is for the sample."""
-        behaviour, chances = self.behaviour, self.chances
-        if self.log.propensities is None and self.known != slice(None):
-            behaviour, chances = self._behaviour(slice(None))
-        ratios = self._taken(policy) / self.propensities(chances)
-        blocked = behaviour.gaps.blocked(self.seen.values, self.allowed)
-        untried = 1 - policy.sum(axis=0, where=~blocked)
-        baseline = self.judge.baseline()
-        value, gain, coverage = self.judge.compare(
-            policy, ratios, untried * (untried > 1e-5), first_fold
-        )
-        sampled = (array[:, self.sample] for array in (self.seen.values, chances, policy))
-        comparison = Comparison(self.seen.view.coding, self.log.action_labels, *sampled, advantages)
-        notes = tuple(dict.fromkeys(self.judge.notes))
-        return Judgement(baseline, value, gain, coverage, self.setting, notes, comparison)
+def _alike(one: Candidate, other: Candidate) -> bool:
+    """Whether two policies depart from the logged one in the same rows."""
+    first, second = one.ratios - 1, other.ratios - 1
+    return bool(first @ second > _ALIKE * np.linalg.norm(first) * np.linalg.norm(second))
 
 
 def _check(

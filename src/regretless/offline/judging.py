@@ -1,186 +1,168 @@
 """Turn critics' terms into estimates with intervals, and say where the log falls short."""
 
 import logging
-import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from regretless.features.design import Design
-from regretless.intervals import Estimate, interval
-from regretless.offline import bellman
-from regretless.offline.critics import Critic, Terms
-from regretless.offline.results import Coverage
+from regretless.intervals import Estimate
+from regretless.offline.bellman import Following
+from regretless.offline.blind_spots import Coverage, coverage, rare_reward
+from regretless.offline.critics import Critic, PolicyCritic, Terms
+from regretless.offline.means import Mean, unbounded
 from regretless.offline.steps import FOLDS, Steps, accumulate
 from regretless.regression.evidence import Regression
 
-# Bias costs coverage where noise only costs width, so critics take less ridge than predicts best.
-_UNDERSMOOTHING = float(os.environ.get("UND", 0.3))
 _AFFORDABLE = 1.5  # growth in Σ weight² that is worth paying to assume less
 _SUSPECT, _REFUTED = 0.99, 0.9999  # levels at which two estimates differ
-_HOPELESS = 0.05  # share of untried decisions beyond which no bound is given
+_THIN = 50  # effective decisions
 
 progress = logging.getLogger("regretless")
 
 
 @dataclass(frozen=True, eq=False)
-class Mean:
-    """An estimate with each unit's share of its error; units not used have none."""
+class Candidate:
+    """A policy on the rows of a log. It was not learned on the folds from `first_fold` on."""
 
-    value: float
-    errors: np.ndarray
-    samples: int
-    unbalanced: np.ndarray | float = 0.0
-
-    @classmethod
-    def of(cls, steps: Steps, terms: np.ndarray, unbalanced: np.ndarray | float = 0.0) -> Self:
-        sums, starts = np.bincount(steps.units, terms), np.bincount(steps.units, steps.start)
-        value = sums.sum() / starts.sum()
-        samples = int(np.count_nonzero(starts))
-        return cls(float(value), (sums - value * starts) / starts.sum(), samples, unbalanced)
-
-    def plus(self, other: "Mean", sign: float = 1.0) -> "Mean":
-        return Mean(
-            self.value + sign * other.value,
-            self.errors + sign * other.errors,
-            min(self.samples, other.samples),
-            self.unbalanced + sign * other.unbalanced,
-        )
-
-    def estimate(self, level: float, unseen: tuple[float, float] = (0.0, 0.0)) -> Estimate:
-        if not np.isfinite(self.errors).all():
-            return Estimate(math.nan, -math.inf, math.inf)
-        extra = float(np.sum(self.unbalanced**2))
-        return interval(
-            self.value, self.errors, self.samples, level, unseen=unseen, extra_variance=extra
-        )
-
-    def differs_from_zero(self, level: float) -> bool:
-        estimate = self.estimate(level)
-        return estimate.low > 0 or estimate.high < 0
+    chances: np.ndarray  # actions × rows
+    ratios: np.ndarray  # of its chance to the logged one, for the logged action
+    luck: np.ndarray  # see `Following`
+    first_fold: int
 
 
 class Judge:
     """Values of the logged policy and of others. `notes` gathers what the reader must know."""
 
-    def __init__(self, steps: Steps, design: Design | None, actions: int, level: float) -> None:
-        """`design` may be None if only the logged policy is judged and nothing was cut off."""
-        self.steps, self._design, self.actions, self.level = steps, design, actions, level
+    def __init__(self, steps: Steps, design: Design, actions: int, level: float) -> None:
+        self.steps, self.design, self.actions, self.level = steps, design, max(actions, 1), level
         self.notes: list[str] = []
-        rewards = steps.rewards
-        mean = rewards.mean()
-        # How far below and above the usual a rare reward may lie.
-        self.reward_range = np.array([mean - rewards.min(), rewards.max() - mean])
-        if np.ptp(rewards) == 0:
-            self.reward_range = np.array([max(mean, 0), max(-mean, 0)])
-        if not rewards.any():
-            self.reward_range = np.full(2, np.inf)
+        self._rare = rare_reward(steps.rewards, steps.reach, steps.start.sum())
+        if not steps.rewards.any():
             self.notes.append("Every reward is 0, so the log cannot say what a rare one is worth.")
 
     def baseline(self) -> Estimate:
-        return self._baseline.estimate(self.level, self._unseen(self.steps, self.steps.reach))
+        if self._baseline.samples < 2:
+            self.notes.append(
+                "The log has too few independent episodes or transitions to bound the value."
+            )
+        return self._baseline.estimate(self.level, self._rare)
 
     def compare(
-        self, policy: np.ndarray, ratios: np.ndarray, untried: np.ndarray, first_fold: int
+        self, policy: Candidate, untried: np.ndarray, draft: Candidate | None = None
     ) -> tuple[Estimate, Estimate, Coverage]:
-        """A policy's value and its gain, from the folds that it was not learned on.
-
-        `untried` is each row's probability of actions known to be absent there.
-        """
-        rows = self.steps.span(first_fold, FOLDS)
-        held = self.steps[rows]
-        gains, weights = self._gains(policy, ratios, first_fold)
-        chosen, rival = self._choose(gains, [w * ratios[rows] for w in weights])
-        coverage, margin = self._coverage(held, weights[chosen], ratios[rows], untried[rows])
-        unseen = self._unseen(held, weights[chosen], ratios - 1)
-
-        def estimate(shift: Mean | None, unseen: tuple[float, float]) -> Estimate:
-            first, *others = (
-                (gains[k].plus(shift) if shift else gains[k]).estimate(self.level, unseen)
-                for k in (chosen, rival)
+        """A policy's value and gain. A `draft` is a like policy that more folds can judge."""
+        rows = self.steps.span(policy.first_fold, FOLDS)
+        held, ratios = self.steps[rows], policy.ratios[rows]
+        if min(np.unique(held.units[held.start > 0]).size, self._baseline.samples) < 2:
+            self.notes.append(
+                "Too few episodes are left to judge the policy on. Log more, or give one long "
+                "run without an episode column."
             )
-            hull = Estimate(
-                first.value, min(first.low, others[0].low), max(first.high, others[0].high)
+            return unbounded(self._baseline.value), unbounded(0.0), Coverage(len(held), 0.0, 0.0)
+        progress.info("Judging the policy")
+        gains, weights = self._gains(policy, draft)
+        chosen, rival = self._choose(gains, [w * ratios for w in weights])
+        covered, margin = coverage(held, weights[chosen], ratios, untried[rows])
+        self._remark_on(covered)
+        rare = rare_reward(self.steps.rewards, weights[chosen], held.start.sum(), policy.ratios - 1)
+
+        def spanning(means: list[Mean], unseen: tuple[float, float]) -> Estimate:
+            one, other = (means[k].estimate(self.level, unseen) for k in (chosen, rival))
+            return Estimate(
+                one.value, min(one.low, other.low) - margin, max(one.high, other.high) + margin
             )
-            return hull.widened(margin)
 
-        value_unseen = np.maximum(unseen, self._unseen(self.steps, self.steps.reach))
-        return estimate(self._baseline, tuple(value_unseen)), estimate(None, unseen), coverage
-
-    @property
-    def design(self) -> Design:
-        assert self._design is not None
-        return self._design
-
-    @cached_property
-    def _by_action(self) -> Regression:
-        return Regression(self.design, self.steps.weights, self.steps.actions, max(self.actions, 1))
+        values = [gain.plus(self._baseline) for gain in gains]
+        return spanning(values, tuple(np.maximum(rare, self._rare))), spanning(gains, rare), covered
 
     @cached_property
     def _logged(self) -> Critic:
-        return Critic(self.design, self.steps, np.ones(len(self.steps)))
-
-    @cached_property
-    def _logged_ridge(self) -> np.ndarray:
-        pooled = self._by_action.pooled()
-        guess = bellman.choose_ridge(pooled, self.steps, self._logged.ratios, None)
-        return self._logged.choose_ridge(pooled, guess) if self.steps.has_future else guess
+        """With no anchor, with that of the returns within units, and with that of all returns."""
+        steps, zeros = self.steps, np.zeros(len(self.steps))
+        anchors = [zeros, accumulate(steps.start, steps.carry), steps.reach]
+        by_action = Regression(self.design, steps.weights, steps.actions, self.actions)
+        return Critic(Following(self.design, steps, zeros + 1, zeros), anchors, 0, by_action)
 
     @cached_property
     def _baseline(self) -> Mean:
         """Observed returns, with a model only for what follows a cut."""
         steps = self.steps
-        if not steps.has_tail or steps.units[-1] == 0:
-            return Mean.of(steps, steps.reach * steps.rewards)
+        returns = Mean.of(steps, steps.reach * steps.rewards)
+        if not steps.has_tail:
+            return returns
+        # Each fold needs transitions in the others to learn the future from.
+        if np.unique(steps.folds[steps.follows]).size < 2:
+            return Mean(returns.value, returns.errors, samples=0)
         progress.info("Valuing what follows the end of the log")
-        ridge = _UNDERSMOOTHING * self._logged_ridge
-        (observed,) = self._logged.terms(0, [steps.reach], ridge, self._by_action)
+        observed = self._logged.terms[2]
         # The model stands in for the reward of a row that was cut off; put the observed one back.
         dropped = steps.reach * (1 - steps.weights)
         regression = Regression(self.design, steps.own * 1.0)
         restored = regression.fit(dropped).residuals * regression.fit(steps.rewards).residuals
-        return Mean.of(steps, observed.terms + steps.own * restored, observed.unbalanced)
+        return Mean.of(steps, observed.terms + steps.own * restored, observed.doubt)
 
-    def _gains(
-        self, policy: np.ndarray, ratios: np.ndarray, first_fold: int
-    ) -> tuple[list[Mean], list[np.ndarray]]:
-        """Paired differences and their weights, each assuming less than the one before.
+    def _terms(self, policy: Candidate) -> list[tuple[Terms, Terms]]:
+        """The policy's terms beside the logged policy's, in ways that assume less and less.
 
         The first trusts the state to hold all that matters. The second follows each decision to
         its observed returns, which is right to first order in the change of policy. The third
         multiplies the ratios along the episode, which is exact and often very noisy.
         """
-        progress.info("Judging the policy")
-        steps, critic = self.steps, Critic(self.design, self.steps, ratios, policy)
-        ridge = critic.choose_ridge(self._by_action.pooled(), self._logged_ridge)
-        ridge = _UNDERSMOOTHING * np.minimum(ridge, self._logged_ridge)
-        held = steps[steps.span(first_fold, FOLDS)]
-        if not steps.has_future:
-            (exact,) = critic.terms(first_fold, [steps.start], ridge, self._by_action)
-            return [Mean.of(held, exact.terms - held.rewards, exact.unbalanced)], [exact.weights]
-        none, plain = np.zeros(len(steps)), accumulate(steps.start, steps.carry)
-        added = accumulate(
-            steps.start + np.roll(steps.carry * plain * (ratios - 1), 1), steps.carry
+        steps, ratios = self.steps, policy.ratios
+        anchors, pairs = [steps.start], [1]
+        if steps.has_future:
+            zeros, plain, _ = self._logged.anchors
+            pushes = np.roll(steps.carry * plain * (ratios - 1), 1)
+            added = accumulate(steps.start + pushes, steps.carry)
+            multiplied = accumulate(steps.start, steps.carry * ratios).clip(max=1e12)
+            anchors, pairs = [zeros, added, multiplied], [0, 1, 1]
+        following = Following(self.design, steps, ratios, policy.luck)
+        critic = PolicyCritic(
+            following, anchors, policy.first_fold, policy.chances, self._logged, pairs
         )
-        multiplied = accumulate(steps.start, steps.carry * ratios).clip(max=1e12)
-        new = critic.terms(first_fold, [none, added, multiplied], ridge, self._by_action)
-        marginal, observed = self._logged.terms(first_fold, [none, plain], ridge, self._by_action)
-        pairs: list[tuple[Terms, Terms]] = list(
-            zip(new, [marginal, observed, observed], strict=True)
-        )
-        gains = [Mean.of(held, a.terms - b.terms, a.unbalanced - b.unbalanced) for a, b in pairs]
-        return gains, [terms.weights for terms in new]
+        return [(new, self._logged.terms[k]) for new, k in zip(critic.terms, pairs, strict=True)]
+
+    def _gains(
+        self, policy: Candidate, draft: Candidate | None
+    ) -> tuple[list[Mean], list[np.ndarray]]:
+        """For each way, the paired difference and its weights.
+
+        The logged policy and the draft can be judged on more folds than the policy. That tells how
+        lucky the policy's folds were, and so takes out much of their noise.
+        """
+        rows = self.steps.span(policy.first_fold, FOLDS)
+        held = self.steps[rows]
+
+        def control(terms: np.ndarray) -> tuple[Mean, Mean]:
+            return Mean.of(held, terms[-len(held) :]), Mean.of(self.steps[-len(terms) :], terms)
+
+        pairs, drafts = self._terms(policy), self._terms(draft) if draft else []
+        gains = []
+        for way, (new, logged) in enumerate(pairs):
+            gain = Mean.of(held, new.terms - logged.terms[rows], new.doubt)
+            controls = [control(logged.corrections)]
+            if drafts:
+                early = drafts[way][0].terms
+                controls.append(control(early - logged.terms[-len(early) :]))
+            gains.append(gain.controlled(controls))
+        return gains, [new.weights for new, _ in pairs]
 
     def _choose(self, gains: list[Mean], weights: list[np.ndarray]) -> tuple[int, int]:
-        """The estimate to report, and one whose interval it must also span."""
+        """The way to report, and one whose interval it must also span."""
         sizes = [weight @ weight for weight in weights]
-        chosen = rival = max(k for k, size in enumerate(sizes) if not size > _AFFORDABLE * sizes[0])
+        chosen = rival = max(k for k, size in enumerate(sizes) if size <= _AFFORDABLE * sizes[0])
         if os.environ.get("DBG"):
             print(
-                [(g.value, g.estimate(0.95), np.sum(g.unbalanced**2) ** 0.5) for g in gains], sizes
+                "DBG",
+                chosen,
+                [
+                    f"{g.value:.4f} se {(g.errors @ g.errors) ** 0.5:.4f} u {g.doubt**0.5:.4f}"
+                    for g in gains
+                ],
+                np.round(sizes),
             )
         for sturdier in range(chosen + 1, len(gains)):
             difference = gains[sturdier].plus(gains[chosen], -1)
@@ -191,49 +173,19 @@ class Judge:
             else:
                 continue
             self.notes.append(
-                "Actions seem to have later effects that the state columns do not show, so the "
+                "Actions may have later effects that the state columns do not show, so the "
                 "interval leans on observed returns and is wider. More state columns may help."
             )
         return chosen, rival
 
-    def _coverage(
-        self, held: Steps, weights: np.ndarray, ratios: np.ndarray, untried: np.ndarray
-    ) -> tuple[Coverage, float]:
-        """How well the log covers the policy, and the margin for what it does not."""
-        visits = abs(weights) * held.own
-        decisions = Mean.of(held, visits).value
-        # Ratios average 1 if the log can take every action that the policy can.
-        missing = Mean.of(held, visits * (1 - ratios))
-        gap = Mean.of(held, visits * untried).value
-        if missing.estimate(0.999).low > 0:
-            gap = max(gap, missing.value)
-        share = gap / decisions if decisions > 0 else 1.0
-        used = visits * ratios
-        effective = used.sum() ** 2 / (used @ used) if used.any() else 0.0
-        coverage = Coverage(int(held.own.sum()), float(effective), float(share))
-        margin = math.inf if share > _HOPELESS else gap * np.ptp(self.steps.returns())
-        if share > 1e-3:
+    def _remark_on(self, covered: Coverage) -> None:
+        if covered.untried > 1e-3:
             self.notes.append(
-                f"About {share:.1%} of the policy's decisions are actions that the log does not "
-                "try in such states, so their worth is unknown. Log some exploration there."
+                f"About {covered.untried:.1%} of the policy's decisions are actions that the log "
+                "does not try in such states, so their worth is unknown. Log some exploration."
             )
-        return coverage, margin
-
-    def _unseen(
-        self, steps: Steps, weights: np.ndarray, factors: np.ndarray | None = None
-    ) -> tuple[float, float]:
-        """How far down and up one rare reward would move an estimate with weights × factors."""
-        if np.isinf(self.reward_range).any():
-            return math.inf, math.inf
-        sizes = self.reward_range
-        if factors is not None:
-            sizes = np.maximum(
-                _typical(factors.clip(0)) * sizes, _typical(-factors.clip(max=0)) * sizes[::-1]
+        elif covered.effective_rows < _THIN:
+            self.notes.append(
+                f"Only about {covered.effective_rows:.0f} logged decisions tell how the policy "
+                "does, so its interval is wide."
             )
-        down, up = sizes * _typical(abs(weights)) / steps.start.sum()
-        return float(down), float(up)
-
-
-def _typical(sizes: np.ndarray) -> float:
-    """The mean of non-negative sizes, each counted in proportion to itself."""
-    return float(sizes @ sizes / sizes.sum()) if sizes.any() else 0.0

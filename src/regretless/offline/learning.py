@@ -2,20 +2,21 @@
 
 import logging
 import os
+
 import numpy as np
 
 from regretless.features.design import Design
 from regretless.offline import bellman
-from regretless.offline.advantage import Doubt, Tilt, fit_advantages
+from regretless.offline.advantage import Doubt, fit_advantages
 from regretless.offline.steps import Steps
+from regretless.offline.tilt import Tilt
 from regretless.regression.evidence import Regression
 
-_PESSIMISM = float(os.environ.get("PES", 0.3))
-_TEMPERATURE = float(os.environ.get("TEM", 0.3))
+_PESSIMISM = float(os.environ.get("PES", 1))
+_CAUTION = float(os.environ.get("CAU", 1))  # times the noise, over the root of the rows
 _MOST_ROUNDS = int(os.environ.get("ROUNDS", 30))
 _SETTLED = 0.02  # the share of decisions that a last round may still change
 _MOST_RATIO = 100.0
-_CHUNK = 8192
 
 progress = logging.getLogger("regretless")
 
@@ -27,44 +28,56 @@ def learn(
     chances: np.ndarray,
     propensities: np.ndarray,
     exploration: float,
-) -> Tilt:
-    """`chances` is the estimated logged policy, actions × rows. `critic` may see more than `design`."""
+    known: int,
+) -> tuple[Tilt, np.ndarray]:
+    """Return the policy, and each row's luck: the part of its outcome that no model explains.
+
+    `chances` is the estimated logged policy, actions × rows. `critic` may see more than `design`.
+    `known` rows set the caution, so that a draft from fewer is as bold as the final policy.
+    """
     count, rows = len(chances), np.arange(len(steps))
     regression = Regression(design, steps.weights, steps.actions, count)
     valuation = regression.pooled() if critic is design else Regression(critic, steps.weights)
     floors = _floors(steps.actions, propensities, count)
     scale = float(np.std(steps.rewards) or abs(steps.rewards).max() or 1.0)
-    policy, values = chances, np.zeros(len(steps))
+    policy, values, luck = chances, np.zeros(len(steps)), np.zeros(len(steps))
     ratios, action_ridge = np.ones(len(steps)), None
     pace, moved = 1.0, np.inf
     for round_ in range(_MOST_ROUNDS if steps.has_future else 1):
         progress.info("Learning the policy, round %d", round_ + 1)
         if steps.has_future:
-            ridge = bellman.choose_ridge(valuation, steps, ratios, values if round_ else None)
-            sums = bellman.Sums.of(critic, steps, ratios)
-            values += pace * (bellman.fit_values(critic, steps, ratios, sums, ridge) - values)
+            following = bellman.Following(critic, steps, ratios, luck)
+            if round_ == 0:
+                weak = valuation.fit(steps.returns()).ridge
+                values = logged = following.values(following.sums(), weak, bellman.level(steps))
+            else:
+                ridge = following.choose_ridge(valuation, values, logged)
+                fresh = following.values(following.sums(), bellman.capped(ridge, weak), logged)
+                values = values + pace * (fresh - values)
         residuals = bellman.residuals(steps, values) / scale
         own = fit_advantages(regression, residuals, action_ridge if round_ > 1 else None)[1]
-        action_ridge = own.dense_ridge
+        action_ridge, luck = own.dense_ridge, scale * own.residuals
+        caution = _CAUTION * np.sqrt(own.noise / known) + 1e-9
         doubt = Doubt.of(regression, own)
-        tilt = Tilt(own.effects, scale, doubt, floors, _PESSIMISM, _TEMPERATURE, exploration)
-        before, policy = policy, apply(tilt, design, chances)
+        tilt = Tilt(own.effects, scale, doubt, floors, _PESSIMISM, float(caution), exploration)
+        before, policy = policy, tilt(design, chances)
         moved, last = float(abs(policy - before).sum(axis=0).mean()) / 2, moved
         if os.environ.get("DBG"):
-            print(round_, moved, pace, values[steps.start > 0].mean(), own.block_ridges, own.noise)
+            print(
+                round_,
+                moved,
+                pace,
+                values[steps.start > 0].mean(),
+                [b.ridge for b in own.blocks],
+                own.dense_ridge[:3],
+                own.noise,
+            )
         if moved < _SETTLED:
             break
-        if moved > 0.8 * last:  # policies are cycling: average the values to settle between them
+        if round_ > 1 and moved > 0.8 * last:  # policies cycle: average values to settle between
             pace /= 2
         ratios = np.minimum(policy[steps.actions, rows] / propensities, _MOST_RATIO)
-    return tilt
-
-
-def apply(tilt: Tilt, design: Design, chances: np.ndarray) -> np.ndarray:
-    policy = np.empty_like(chances)
-    for rows, chunk in design.chunks(_CHUNK):
-        policy[:, rows] = tilt(chunk, chances[:, rows])
-    return policy
+    return tilt, luck
 
 
 def _floors(actions: np.ndarray, propensities: np.ndarray, count: int) -> np.ndarray:

@@ -8,9 +8,9 @@ import polars as pl
 
 from regretless.errors import check_count
 from regretless.logs import Label, as_frame, read_allowed, read_states
-from regretless.offline.advantage import Tilt
 from regretless.offline.behaviour import Behaviour
 from regretless.offline.provenance import Provenance
+from regretless.offline.tilt import Tilt
 from regretless.offline.views import View
 from regretless.storage import Saveable, stored
 

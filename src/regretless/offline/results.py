@@ -5,19 +5,11 @@ from typing import Literal
 
 from regretless.intervals import Estimate
 from regretless.logs import Columns
+from regretless.offline.blind_spots import Coverage
 from regretless.offline.policy import Policy
 from regretless.offline.rules import Comparison, Rule
 
 Verdict = Literal["better", "worse", "unclear"]
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """How well the log covers a policy."""
-
-    rows: int  # decisions that judged it
-    effective_rows: float  # equally weighted decisions that would be as informative
-    untried: float  # share of its decisions that the log never takes in such states
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,11 @@ from scipy import sparse
 
 from regretless.features.design import Design
 from regretless.kernel import kernel
+from regretless.regression.blocks import BlockFit, fit_block
+from regretless.regression.groups import choose_ridge, posterior
 from regretless.rows import Dense, Rows, dot, sum_rows
 from regretless.storage import stored
 from regretless.threads import spread
-from regretless.value.linear_system import solve
-
-_ROUNDS = 12
-_LEAST_DENSE_RIDGE = 1e-6  # per row: above the rounding of a Gram matrix summed in float32
-_BLOCK_RIDGES = np.geomspace(1e-3, 1e7, 41)
-# A group must explain this many times what noise would, or it is switched off.
-_SCEPTICISM = 1.3
 
 
 @stored("regression.Effects")
@@ -52,7 +47,13 @@ class Fit:
     residuals: np.ndarray
     noise: float
     dense_ridge: np.ndarray
-    block_ridges: tuple[float, ...]
+    blocks: tuple[BlockFit, ...]
+
+    @property
+    def ridge(self) -> np.ndarray:
+        """For every column of the design."""
+        blocks = [np.full(len(block.effects), block.ridge) for block in self.blocks]
+        return np.concatenate([self.dense_ridge, *blocks])
 
 
 class Regression:
@@ -70,11 +71,6 @@ class Regression:
         rows = rows[np.argsort(self.tasks[rows].astype(np.uint16), kind="stable")]
         members = np.split(rows, np.searchsorted(self.tasks[rows], np.arange(1, self.count)))
         return np.array([self.design.dense_cross(part, self.weights) for part in members])
-
-    @property
-    def masses(self) -> list[np.ndarray]:
-        """The diagonal of each block's Gram matrix."""
-        return [self.weights @ block.power(2) for block in self.blocks]
 
     def pooled(self) -> "Regression":
         """The same rows as one task."""
@@ -100,88 +96,17 @@ class Regression:
         moments = sum_rows(dense, self.weights * residuals, self.tasks, self.count)
         if ridge is None:
             squares = self.weights @ residuals**2
-            ridge = dense_ridge(self.design, self.grams, moments, squares, total, self.count == 1)
-        weights = np.linalg.solve(self.grams + np.diag(ridge), moments[..., None])[..., 0]
+            ridge = choose_ridge(self.design, self.grams, moments, squares, total, self.count == 1)
+        weights = posterior(self.grams, moments, ridge)[0]
         residuals -= _task_times(self.design.dense, weights, self.tasks)
         weights[:, 0] += mean
-        noise = self.weights @ residuals**2 / total
-        blocks, ridges = [], []
-        for block, mass in zip(self.blocks, self.masses, strict=True):
-            effects, block_ridge, residuals, noise = self._fit_block(block, mass, residuals, total)
-            blocks.append(effects.reshape(-1, self.count))
-            ridges.append(block_ridge)
-        return Fit(Effects(weights, tuple(blocks)), residuals, float(noise), ridge, tuple(ridges))
-
-    def _fit_block(
-        self, block: sparse.csr_array, mass: np.ndarray, target: np.ndarray, total: float
-    ) -> tuple[np.ndarray, float, np.ndarray, float]:
-        moments = (self.weights * target) @ block
-        seen = mass > 0
-        inverse = 1 / (mass[seen] + _BLOCK_RIDGES[:, None])
-        explained = inverse @ moments[seen] ** 2
-        cost = -np.log(inverse * _BLOCK_RIDGES[:, None]).sum(axis=1)
-        squares = self.weights @ target**2
-        if np.diff(block.indptr).max(initial=0) <= 1:
-            # Columns that never meet: the likelihood and the solution are exact.
-            left = np.maximum(squares - explained, 1e-12 * squares + 1e-300)
-            best = np.argmin(cost + total * np.log(left))
-            effects = moments / (mass + _BLOCK_RIDGES[best])
-            return effects, _BLOCK_RIDGES[best], target - block @ effects, left[best] / total
-        ridge = _BLOCK_RIDGES[np.argmin(cost - explained * total / (squares + 1e-300))]
-        effects = solve(
-            lambda w: (self.weights * (block @ w)) @ block + ridge * w,
-            moments,
-            precondition=lambda w: w / (mass + ridge),
-            tol=1e-4,
-            max_products=100,
-        ).x
-        return effects, ridge, target - block @ effects, abs(squares - effects @ moments) / total
-
-
-def dense_ridge(
-    design: Design,
-    grams: np.ndarray,
-    moments: np.ndarray,
-    squares: float,
-    total: float,
-    free_constant: bool,
-) -> np.ndarray:
-    """MacKay's (1992) fixed point: λ = noise × degrees of freedom / Σ w², for each group.
-
-    `grams` has a matrix for each task, or one for all. `squares` is the targets' sum of squares
-    over `total` rows.
-    """
-    groups, scales = design.groups, design.scales
-    least = _LEAST_DENSE_RIDGE * max(grams[:, 0, 0].max(), 1.0)
-    most = 1e12 * least
-    strengths = np.ones(groups[-1] + 1)
-    for _ in range(_ROUNDS):
-        ridge = strengths[groups] / scales
-        if free_constant:
-            ridge[0] = least
-        inverses = np.linalg.inv(grams + np.diag(ridge))
-        weights = (inverses @ moments[..., None])[..., 0]
-        diagonals = np.diagonal(inverses, axis1=1, axis2=2).mean(axis=0)
-        freedom = len(moments) * np.maximum(1 - ridge * diagonals, 1e-12)
-        sizes = (weights**2).sum(axis=0)
-        left = max(squares - (weights * moments).sum() - ridge @ sizes, 1e-9 * squares)
-        noise = left / max(total - freedom.sum(), 1.0)
-        wanted = _SCEPTICISM * noise * np.bincount(groups, freedom)
-        found = np.bincount(groups, sizes / scales)
-        before = strengths
-        strengths = np.divide(
-            wanted, found, out=np.full_like(found, most), where=found * most > wanted
-        )
-        strengths = strengths.clip(least)
-        # A group's ridge matters only while the group is on.
-        if (np.bincount(groups, freedom) * abs(np.log(strengths / before))).max() < 0.05 * len(
-            moments
-        ):
-            break
-    ridge = strengths[groups] / scales
-    if free_constant:
-        ridge[0] = 1e-12 * least
-    return ridge
+        blocks = []
+        for block in self.blocks:
+            blocks.append(fit_block(block, self.weights, residuals, self.count))
+            residuals -= block @ blocks[-1].effects.ravel()
+        noise = float(self.weights @ residuals**2 / total)
+        effects = Effects(weights, tuple(block.effects for block in blocks))
+        return Fit(effects, residuals, noise, ridge, tuple(blocks))
 
 
 def _by_task(block: sparse.csr_array, tasks: np.ndarray, count: int) -> sparse.csr_array:

@@ -1,0 +1,63 @@
+"""Means over starts, which keep each unit's share of their error so that they can be combined."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from regretless.intervals import Estimate, interval
+from regretless.offline.steps import Steps
+
+_FEWEST_PER_CONTROL = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Mean:
+    value: float
+    errors: np.ndarray  # for every unit of the log; 0 for those not used
+    samples: int
+    doubt: float = 0.0  # a variance that the errors do not show
+
+    @classmethod
+    def of(cls, steps: Steps, terms: np.ndarray, doubt: float = 0.0) -> Self:
+        """`steps` runs to the end of the log."""
+        sums, starts = np.bincount(steps.units, terms), np.bincount(steps.units, steps.start)
+        value = sums.sum() / starts.sum()
+        samples = int(np.count_nonzero(starts))
+        return cls(float(value), (sums - value * starts) / starts.sum(), samples, doubt)
+
+    def plus(self, other: "Mean", factor: float = 1.0) -> "Mean":
+        return Mean(
+            self.value + factor * other.value,
+            self.errors + factor * other.errors,
+            min(self.samples, other.samples),
+            self.doubt + factor**2 * other.doubt,
+        )
+
+    def controlled(self, controls: list[tuple["Mean", "Mean"]]) -> "Mean":
+        """Remove the error that is shared with quantities known from more units.
+
+        Each control is one quantity, first on this mean's units and then on more.
+        """
+        if self.samples < _FEWEST_PER_CONTROL * len(controls):
+            return self
+        shared = np.column_stack([here.errors for here, _ in controls])
+        slopes = np.linalg.lstsq(shared, self.errors)[0].clip(-1, 1)
+        result = self
+        for slope, (here, overall) in zip(slopes, controls, strict=True):
+            result = result.plus(here.plus(overall, -1), -float(slope))
+        return result
+
+    def estimate(self, level: float, unseen: tuple[float, float] = (0.0, 0.0)) -> Estimate:
+        return interval(
+            self.value, self.errors, self.samples, level, unseen=unseen, extra_variance=self.doubt
+        )
+
+    def differs_from_zero(self, level: float) -> bool:
+        estimate = self.estimate(level)
+        return estimate.low > 0 or estimate.high < 0
+
+
+def unbounded(value: float) -> Estimate:
+    return Estimate(value, -math.inf, math.inf)

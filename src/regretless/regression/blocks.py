@@ -1,0 +1,82 @@
+"""Ridge regression on one sparse block, with the ridge of greatest marginal likelihood."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from regretless.value.linear_system import solve
+
+_RIDGES = np.append(np.geomspace(1e-3, 1e4, 22), 1e7)
+_PRIOR_ROWS = 20  # a cell's noise is drawn toward the common noise with this weight
+
+
+class BlockFit(NamedTuple):
+    """`effects` and their posterior `variances` are features × tasks."""
+
+    effects: np.ndarray
+    variances: np.ndarray
+    ridge: float
+
+
+def fit_block(
+    block: sparse.csr_array, weights: np.ndarray, target: np.ndarray, tasks: int
+) -> BlockFit:
+    """`block` has `tasks` adjacent columns for each feature."""
+    mass, moments = weights @ block.power(2), (weights * target) @ block
+    squares, total = weights @ target**2 + 1e-300, weights.sum() + 1e-12
+    disjoint = np.diff(block.indptr).max(initial=0) <= 1
+    if disjoint and tasks > 1 and (block.data == 1).all():
+        parts = mass, moments, (weights * target**2) @ block
+        return _fit_contrasts(*(part.reshape(-1, tasks) for part in parts))
+    seen = mass > 0
+    inverse = 1 / (mass[seen] + _RIDGES[:, None])
+    explained = inverse @ moments[seen] ** 2
+    cost = -np.log(inverse * _RIDGES[:, None]).sum(axis=1)
+    if disjoint:
+        left = np.maximum(squares - explained, 1e-12 * squares)
+        ridge = _RIDGES[np.argmin(cost + total * np.log(left))]
+        effects = moments / (mass + ridge)
+    else:  # the likelihood treats the columns as unrelated; the solution does not
+        ridge = _RIDGES[np.argmin(cost - explained * total / squares)]
+        effects = solve(
+            lambda w: (weights * (block @ w)) @ block + ridge * w,
+            moments,
+            precondition=lambda w: w / (mass + ridge),
+            tol=1e-4,
+            max_products=100,
+        ).x
+    variances = abs(squares - effects @ moments) / total / (mass + ridge)
+    return BlockFit(effects.reshape(-1, tasks), variances.reshape(-1, tasks), ridge)
+
+
+def _fit_contrasts(counts: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> BlockFit:
+    """How the tasks differ within each cell, from cells × tasks statistics.
+
+    Each cell has a free mean and a noise of its own, and both are integrated out. Otherwise the
+    commonest task, which is nearly the cell's mean, would hide the differences, and noisy cells
+    would drown the quiet ones.
+    """
+    cell, task = np.nonzero(counts)
+    count, size = counts[cell, task], len(counts)
+    mean = sums[cell, task] / count
+    rows = counts.sum(axis=1)
+    freedom, used = np.maximum(rows - 1, 0), rows > 0
+    within = np.maximum(squares.sum(axis=1) - np.bincount(cell, count * mean**2, size), 0)
+    floor = 1e-12 * squares.sum() + 1e-300
+
+    def posterior(ridge: float) -> tuple[float, np.ndarray, np.ndarray]:
+        precision = count * ridge / (count + ridge)
+        mass = np.bincount(cell, precision, size) + ~used
+        centre = np.bincount(cell, precision * mean, size) / mass
+        left = within + np.bincount(cell, precision * (mean - centre[cell]) ** 2, size)
+        common = (left.sum() + floor) / max(freedom.sum(), 1)
+        cost = np.log1p(count / ridge).sum() + np.log(mass).sum() + freedom.sum() * np.log(common)
+        cost += (freedom + _PRIOR_ROWS) @ np.log1p(left / (_PRIOR_ROWS * common))
+        return cost, centre, (left + _PRIOR_ROWS * common) / (freedom + _PRIOR_ROWS)
+
+    ridge = min(_RIDGES[::-1], key=lambda ridge: posterior(ridge)[0])
+    _, centre, noise = posterior(ridge)
+    effects = (sums + ridge * centre[:, None]) / (counts + ridge)
+    effects -= (sums.sum(axis=1) / (rows + ~used))[:, None]
+    return BlockFit(effects, noise[:, None] / (counts + ridge), ridge)
