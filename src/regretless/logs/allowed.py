@@ -41,7 +41,7 @@ def allowed_actions(table: Table, name: str, action_labels: Sequence[Label]) -> 
         allowed = _from_text(read_labels(table, name).fill_null(""), places)
     table.refuse(
         name,
-        ~allowed.any(axis=1),
+        np.logical_not(allowed.any(axis=1)),
         f"{{}} allows none of the actions {listed(action_labels)}; "
         "list those that could be taken, with | between them",
     )

@@ -1,6 +1,7 @@
 """Give each column of a text file the type that all of its cells have."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -9,36 +10,52 @@ from regretless.logs.numbers import NumberText, ambiguity
 from regretless.logs.table import Table
 
 ID_DIGITS = r"^[+-]?0\d+$"
+MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _SAMPLE = 200
 
 
-def with_types(table: Table, decimal: str | None, labels: Collection[str], doubt: bool) -> Table:
+@dataclass(frozen=True)
+class Marks:
+    """What a file has shown of its decimal mark so far."""
+
+    seen: frozenset[str] = frozenset()  # in the columns that are numbers already
+    presumed: str | None = "."  # for 1.234, if no column shows any
+
+
+def with_types(table: Table, decimal: str | None, labels: Collection[str], marks: Marks) -> Table:
     """Turn columns of text into numbers or Booleans where no label could be lost by it.
 
     Ids with leading zeros stay text. So do cells such as `5%` and `NA`, which may be labels:
     they become numbers when they are used as such. `labels` holds the name keys of the columns
-    known to be labels, and `doubt` says that 1.234 may have a thousands point in this file.
+    known to be labels.
     """
-    typed, written = [], {}
+    typed, written, seen = [], {}, set(marks.seen)
     for column in table.frame:
         if column.dtype != pl.String or not column.count():
             continue
         plain = _as_plain(column)
-        if plain is not None and not (plain.dtype.is_float() and (doubt or decimal == ",")):
+        if plain is not None and not plain.dtype.is_float():
             typed.append(plain)
-        elif name_key(column.name) != "allowed" and _starts_with_numbers(column):
+        elif plain is not None and decimal != "," and _shows_point(column):
+            typed.append(plain)
+            seen.add(".")
+        elif _starts_with_numbers(column):
             written[column.name] = NumberText(column)
     measured = {name: cells for name, cells in written.items() if name_key(name) not in labels}
-    marks = {cells.mark for cells in measured.values()} - {None}
-    if any(column.dtype.is_float() for column in [*table.frame, *typed]):
-        marks.add(".")
-    usual = marks.pop() if len(marks) == 1 else None
+    seen.update(cells.mark for cells in measured.values() if cells.mark)
+    usual = min(seen) if len(seen) == 1 else None
     for name, cells in written.items():
-        if name in measured:
+        if name not in measured:
+            typed.append(_as_named(cells, decimal or usual))
+        elif seen or cells.text.str.contains(",").any():
             typed.append(_as_measured(table, cells, decimal, usual))
         else:
-            typed.append(_as_named(cells, decimal or usual))
+            typed.append(_as_measured(table, cells, decimal, marks.presumed))
     return table.with_columns(typed)
+
+
+def _shows_point(text: pl.Series) -> bool:
+    return not text.filter(text.str.contains(r"[.eE]")).str.contains(MAYBE_THOUSANDS).all()
 
 
 def _as_plain(text: pl.Series) -> pl.Series | None:
@@ -91,7 +108,8 @@ def _as_named(cells: NumberText, mark: str | None) -> pl.Series:
     """Labels are numbers only if they are bare ones, in the notation of the rest of the file."""
     text = cells.text
     plain = _as_plain(text)
-    if mark == "," and not cells.units.count() and cells.readings[","].count() == text.count():
+    is_bare = not cells.units.count() and cells.readings[","].count() == text.count()
+    if mark == "," and is_bare and name_key(text.name) != "allowed":
         return _narrowed(cells.readings[","], text, ",")
     return text if plain is None else plain
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from regretless.errors import InputError
-from regretless.logs.cells import ID_DIGITS
+from regretless.logs.cells import ID_DIGITS, MAYBE_THOUSANDS, Marks
 from regretless.logs.contents import decoded, is_packed, not_text, read_bytes
 from regretless.logs.dialect import choose_separator, head_rows, split_rows
 from regretless.logs.formulas import unguarded
@@ -24,15 +24,15 @@ from regretless.logs.table import Notation, Table
 from regretless.logs.wording import first_line, option
 
 _HEAD_BYTES = 2**20
+_GAPS = ("NA", "N/A", "NaN", "nan", "NULL", "null", "None")  # as programs write them
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FRACTION = {
     mark: re.compile(rf"-?(0|[1-9][0-9]*)([{mark}][0-9]+)?([eE][+-]?[0-9]+)?") for mark in ".,"
 }
-_MAYBE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
-def read_delimited(path: Path, notation: Notation, labels: frozenset[str]) -> tuple[Table, bool]:
-    """Return the table, and whether a point in it may separate thousands."""
+def read_delimited(path: Path, notation: Notation, labels: frozenset[str]) -> tuple[Table, Marks]:
+    """Return the table, and what it has shown of its decimal mark."""
     source = str(path)
     content: Path | bytes = read_bytes(path) if is_packed(path) or not path.is_file() else path
     if notation.encoding is not None:
@@ -44,20 +44,20 @@ def read_delimited(path: Path, notation: Notation, labels: frozenset[str]) -> tu
     line, cells = rows[header]
     names = header_names(unguarded(pl.Series(cells, dtype=pl.String)).to_list(), source)
     sample = [cells for _, cells in rows[header + 1 :] if len(cells) == len(names)]
-    kinds = {
-        name: _likely_kind([row[place] for row in sample], notation.decimal, separator)
+    kinds = [
+        _likely_kind([row[place] for row in sample], notation.decimal, name_key(name) in labels)
         for place, name in enumerate(names)
-        if name_key(name) not in labels
-    }
+    ]
     body = _Body(source, content, separator, names, line + "".join(cells).count("\n"))
     if separator == " " or f'{separator} "' in head or re.search(r"\r(?!\n)", head):
         body = body.rewritten()
     frame = body.read(kinds)
     texts = [column for column in frame if column.dtype == pl.String]
     table = Table(frame, source, _lines(body.lines_above, frame.height, texts), "line {}")
-    has_commas = "," in kinds.values() or (separator != "," and "," in head)
-    doubt = separator == ";" or (separator != "," and has_commas)
-    return table.with_columns([unguarded(text) for text in texts]), doubt
+    seen = {kind for kind, dtype in zip(kinds, frame.dtypes, strict=True) if dtype == pl.Float64}
+    # Semicolons come from countries where 1.234 is a whole number.
+    marks = Marks(frozenset(seen), None if separator == ";" else ".")
+    return table.with_columns([unguarded(text) for text in texts]), marks
 
 
 def _whole(content: Path | bytes) -> bytes:
@@ -77,17 +77,18 @@ def _head(content: Path | bytes, source: str) -> str:
     return head
 
 
-def _likely_kind(cells: list[str], decimal: str | None, separator: str) -> str:
+def _likely_kind(cells: list[str], decimal: str | None, is_label: bool) -> str:
     """One of "whole", "text" and the decimal mark of a column of fractions."""
     cells = [cell for cell in cells if cell]
     fractions = [cell for cell in cells if not _WHOLE.fullmatch(cell)]
     if not fractions:
         return "whole" if cells else "text"
+    fractions = [cell for cell in fractions if cell not in _GAPS]
+    if is_label or (decimal is None and all(re.match(MAYBE_THOUSANDS, c) for c in fractions)):
+        return "text"
     for mark in decimal or ".,":
         if all(map(_FRACTION[mark].fullmatch, fractions)) and mark in "".join(fractions):
-            is_certain = decimal is not None or not all(map(_MAYBE_THOUSANDS.fullmatch, fractions))
-            if is_certain:
-                return mark
+            return mark
     return "text"
 
 
@@ -99,6 +100,12 @@ def _converted(name: str, kind: str) -> pl.Expr:
     if kind == ",":
         text = pl.when(~text.str.contains(".", literal=True)).then(text.str.replace(",", "."))
     return text.cast(pl.Float64, strict=False)
+
+
+def _is_filled(name: str, kind: str) -> pl.Expr:
+    """Among fractions, NA is a gap; among whole numbers it may be one more label."""
+    filled = pl.col(name).is_not_null()
+    return filled if kind == "whole" else filled & ~pl.col(name).is_in(_GAPS)
 
 
 def _lines(above: int, height: int, texts: list[pl.Series]) -> np.ndarray:
@@ -130,8 +137,9 @@ class _Body:
             raise self._fault() or self._unreadable(error) from None
         return _Body(self.source, text.getvalue().encode(), ",", self.names, self.lines_above)
 
-    def read(self, kinds: dict[str, str]) -> pl.DataFrame:
-        numeric = {name: kind for name, kind in kinds.items() if kind != "text"}
+    def read(self, kinds: list[str]) -> pl.DataFrame:
+        # Columns go by their places, because Polars takes a name such as "*" for a pattern.
+        numeric = {str(place): kind for place, kind in enumerate(kinds) if kind != "text"}
         floats = [name for name, kind in numeric.items() if kind == "."]
         try:
             try:
@@ -142,34 +150,36 @@ class _Body:
             raise self._fault() or self._unreadable(error) from None
         if self._lacks_separators(frame) and (fault := self._fault()):
             raise fault
+        frame.columns = self.names
         return frame
 
     def _collect(self, floats: list[str], kinds: dict[str, str]) -> pl.DataFrame:
         values = {name: _converted(name, kind) for name, kind in kinds.items()}
         misfits = {
-            f"\0{name}": value.is_null() & pl.col(name).is_not_null()
+            f"{name} misfits": value.is_null() & _is_filled(name, kinds[name])
             for name, value in values.items()
         }
         frame = self._scan(floats).with_columns(**values, **misfits).collect(engine="streaming")
-        if again := [name for name in kinds if frame[f"\0{name}"].any()]:
-            texts = self._scan([]).select(map(pl.col, again)).collect(engine="streaming")
+        if again := [name for name in kinds if frame[f"{name} misfits"].any()]:
+            texts = self._scan([]).select(again).collect(engine="streaming")
             frame = frame.with_columns(texts.get_columns())
-        return frame[self.names]
+        return frame.drop(misfits)
 
     def _scan(self, floats: list[str]) -> pl.LazyFrame:
+        places = map(str, range(len(self.names)))
         return pl.scan_csv(
             self.content,
             has_header=False,
             separator=self.separator,
             skip_lines=self.lines_above,
-            schema=dict.fromkeys(self.names, pl.String) | dict.fromkeys(floats, pl.Float64),
+            schema=dict.fromkeys(places, pl.String) | dict.fromkeys(floats, pl.Float64),
             missing_columns="insert",
             glob=False,
         )
 
     def _lacks_separators(self, frame: pl.DataFrame) -> bool:
         """Whether a row may be short, which Polars would fill up in silence."""
-        if frame.width == 1 or not frame[self.names[-1]].has_nulls():
+        if frame.width == 1 or not frame.to_series(-1).has_nulls():
             return False
         rows = frame.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
         content, mark = self.content, self.separator
@@ -179,7 +189,7 @@ class _Body:
             blocks = iter(lambda: stream.read(2**22), b"")
             found = sum(np.count_nonzero(np.frombuffer(b, np.uint8) == ord(mark)) for b in blocks)
         texts = (column for column in frame if column.dtype == pl.String)
-        quoted = sum(text.str.count_matches(mark, literal=True).sum() for text in texts)
+        quoted = sum(int(text.str.count_matches(mark, literal=True).sum()) for text in texts)
         return bool(found - quoted != rows * (frame.width - 1))
 
     def _text(self) -> str:

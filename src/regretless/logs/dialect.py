@@ -42,13 +42,12 @@ def choose_separator(head: str, given: str | None) -> str:
         return separator
     splits = {mark: _filled_rows(head, mark) for mark in _USUAL if mark in head}
     best = max(splits, key=lambda mark: _agreement(splits[mark]), default=",")
-    agreeing = _agreement(splits.get(best, []))
-    if 2 * agreeing > len(splits.get(best, [])):
+    if _agreement(splits.get(best, [])) > 0.5:
         return best
     spaced = _filled_rows(head, " ")
-    if 2 * _agreement(spaced) > len(spaced) and any(map(is_figure, spaced[-1])):
+    if _agreement(spaced) > 0.5 and any(map(is_figure, spaced[-1])):
         return " "
-    return best if agreeing or any(len(row) > 1 for row in splits.get(best, [])[:1]) else ","
+    return best
 
 
 def _filled_rows(head: str, separator: str) -> list[list[str]]:
@@ -56,10 +55,10 @@ def _filled_rows(head: str, separator: str) -> list[list[str]]:
 
 
 def _agreement(rows: list[list[str]]) -> float:
-    """How many rows have the commonest width; few count if none of them could be a header."""
+    """The share of rows with the commonest width, marked down if the first is no header."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0
     width, count = widths.most_common(1)[0]
     first = next(row for row in rows if len(row) == width)
-    return count / 4 if all(map(is_figure, first)) else count
+    return count / len(rows) / (4 if all(map(is_figure, first)) else 1)

@@ -41,7 +41,7 @@ def find_episodes(
     date_format: str | None,
 ) -> Episodes:
     height = table.frame.height
-    flags = {
+    flags: dict[str, np.ndarray] = {
         role: _read_flags(table, roles[role])
         for role in ("terminated", "truncated")
         if role in roles

@@ -64,7 +64,7 @@ def _parsed(text: str, first_line: int, source: str) -> Any:
 def _flat(record: Any, place: str) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise InputError(f'{place} is not an object; write each row as {{"column": value, ...}}')
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in record.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{field}": leaf for field, leaf in _flat(value, place).items()}
@@ -79,5 +79,6 @@ def _one_spelling(frame: pl.DataFrame) -> pl.DataFrame:
     for column in frame.get_columns():
         name = first.setdefault(name_key(column.name), column.name)
         if name != column.name and not (frame[name].is_not_null() & column.is_not_null()).any():
-            frame = frame.with_columns(pl.coalesce(frame[name], column)).drop(column.name)
+            frame = frame.with_columns(pl.coalesce(frame[name], column))
+            frame.drop_in_place(column.name)
     return frame

@@ -13,7 +13,7 @@ Label = str | int | float | bool
 # Leading zeros make an id, not a number.
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 _MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")
-_MAY_CHANGE = r"^$|^\s|\s$|[^\x00-\x7f]|^[+\-.\d][\d.eE+\-]*$|^(?i:true|false|nan)$|00:00:00"
+_MAY_CHANGE = r"^$|^ | $|  |[^ -~]|^[+\-.\d][\d.eE+\-]*$|^(?i:true|false|nan)$|00:00:00"
 _FEW = 200  # up to here a Python loop beats the start-up cost of a Polars query
 
 
@@ -23,7 +23,9 @@ def label_text(value: object) -> str | None:
     >>> [label_text(value) for value in (3, 3.0, " 3", "003", True, "TRUE", "")]
     ['3', '3', '3', '003', 'true', 'true', None]
     """
-    text = "" if value is None else unicodedata.normalize("NFC", str(value).strip())
+    # NFKC joins what looks alike: composed accents, no-break spaces, full-width letters.
+    text = "" if value is None else unicodedata.normalize("NFKC", str(value))
+    text = " ".join(text.replace("\0", "").split())
     if text in ("", "nan", "NaN"):
         return None
     if text.lower() in ("true", "false"):

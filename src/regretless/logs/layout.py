@@ -14,7 +14,7 @@ from regretless.logs.table import Table
 
 HEAD_ROWS = 200
 _NUMBER = re.compile(r"\W{0,3}\d[\d\W]*([eE][+-]?\d+)?")
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|average|mean)\W*", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum)\W*", re.IGNORECASE)
 
 
 def is_figure(cell: str) -> bool:

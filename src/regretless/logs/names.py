@@ -54,6 +54,9 @@ def header_names(cells: Sequence[str], source: str) -> list[str]:
             "keep those that describe the decision"
         )
     names = [cell.strip() or f"Unnamed: {place}" for place, cell in enumerate(cells)]
+    for name in names:
+        if name == "*" or (name.startswith("^") and name.endswith("$")):  # patterns, to Polars
+            raise InputError(f"{source}: a column cannot be named {name!r}; rename it")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
             f"{source} has several columns named {listed(repeated)}; give each its own name"

@@ -1,7 +1,5 @@
 """Decide which column plays each role, and read the action, reward and propensity."""
 
-import unicodedata
-
 import numpy as np
 import polars as pl
 
@@ -11,7 +9,7 @@ from regretless.logs.limits import LARGEST_REWARD, MOST_ACTIONS
 from regretless.logs.names import matching, name_key, nearest
 from regretless.logs.numbers import holds_flags, read_numbers
 from regretless.logs.table import Table
-from regretless.logs.wording import option
+from regretless.logs.wording import option, shown
 
 # A purchase may be both the reward and the end, and a repair both the action and the end.
 _ENDINGS = ("terminated", "truncated")
@@ -107,17 +105,38 @@ def read_actions(table: Table, name: str) -> tuple[tuple[Label, ...], np.ndarray
     if column.dtype.is_float() or column.dtype.is_decimal():
         table.refuse(name, column.cast(pl.Float64).is_infinite(), "{} is not finite; correct it")
     keys = texts.gather(firsts).to_list()
-    labels = [_own_label(*pair) for pair in zip(column.gather(firsts), keys, strict=True)]
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        # Going through the text keeps a float32's 0.1 from becoming 0.10000000149.
+        is_whole = column.dtype.is_integer() or column.dtype == pl.Boolean
+        labels = column.gather(firsts).to_list() if is_whole else list(map(float, keys))
+    elif column.dtype.is_temporal():
+        labels = keys
+    else:
+        _refuse_near_spellings(table, name, keys, firsts.to_list())
+        labels = _usual_spellings(column.cast(pl.String), keys)
     ranked = sorted(zip(labels, keys, strict=True))
     places = {key: place for place, (_, key) in enumerate(ranked)}
     actions = texts.replace_strict(places, return_dtype=pl.Int32).to_numpy()
     return tuple(label for label, _ in ranked), actions
 
 
-def _own_label(value: object, text: str) -> Label:
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value.strip())
-    if isinstance(value, int):
-        return value
-    # Going through the text keeps a float32's 0.1 from becoming 0.10000000149.
-    return float(text) if isinstance(value, float) else str(label_text(text))
+def _usual_spellings(column: pl.Series, keys: list[str]) -> list[str]:
+    """The log's own commonest spelling of each label."""
+    counts = column.alias("text").value_counts().rows()
+    usual = {label_text(text): text for text, _ in sorted(counts, key=lambda pair: pair[::-1])}
+    return [usual[key].strip() for key in keys]
+
+
+def _refuse_near_spellings(table: Table, name: str, keys: list[str], rows: list[int]) -> None:
+    """`Service` and `service.` would count as two actions, each with part of the evidence."""
+    seen: dict[str, tuple[str, int]] = {}
+    for key, row in zip(keys, rows, strict=True):
+        word = key.casefold().rstrip(".")
+        other, other_row = seen.setdefault(word, (key, row))
+        if other != key and len(word) > 2:  # short codes may well differ by case alone
+            raise table.error(
+                name,
+                row,
+                f"{shown(key)} is nearly {shown(other)} at {table.place_beside(row, other_row)}; "
+                "spell them alike, or give different actions clearly different names",
+            )

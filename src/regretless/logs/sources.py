@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from regretless.errors import InputError
-from regretless.logs.cells import with_types
+from regretless.logs.cells import Marks, with_types
 from regretless.logs.contents import is_packed, read_bytes
 from regretless.logs.delimited import read_delimited
 from regretless.logs.frames import as_frame
@@ -74,17 +74,15 @@ def _read_file(
         if suffix in (*JSON_LINES, ".json"):
             return _named(read_json_lines(path, notation.encoding))
         if suffix in _WORKBOOK:
-            table, doubt = read_workbook(path, notation.sheet, wanted), False
+            table, marks = read_workbook(path, notation, wanted), Marks()
         else:
-            table, doubt = read_delimited(path, notation, labels)
+            table, marks = read_delimited(path, notation, labels)
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         problem = getattr(error, "strerror", None) or first_line(error)
         raise InputError(f"cannot read {path}: {problem}") from error
     table = without_padding(table)
     refuse_total(table)
-    # A sheet's numbers are stored as such, and arrive with a point whatever the language.
-    decimal = None if suffix in _WORKBOOK and notation.decimal == "," else notation.decimal
-    return with_types(table, decimal, labels, doubt)
+    return with_types(table, notation.decimal, labels, marks)
 
 
 def _named(table: Table) -> Table:

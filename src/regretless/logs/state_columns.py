@@ -26,6 +26,7 @@ _PROPENSITY = re.compile(
     r"(logg(ed|ing)|action|behaviou?r)?(propensit(y|ies)(score)?|pscore)"
     r"|(logg(ed|ing)|action|behaviou?r)(policy)?prob(ability)?"
 )
+_FIGURE = re.compile(r"\W*[A-Z]{0,3}\W*\d")
 _END_NAMES = ("done", "isdone", "terminal", "isterminal", "isterminated", "istruncated")
 
 
@@ -41,14 +42,19 @@ def read_state_column(table: Table, name: str, is_label: bool, decimal: str | No
 
 
 def _is_numbers(text: pl.Series) -> bool:
-    """Whether a column of text is meant as numbers, be it with a slip here and there."""
+    """Whether a column of text is meant as numbers, be it with slips that must be corrected."""
     distinct = text.unique(maintain_order=True).drop_nulls()
-    if not any(map(re.compile(r"^\W*\w{0,3}\W*\d[\d\W]*\w{0,3}$").match, _spread(distinct))):
+    if not any(_FIGURE.match(cell[:60]) for cell in _spread(distinct)):
         return False
-    if distinct.str.contains(ID_DIGITS).any() or distinct.str.contains(r"^\d{17,}$").any():
+    if distinct.str.contains(rf"{ID_DIGITS}|^\d{{17,}}$").any():
         return False
+    units = distinct.str.extract(r"^-?\d[\d.,]* ?([^\d.,]+)$")
+    if len(distinct) > _MANY and not units.has_nulls() and units.n_unique() == 1:
+        return True  # "71 kg" and its like would each become a label of their own
     cells = NumberText(distinct)
     numbers, words = cells.is_number, ~cells.is_number & ~cells.missing
+    if numbers.sum() > _MANY and words.sum() <= 3:
+        return True
     if not words.any():
         return bool(numbers.any()) and not cells.odd_units.any()
     if text.is_in(distinct.filter(words).implode()).sum() > 0.2 * text.count():

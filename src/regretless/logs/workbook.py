@@ -10,15 +10,16 @@ import numpy as np
 import polars as pl
 
 from regretless.errors import InputError
+from regretless.logs.cells import MAYBE_THOUSANDS
 from regretless.logs.contents import check_unpacked, read_bytes
 from regretless.logs.layout import HEAD_ROWS, find_header
 from regretless.logs.limits import MOST_SHEET_CELLS
 from regretless.logs.names import header_names, matching, name_key
-from regretless.logs.table import Table
+from regretless.logs.table import Notation, Table
 from regretless.logs.wording import first_line, listed, option
 
 
-def read_workbook(path: Path, sheet: str | None, wanted: frozenset[str]) -> Table:
+def read_workbook(path: Path, notation: Notation, wanted: frozenset[str]) -> Table:
     """Read the named sheet, or else the only one that has the wanted columns."""
     import fastexcel
 
@@ -26,8 +27,8 @@ def read_workbook(path: Path, sheet: str | None, wanted: frozenset[str]) -> Tabl
     try:
         _check_size(data, source)
         book = fastexcel.read_excel(data)
-        name = _choose_sheet(book, sheet, wanted, source)
-        cells = _cells(book, name)
+        name = _choose_sheet(book, notation.sheet, wanted, source)
+        cells = _cells(book, name, notation.decimal or ".")
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise InputError(
             f"cannot read {source} as a workbook: {first_line(error)}; save it again as xlsx or CSV"
@@ -67,7 +68,7 @@ def _choose_sheet(book: Any, sheet: str | None, wanted: frozenset[str], source: 
         raise InputError(f"{source} has no sheet {sheet!r}; it has {listed(names)}")
     if len(names) == 1:
         return names[0]
-    heads = {name: _head(_load(book, name, "string", HEAD_ROWS)) for name in names}
+    heads = {name: _head(_load(book, name, "string")) for name in names}
     filled = [name for name, rows in heads.items() if len(rows) > 1]
     fitting = [
         name for name in filled if any(wanted <= set(map(name_key, row)) for row in heads[name])
@@ -80,20 +81,23 @@ def _choose_sheet(book: Any, sheet: str | None, wanted: frozenset[str], source: 
     return choices[0]
 
 
-def _load(book: Any, name: str, dtype: str, rows: int | None = None) -> pl.DataFrame:
-    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
-    frame = sheet.to_polars()
-    return frame if rows is None else frame.head(rows)
+def _load(book: Any, name: str, dtype: str) -> pl.DataFrame:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
 def _head(cells: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]
 
 
-def _cells(book: Any, name: str) -> pl.DataFrame:
-    """Every cell as text, with the digits that fastexcel rounds away put back."""
+def _cells(book: Any, name: str, decimal: str) -> pl.DataFrame:
+    """Every cell as text, so that a sheet is typed as a CSV file is."""
     columns = []
-    for text, exact in zip(_load(book, name, "string"), _load(book, name, "float"), strict=True):
-        rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-        columns.append(exact.cast(pl.String).zip_with(rounded, text))
+    views = (_load(book, name, dtype) for dtype in ("string", "float", "boolean"))
+    for text, exact, truth in zip(*views, strict=True):
+        # Only a stored number has a truth value; its text has been rounded to nine decimals.
+        stored = truth.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
+        digits = exact.cast(pl.String).str.strip_suffix(".0")
+        # A stored 1.234 is no thousand, which a fourth decimal makes plain.
+        digits = (digits + "0").zip_with(digits.str.contains(MAYBE_THOUSANDS), digits)
+        columns.append(digits.str.replace(r"\.", decimal).zip_with(stored, text).alias(text.name))
     return pl.DataFrame(columns)

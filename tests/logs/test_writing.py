@@ -1,0 +1,47 @@
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from regretless.errors import InputError
+from regretless.logs import read_log, table_text, write_table
+
+ACTIONS = ["=1+1", "'=1+1", "-5 off", "@home", "+", "<script>", 'a, "b"\nc', "007", "1,5", "NA"]
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers():
+    table = pl.DataFrame(
+        {"=x": ["=1+1", " @a", "-3"], "y": [-1.5, 2, None], "z": [["-a", "b"]] * 3}
+    )
+    assert table_text(table) == "'=x,y,z\n'=1+1,-1.5,'-a|b\n' @a,2.0,'-a|b\n-3,,'-a|b\n"
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".jsonl"])
+@pytest.mark.parametrize(
+    "actions", [ACTIONS, [-1, 2], ["1,5", "2,5"], ["5%", "-5%"], [True, False]]
+)
+def test_a_written_table_reads_back_as_the_same_log(actions, suffix, tmp_path, contents):
+    table = pl.DataFrame({"action": actions, "allowed": [actions] * len(actions)}).with_columns(
+        reward=-1.125 * pl.int_range(pl.len()), **{"=note": pl.lit("-x")}
+    )
+    write_table(table, tmp_path / f"out{suffix}")
+    log = read_log(tmp_path / f"out{suffix}", state="=note")
+    assert log.action_labels == tuple(sorted(actions))
+    assert contents(log) == contents(read_log(table, state="=note"))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.text("='+-@,;\t\"|x ", max_size=4), min_size=1, max_size=6))
+def test_any_text_reads_back(tmp_path, starts):
+    table = {"action": [f"{start}k" for start in starts], "reward": range(len(starts))}
+    write_table(table, tmp_path / "out.csv")
+    assert read_log(tmp_path / "out.csv").action_labels == read_log(table).action_labels
+
+
+def test_a_failure_leaves_the_old_file(saved, tmp_path):
+    path = saved("old", "out.parquet")
+    with pytest.raises(InputError, match="cannot write"):
+        write_table(pl.DataFrame({"x": pl.Series([object()], dtype=pl.Object)}), path)
+    with pytest.raises(InputError, match=r"end its name in \.csv"):
+        write_table({"x": [1]}, tmp_path / "out.docx")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
