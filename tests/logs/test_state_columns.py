@@ -116,3 +116,8 @@ def test_measurements_with_units_or_many_unknowns_are_not_taken_for_labels():
         read_log(BASE | {"weight": [f"{50 + n % 40} kg" for n in range(N)]})
     with pytest.raises(InputError, match=r"row 0 .*'unknown' is not a number"):
         read_log(BASE | {"weight": [str(n / 7) if n % 2 else "unknown" for n in range(N)]})
+
+
+def test_a_duration_is_a_number_of_seconds():
+    log = read_log({"wait": np.array([1, 3], "timedelta64[m]"), "reward": [1, 2]})
+    assert log.states["wait"].to_list() == [60, 180]

@@ -35,7 +35,7 @@ def as_frame(table: Any) -> pl.DataFrame:
             return pl.DataFrame([_column(str(name), values) for name, values in table.items()])
         if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
             return _from_rows(table)
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, UnicodeError) as error:
         raise InputError(f"cannot read the table: {first_line(error)}") from error
     raise InputError(
         f"a {type(table).__name__} is not a table; give a Polars or pandas frame, "

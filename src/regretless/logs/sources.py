@@ -24,6 +24,7 @@ from regretless.logs.workbook import read_workbook
 PARQUET = (".parquet", ".pq")
 JSON_LINES = (".jsonl", ".ndjson")
 _WORKBOOK = (".xlsx", ".xlsm")
+_DAMAGE = (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _FOREIGN = (".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".pkl", ".npz", ".feather", ".rl")
 
 
@@ -77,7 +78,7 @@ def _read_file(
             table, marks = read_workbook(path, notation, wanted), Marks()
         else:
             table, marks = read_delimited(path, notation, labels)
-    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+    except _DAMAGE as error:
         problem = getattr(error, "strerror", None) or first_line(error)
         raise InputError(f"cannot read {path}: {problem}") from error
     table = without_padding(table)

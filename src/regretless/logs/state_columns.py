@@ -91,6 +91,8 @@ def unfit_by_kind(column: pl.Series, is_label: bool) -> str | None:
 
 
 def _holds_dates(column: pl.Series, words: list[str]) -> bool:
+    if column.dtype == pl.Duration:
+        return False
     if not column.dtype.is_numeric():
         head = column.drop_nulls().head(50).cast(pl.String).to_list()
         return sum(map(looks_like_date, set(head))) > len(set(head)) / 2

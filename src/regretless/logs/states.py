@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from regretless.errors import InputError
 from regretless.logs.frames import as_frame
 from regretless.logs.labels import read_labels
 from regretless.logs.numbers import read_numbers
@@ -27,6 +28,8 @@ def read_states(table: Any, numbers: Sequence[str], labels: Sequence[str]) -> pl
 def state_frame(
     table: Table, numbers: Sequence[str], labels: Sequence[str], decimal: str | None = None
 ) -> pl.DataFrame:
+    if len({*numbers, *labels}) < len(numbers) + len(labels):
+        raise InputError("a state column is named twice; give each once, as a number or a label")
     present = set(table.frame.columns)
     columns = []
     for place, name in enumerate((*numbers, *labels)):

@@ -29,7 +29,9 @@ def read_workbook(path: Path, notation: Notation, wanted: frozenset[str]) -> Tab
         book = fastexcel.read_excel(data)
         name = _choose_sheet(book, notation.sheet, wanted, source)
         cells = _cells(book, name, notation.decimal or ".")
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, ValueError, RuntimeError) as error:
         raise InputError(
             f"cannot read {source} as a workbook: {first_line(error)}; save it again as xlsx or CSV"
         ) from None

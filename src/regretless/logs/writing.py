@@ -30,7 +30,7 @@ def write_table(table: Any, path: PathLike) -> None:
                 frame.write_ndjson(draft)
             else:
                 _for_spreadsheets(frame).write_csv(draft, separator=_SEPARATORS[suffix])
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"cannot write {path}: {first_line(error)}") from error
 
 
