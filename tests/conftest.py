@@ -1,8 +1,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from scipy import sparse
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -15,3 +17,23 @@ def public_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("REGRETLESS_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+STORAGES = {
+    "dense": np.array,
+    "dense32": lambda x: np.array(x, np.float32),
+    "csr": sparse.csr_array,
+    "csr32": lambda x: sparse.csr_array(x, dtype=np.float32),
+    "binary": lambda x: sparse.csr_array(x != 0, dtype=np.float64),
+}
+
+
+@pytest.fixture(scope="session", params=STORAGES)
+def store(request):
+    """A function from an array to (a matrix in one storage, the float64 array that it equals)."""
+
+    def convert(array):
+        matrix = STORAGES[request.param](np.asarray(array))
+        return matrix, np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, float)
+
+    return convert

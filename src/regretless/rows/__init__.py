@@ -2,7 +2,7 @@
 
 from regretless.rows.ops import add_scaled, dot, entry, length, squared_norm
 from regretless.rows.products import sum_rows, times
-from regretless.rows.storages import Binary, Csr, Dense, Rows, as_rows
+from regretless.rows.storages import Binary, Csr, Dense, Rows, as_matrix, as_rows
 
 __all__ = [
     "Binary",
@@ -10,6 +10,7 @@ __all__ = [
     "Dense",
     "Rows",
     "add_scaled",
+    "as_matrix",
     "as_rows",
     "dot",
     "entry",

@@ -9,6 +9,7 @@ from regretless.kernel import OPTIONS, inline
 from regretless.rows.storages import Binary, Csr, Dense, Rows
 
 _INLINE = {"forceinline": True, **OPTIONS}
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def length(rows: Rows, i: int) -> int:
@@ -75,3 +76,29 @@ def squared_norm(rows: Rows, i: int) -> float:
         value = entry(rows, i, k)[1]
         total += value * value
     return total
+
+
+@inline
+def fingerprint(rows: Rows, i: int) -> float:
+    """A 52-bit hash of row i, the same in every storage."""
+    total = np.uint64(0)
+    for k in range(length(rows, i)):
+        j, value = entry(rows, i, k)
+        bits = np.float64(value).view(np.uint64)
+        total += scramble(bits + np.uint64(j) * _GOLDEN) if value != 0 else np.uint64(0)
+    return float(total >> np.uint64(12))
+
+
+@inline
+def scramble(bits: Any) -> Any:
+    """Mix 64 bits, as the SplitMix64 generator does (Steele, Lea and Flood 2014)."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def draw(seed: int, turn: int, count: int) -> int:
+    """A uniform number in range(count) that depends only on `seed` and `turn`."""
+    bits = scramble(np.uint64(seed) + np.uint64(turn) * _GOLDEN)
+    return int(np.int64(bits >> np.uint64(11)) * 2.0**-53 * count)

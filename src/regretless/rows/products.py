@@ -3,7 +3,7 @@
 import numpy as np
 
 from regretless.kernel import kernel
-from regretless.rows.ops import add_scaled, dot
+from regretless.rows.ops import add_scaled, dot, fingerprint
 from regretless.rows.storages import Dense, Rows
 from regretless.threads import spread
 
@@ -13,7 +13,7 @@ def times(rows: Rows, weights: np.ndarray) -> np.ndarray:
     count, width = rows.shape
     weights = _vector(weights, width)
     out = np.empty(count)
-    spread(lambda first, last: _times(rows, weights, first, last, out), count, cost=_cost(rows))
+    spread(lambda first, last: _times(rows, weights, first, last, out), count, cost=row_cost(rows))
     return out
 
 
@@ -32,8 +32,17 @@ def sum_rows(
         _sum_rows(rows, scales, labels, first, last, out)
         return out
 
-    total = np.sum(spread(part, count, cost=_cost(rows)), axis=0)
+    total = np.sum(spread(part, count, cost=row_cost(rows)), axis=0)
     return total[0] if groups is None else total
+
+
+@kernel
+def fingerprints(rows: Rows, first: int, last: int) -> np.ndarray:
+    """A hash of each row in range(first, last), which the caller vouches for."""
+    out = np.empty(last - first)
+    for i in range(first, last):
+        out[i - first] = fingerprint(rows, i)
+    return out
 
 
 def _vector(values: np.ndarray, size: int, dtype: type = np.float64) -> np.ndarray:
@@ -42,7 +51,8 @@ def _vector(values: np.ndarray, size: int, dtype: type = np.float64) -> np.ndarr
     return np.ascontiguousarray(values, dtype)
 
 
-def _cost(rows: Rows) -> float:
+def row_cost(rows: Rows) -> float:
+    """The mean number of stored entries in a row."""
     return rows.shape[1] if isinstance(rows, Dense) else len(rows.indices) / max(1, rows.shape[0])
 
 

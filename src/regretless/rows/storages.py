@@ -42,13 +42,33 @@ def as_rows(matrix: Any, name: str = "features") -> Rows:
     """Check an array or a SciPy sparse matrix and wrap it, copying only where needed."""
     if sparse.issparse(matrix):
         return _sparse_rows(matrix, name)
-    data = _floats(matrix, name)
+    data = as_floats(matrix, name)
     if data.ndim != 2:
         raise InputError(f"{name} has shape {data.shape}; give a matrix with a row per sample")
     if (place := _first_not_finite(data)) is not None:
         row, column = divmod(place, data.shape[1])
         raise _not_finite(name, row, column, data[row, column])
     return Dense(data)
+
+
+def as_matrix(rows: Rows) -> Any:
+    """The array or SciPy matrix that `rows` stand for. It may share their memory."""
+    if isinstance(rows, Dense):
+        return rows.data
+    data = rows.data if isinstance(rows, Csr) else np.ones(len(rows.indices))
+    index = np.int32 if max(rows.shape[1], len(data)) < 2**31 else np.int64
+    return sparse.csr_array(
+        (data, rows.indices.astype(index), rows.indptr.astype(index)), shape=rows.shape
+    )
+
+
+def as_csr(rows: Rows) -> Csr:
+    """The same rows with their values spelt out."""
+    if isinstance(rows, Dense):
+        rows = _sparse_rows(sparse.csr_array(rows.data), "features")
+    if isinstance(rows, Binary):
+        return Csr(np.ones(len(rows.indices)), rows.indices, rows.indptr, rows.shape)
+    return rows
 
 
 def _sparse_rows(matrix: Any, name: str) -> Csr | Binary:
@@ -72,7 +92,7 @@ def _sparse_rows(matrix: Any, name: str) -> Csr | Binary:
             f"0..{width - 1}; widen the matrix or correct the index"
         )
     # A new wrapper, because SciPy's own flag goes stale when a user edits the indices.
-    data = _floats(matrix.data[: indptr[-1]], name)
+    data = as_floats(matrix.data[: indptr[-1]], name)
     matrix = sparse.csr_array((data, indices, indptr), shape=matrix.shape)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
@@ -87,7 +107,8 @@ def _sparse_rows(matrix: Any, name: str) -> Csr | Binary:
     return Csr(data, indices, indptr, (count, width))
 
 
-def _floats(values: Any, name: str) -> np.ndarray:
+def as_floats(values: Any, name: str) -> np.ndarray:
+    """An array in C order, of float32 if `values` is, and else of float64."""
     try:
         array = np.asarray(values)
         if array.dtype.kind == "c":

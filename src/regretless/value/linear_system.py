@@ -55,13 +55,18 @@ def solve(
     return Solution(x, bool(left <= tol * size), float(left / size), products)
 
 
-def _direct(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
+def factor(matrix: np.ndarray, *, negligible: float = _NEGLIGIBLE) -> Product | None:
+    """The function v -> A⁻¹ v, or None if A's reciprocal condition number is `negligible`."""
     # LAPACK reads a C-ordered matrix as its transpose, so factor that and solve with trans.
     factors, pivots, zero_pivot = lapack.dgetrf(matrix.T)
-    if not zero_pivot:
-        reciprocal_condition, _ = lapack.dgecon(factors, lapack.dlange("1", matrix.T))
-        if reciprocal_condition > _NEGLIGIBLE:
-            return lapack.dgetrs(factors, pivots, target, trans=1)[0]
+    if zero_pivot or not lapack.dgecon(factors, lapack.dlange("1", matrix.T))[0] > negligible:
+        return None
+    return lambda vector: lapack.dgetrs(factors, pivots, vector, trans=1)[0]
+
+
+def _direct(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
+    if inverse := factor(matrix):
+        return inverse(target)
     return lstsq(matrix, target, cond=_NEGLIGIBLE, check_finite=False)[0]
 
 

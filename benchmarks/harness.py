@@ -1,0 +1,52 @@
+"""Options, timing and output common to the benchmarks. Import before NumPy: it pins the threads.
+
+One thread is used, unless the environment variable THREADS asks for more.
+"""
+
+import argparse
+import json
+import os
+from collections.abc import Callable, Iterable
+from statistics import median
+from time import perf_counter
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+THREADS = os.environ.get("THREADS", "1")
+for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
+    os.environ[f"{library}_NUM_THREADS"] = THREADS
+# These would hold NumPy's BLAS to older instructions than the processor has.
+for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(variable, None)
+
+
+def options(description: str | None, cases: Iterable[str], **sizes: float) -> argparse.Namespace:
+    """Parse the command line; `cases` defaults to all of them."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--case", dest="cases", action="append", choices=list(cases))
+    for name, default in sizes.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    args = parser.parse_args()
+    args.cases = args.cases or list(cases)
+    return args
+
+
+def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
+    """The median seconds that `work` takes, and its last result."""
+    seconds = []
+    for _ in range(repeats):
+        start = perf_counter()
+        result = work()
+        seconds.append(perf_counter() - start)
+    return median(seconds), result
+
+
+def report(case: str, learner: str, seconds: float, **rest: object) -> None:
+    """Print one measurement as a line of JSON."""
+    line = {"case": case, "learner": learner, "seconds": seconds, **rest}
+    rounded = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in line.items()}
+    print(json.dumps(rounded), flush=True)

@@ -1,0 +1,128 @@
+"""Linear action values, and the greedy choice among the actions on offer."""
+
+from typing import Any
+
+import numpy as np
+
+from regretless.errors import InputError
+from regretless.kernel import inline, kernel
+from regretless.rows import Rows, dot, times
+from regretless.rows.products import row_cost
+from regretless.storage import Saveable
+from regretless.threads import spread
+from regretless.transitions import Transitions, as_offers, check_transitions
+from regretless.value.linear import NotFittedError, query_rows
+from regretless.value.options import check_horizon
+
+
+class ActionValues(Saveable):
+    """Q(s, a) = features(s) @ weights_[a], with a the place of the action in `actions_`."""
+
+    weights_: np.ndarray
+    actions_: list[Any]
+    counts_: np.ndarray
+
+    def q_values(self, features: Any) -> np.ndarray:
+        """A row per state and a column per action; or a vector, for one state given as a vector."""
+        values, single = self._values(features)
+        return values[0] if single else values
+
+    def predict(self, features: Any, allowed: Any = None) -> Any:
+        """The label of the best action in each state, among those that `allowed` marks true.
+
+        An action that the data never took has no value, and is chosen only for want of another.
+        """
+        values, single = self._values(features)
+        if allowed is not None:
+            allowed = as_offers(np.atleast_2d(allowed), "allowed", values.shape)
+        offers = _known_offers(allowed, self.counts_, len(values))
+        if len(offers):
+            values[~offers] = -np.inf
+        best = values.argmax(axis=1)
+        return self.actions_[best[0]] if single else np.array(self.actions_)[best]
+
+    def _values(self, features: Any) -> tuple[np.ndarray, bool]:
+        if not hasattr(self, "weights_"):
+            raise NotFittedError(self)
+        rows, single = query_rows(features, self.weights_.shape[1])
+        return np.column_stack([times(rows, weights) for weights in self.weights_]), single
+
+    def _keep(self, data: Transitions, weights: np.ndarray) -> None:
+        self.actions_ = list(data.action_labels)
+        self.weights_ = weights.reshape(len(self.actions_), data.width)
+        self.counts_ = data.action_counts
+
+
+def check_decisions(data: Any, discount: float, width: int | None = None) -> Transitions:
+    """Return `data` if action values can be learned from it."""
+    if check_transitions(data, width).action_codes is None:
+        raise InputError("the data has no actions; give Transitions(..., actions=...)")
+    check_horizon(discount, data)
+    return data
+
+
+def next_offers(data: Transitions) -> np.ndarray:
+    """The actions that a policy may take in each next state; empty if it may take any."""
+    return _known_offers(data.next_allowed, data.action_counts, len(data))
+
+
+def improve(
+    data: Transitions, offers: np.ndarray, weights: np.ndarray, choices: np.ndarray, margin: float
+) -> tuple[int, float]:
+    """Make `choices` greedy; return how many changed, and the sum of their squared gains."""
+    table = np.ascontiguousarray(weights.reshape(-1, data.width))
+
+    def part(first: int, last: int) -> tuple[int, float]:
+        return _improve(
+            data.next_rows, data.terminated, offers, table, margin, first, last, choices
+        )
+
+    changes, gains = zip(
+        *spread(part, len(data), cost=len(table) * row_cost(data.rows)), strict=True
+    )
+    return sum(changes), sum(gains)
+
+
+@inline
+def greedy(rows: Rows, i: int, offers: np.ndarray, weights: np.ndarray) -> tuple[int, float]:
+    """The best action on offer in row i, and its value."""
+    best, most = 0, -np.inf
+    for action in range(len(weights)):
+        value = dot(rows, i, weights[action])
+        better = value > most
+        if len(offers):
+            better &= offers[i, action]
+        best, most = (action if better else best), (value if better else most)
+    return best, most
+
+
+def _known_offers(allowed: np.ndarray | None, counts: np.ndarray, count: int) -> np.ndarray:
+    if counts.all():
+        return np.zeros((0, len(counts)), bool) if allowed is None else allowed
+    allowed = np.ones((count, len(counts)), bool) if allowed is None else allowed
+    known = allowed & (counts > 0)
+    return np.where(known.any(axis=1, keepdims=True), known, allowed)
+
+
+@kernel
+def _improve(
+    rows: Rows,
+    terminated: np.ndarray,
+    offers: np.ndarray,
+    weights: np.ndarray,
+    margin: float,
+    first: int,
+    last: int,
+    choices: np.ndarray,
+) -> tuple[int, float]:
+    """The incumbent stays unless beaten by a relative `margin`, or ties would never settle."""
+    changes, gains = 0, 0.0
+    for i in range(np.uint64(first), np.uint64(last)):
+        (best, most), incumbent = greedy(rows, i, offers, weights), np.uint32(choices[i])
+        held = dot(rows, i, weights[incumbent])
+        # Arithmetic in place of a branch, which could not be predicted.
+        beaten = (most - held > margin * (abs(most) + abs(held))) & ~terminated[i]
+        choices[i] = incumbent + beaten * (best - incumbent)
+        changes += beaten
+        gains += beaten * (max(most, held) - held) ** 2
+    return changes, gains

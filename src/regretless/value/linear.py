@@ -1,0 +1,69 @@
+"""What every learner of linear state values offers once it has weights."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regretless.errors import InputError
+from regretless.rows import Rows, as_rows, times
+from regretless.rows.single import Ones, as_one_row
+from regretless.rows.storages import as_floats
+from regretless.storage import Saveable
+from regretless.transitions import Transitions, check_width
+
+
+class NotFittedError(InputError, AttributeError):
+    """A learned attribute was asked of a model that has not learned."""
+
+    def __init__(self, model: object) -> None:
+        super().__init__(f"this {type(model).__name__} has learned nothing yet; call fit first")
+
+
+class LinearValues(Saveable):
+    """V(s) = features(s) @ weights_."""
+
+    @property
+    def weights_(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, features: Any) -> Any:
+        """The value of each row; or one number, for one state given as a vector."""
+        weights = self.weights_
+        rows, single = query_rows(features, len(weights))
+        values = times(rows, weights)
+        return float(values[0]) if single else values
+
+    def partial_fit(self, data: Transitions) -> Any:
+        raise NotImplementedError
+
+    def update(
+        self,
+        features: Any,
+        reward: float,
+        next_features: Any,
+        terminated: bool = False,
+        ratio: float = 1.0,
+    ) -> None:
+        """Learn from one step. Features are a vector, a sparse matrix of one row, or `Ones`."""
+        self.partial_fit(
+            Transitions(
+                as_one_row(features, "features"),
+                [reward],
+                as_one_row(next_features, "next_features"),
+                terminated=[terminated],
+                ratios=[ratio],
+            )
+        )
+
+
+def query_rows(features: Any, width: int) -> tuple[Rows, bool]:
+    """Check the states that a model is asked about; also say if they were a single vector."""
+    single = isinstance(features, Ones)
+    if not single:
+        if not sparse.issparse(features):
+            features = as_floats(features, "features")
+        single = features.ndim == 1
+    rows = as_rows(as_one_row(features, "features") if single else features)
+    check_width(rows.shape[1], width)
+    return rows, single

@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+
+CALLER = """
+from regretless.kernel import kernel
+from toy.middle import step
+
+@kernel
+def run(x):
+    return step(x)
+"""
+CALLEE = """
+from regretless.kernel import inline
+
+@inline
+def step(x):
+    return x + {}
+"""
+RUN = "from toy.caller import run; print(run(1), len(run.stats.cache_hits))"
+
+
+def test_the_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
+    package = tmp_path / "toy"
+    package.mkdir()
+    sources = {
+        "__init__": "",
+        "caller": CALLER,
+        "middle": "from toy.callee import (\n    step,\n)\n",
+        "callee": CALLEE.format(1),
+        "unrelated": "",
+    }
+    for name, source in sources.items():
+        (package / f"{name}.py").write_text(source)
+
+    def answer_and_hits():
+        command = [sys.executable, "-B", "-c", RUN]
+        settings = os.environ | {"NUMBA_DISABLE_JIT": "0", "PYTHONPATH": str(tmp_path)}
+        return subprocess.check_output(command, env=settings, text=True).split()
+
+    assert answer_and_hits() == ["2", "0"]
+    (package / "unrelated.py").write_text("changed = True\n")
+    assert answer_and_hits() == ["2", "1"]
+    (package / "callee.py").write_text(CALLEE.format(7))
+    assert answer_and_hits() == ["8", "0"]
