@@ -201,6 +201,26 @@ def hidden() -> LoggedWorld:
     )
 
 
+def blind() -> LoggedWorld:
+    """As `machines`, but the log does not show the wear."""
+    world = machines()
+    return replace(world, observe=lambda state, rng: {"load": world.observe(state, rng)["load"]})
+
+
+def blurred() -> LoggedWorld:
+    """As `machines`, but the vibration is measured with an error of a fifth of its range."""
+    world = machines()
+
+    def observe(state: Array, rng: Rng) -> dict[str, Array]:
+        columns = world.observe(state, rng)
+        return columns | {
+            "vibration": columns["vibration"]
+            + rng.normal(0, float(os.environ.get("BL", 2)), len(state))
+        }
+
+    return replace(world, observe=observe)
+
+
 WORLDS: dict[str, Callable[[], LoggedWorld]] = {
     "machines": machines,
     "offers": offers,
@@ -214,4 +234,6 @@ WORLDS: dict[str, Callable[[], LoggedWorld]] = {
     "restricted": restricted,
     "deadline": deadline,
     "hidden": hidden,
+    "blind": blind,
+    "blurred": blurred,
 }

@@ -10,12 +10,12 @@ from regretless.features.design import Design
 from regretless.logs import Log
 from regretless.offline import targets
 from regretless.offline.judging import Candidate, Judge
+from regretless.offline.memory import Hindsight, hindsight
 from regretless.offline.policy import Policy
 from regretless.offline.provenance import Provenance
 from regretless.offline.results import Evaluation, Improvement, Setting
 from regretless.offline.steps import LEARNING_FOLDS, Steps
 from regretless.offline.trial import Trial
-from regretless.offline.views import critic_design
 
 MOST_ACTIONS = 1_000
 MOST_STATE_COLUMNS = 1_000
@@ -43,11 +43,11 @@ def evaluate(
     setting, rng = _check(log, discount, level, seed)
     if policy is None:
         steps = Steps.of(log, setting.discount, rng)
-        design = Design.constant(len(steps))
+        critic = Hindsight(Design.constant(len(steps)))
         if steps.has_tail:
             progress.info("Building features")
-            design = critic_design(log.states, steps, slice(None), features, rng)
-        judge = Judge(steps, design, len(log.action_labels), setting.level)
+            critic = hindsight(log.states, steps, slice(None), features, rng)
+        judge = Judge(steps, critic, len(log.action_labels), setting.level)
         return Evaluation(**vars(judge.baseline()), setting=setting, notes=tuple(judge.notes))
 
     _check_actions(log, least=1)

@@ -1,23 +1,24 @@
 """Turn critics' terms into estimates with intervals, and say where the log falls short."""
 
 import logging
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from regretless.features.design import Design
 from regretless.intervals import Estimate
 from regretless.offline.bellman import Following
 from regretless.offline.blind_spots import Coverage, coverage, rare_reward
 from regretless.offline.critics import Critic, PolicyCritic, Terms
 from regretless.offline.means import Mean, unbounded
+from regretless.offline.memory import Hindsight
 from regretless.offline.steps import FOLDS, Steps, accumulate
 from regretless.regression.evidence import Regression
 
 _AFFORDABLE = 1.5  # growth in Σ weight² that is worth paying to assume less
 _SUSPECT, _REFUTED = 0.99, 0.9999  # levels at which two estimates differ
+_FEWEST_PRODUCTS = 50  # effective episodes
+_FORGETFUL = 0.05  # see `Hindsight.missed`
 _THIN = 50  # effective decisions
 
 progress = logging.getLogger("regretless")
@@ -36,8 +37,11 @@ class Candidate:
 class Judge:
     """Values of the logged policy and of others. `notes` gathers what the reader must know."""
 
-    def __init__(self, steps: Steps, design: Design, actions: int, level: float) -> None:
-        self.steps, self.design, self.actions, self.level = steps, design, max(actions, 1), level
+    def __init__(self, steps: Steps, critic: Hindsight, actions: int, level: float) -> None:
+        self.steps, self.actions, self.level = steps, max(actions, 1), level
+        self.design, self._forgetful = critic.design, critic.missed > _FORGETFUL
+        # No return is observed after a cut, so a value there may be off by what the state misses.
+        self._slack = critic.slack * float(steps.reach @ (steps.weights == 0) / steps.start.sum())
         self.notes: list[str] = []
         self._rare = rare_reward(steps.rewards, steps.reach, steps.start.sum())
         if not steps.rewards.any():
@@ -48,7 +52,7 @@ class Judge:
             self.notes.append(
                 "The log has too few independent episodes or transitions to bound the value."
             )
-        return self._baseline.estimate(self.level, self._rare)
+        return self._baseline.estimate(self.level, self._rare).widened(self._slack)
 
     def compare(
         self, policy: Candidate, untried: np.ndarray, draft: Candidate | None = None
@@ -63,16 +67,18 @@ class Judge:
             )
             return unbounded(self._baseline.value), unbounded(0.0), Coverage(len(held), 0.0, 0.0)
         progress.info("Judging the policy")
-        gains, weights = self._gains(policy, draft)
+        multiplying = held.inflation(ratios) < held.start.sum() / _FEWEST_PRODUCTS
+        gains, weights = self._gains(policy, draft, multiplying)
         chosen, rival = self._choose(gains, [w * ratios for w in weights])
         covered, margin = coverage(held, weights[chosen], ratios, untried[rows])
         self._remark_on(covered)
+        margin += self._slack
         rare = rare_reward(self.steps.rewards, weights[chosen], held.start.sum(), policy.ratios - 1)
 
         def spanning(means: list[Mean], unseen: tuple[float, float]) -> Estimate:
             one, other = (means[k].estimate(self.level, unseen) for k in (chosen, rival))
-            return Estimate(
-                one.value, min(one.low, other.low) - margin, max(one.high, other.high) + margin
+            return Estimate(one.value, min(one.low, other.low), max(one.high, other.high)).widened(
+                margin
             )
 
         values = [gain.plus(self._baseline) for gain in gains]
@@ -104,12 +110,12 @@ class Judge:
         restored = regression.fit(dropped).residuals * regression.fit(steps.rewards).residuals
         return Mean.of(steps, observed.terms + steps.own * restored, observed.doubt)
 
-    def _terms(self, policy: Candidate) -> list[tuple[Terms, Terms]]:
+    def _terms(self, policy: Candidate, multiplying: bool) -> list[tuple[Terms, Terms]]:
         """The policy's terms beside the logged policy's, in ways that assume less and less.
 
         The first trusts the state to hold all that matters. The second follows each decision to
         its observed returns, which is right to first order in the change of policy. The third
-        multiplies the ratios along the episode, which is exact and often very noisy.
+        multiplies the ratios along the episode, which is exact but often too noisy to use.
         """
         steps, ratios = self.steps, policy.ratios
         anchors, pairs = [steps.start], [1]
@@ -117,8 +123,12 @@ class Judge:
             zeros, plain, _ = self._logged.anchors
             pushes = np.roll(steps.carry * plain * (ratios - 1), 1)
             added = accumulate(steps.start + pushes, steps.carry)
-            multiplied = accumulate(steps.start, steps.carry * ratios).clip(max=1e12)
-            anchors, pairs = [zeros, added, multiplied], [0, 1, 1]
+            anchors, pairs = [zeros, added], [0, 1]
+            if multiplying:
+                anchors, pairs = (
+                    [*anchors, accumulate(steps.start, steps.carry * ratios)],
+                    [0, 1, 1],
+                )
         following = Following(self.design, steps, ratios, policy.luck)
         critic = PolicyCritic(
             following, anchors, policy.first_fold, policy.chances, self._logged, pairs
@@ -126,7 +136,7 @@ class Judge:
         return [(new, self._logged.terms[k]) for new, k in zip(critic.terms, pairs, strict=True)]
 
     def _gains(
-        self, policy: Candidate, draft: Candidate | None
+        self, policy: Candidate, draft: Candidate | None, multiplying: bool
     ) -> tuple[list[Mean], list[np.ndarray]]:
         """For each way, the paired difference and its weights.
 
@@ -139,7 +149,8 @@ class Judge:
         def control(terms: np.ndarray) -> tuple[Mean, Mean]:
             return Mean.of(held, terms[-len(held) :]), Mean.of(self.steps[-len(terms) :], terms)
 
-        pairs, drafts = self._terms(policy), self._terms(draft) if draft else []
+        pairs = self._terms(policy, multiplying)
+        drafts = self._terms(draft, multiplying) if draft else []
         gains = []
         for way, (new, logged) in enumerate(pairs):
             gain = Mean.of(held, new.terms - logged.terms[rows], new.doubt)
@@ -154,27 +165,19 @@ class Judge:
         """The way to report, and one whose interval it must also span."""
         sizes = [weight @ weight for weight in weights]
         chosen = rival = max(k for k, size in enumerate(sizes) if size <= _AFFORDABLE * sizes[0])
-        if os.environ.get("DBG"):
-            print(
-                "DBG",
-                chosen,
-                [
-                    f"{g.value:.4f} se {(g.errors @ g.errors) ** 0.5:.4f} u {g.doubt**0.5:.4f}"
-                    for g in gains
-                ],
-                np.round(sizes),
-            )
+        trusting = chosen
+        if self._forgetful:
+            rival = max(chosen, min(1, len(gains) - 1))
         for sturdier in range(chosen + 1, len(gains)):
             difference = gains[sturdier].plus(gains[chosen], -1)
             if difference.differs_from_zero(_REFUTED):
                 chosen = rival = sturdier
-            elif difference.differs_from_zero(_SUSPECT) and rival == chosen:
+            elif difference.differs_from_zero(_SUSPECT):
                 rival = sturdier
-            else:
-                continue
+        if self._forgetful or rival > trusting:
             self.notes.append(
-                "Actions may have later effects that the state columns do not show, so the "
-                "interval leans on observed returns and is wider. More state columns may help."
+                "The state columns seem to miss something that matters later, so the interval "
+                "leans on observed returns and is wider. More state columns may help."
             )
         return chosen, rival
 

@@ -1,20 +1,21 @@
 """Learn a policy by pessimistic policy iteration, with LSTD as the critic."""
 
+import itertools
 import logging
-import os
 
 import numpy as np
+from scipy.special import chdtrc
 
 from regretless.features.design import Design
 from regretless.offline import bellman
 from regretless.offline.advantage import Doubt, fit_advantages
 from regretless.offline.steps import Steps
 from regretless.offline.tilt import Tilt
-from regretless.regression.evidence import Regression
+from regretless.regression.evidence import Fit, Regression
 
-_PESSIMISM = float(os.environ.get("PES", 1))
-_CAUTION = float(os.environ.get("CAU", 1))  # times the noise, over the root of the rows
-_MOST_ROUNDS = int(os.environ.get("ROUNDS", 30))
+_MOST_ROUNDS = 30
+_MOST_EVENING = 20.0
+_SIGNIFICANT = 1e-4
 _SETTLED = 0.02  # the share of decisions that a last round may still change
 _MOST_RATIO = 100.0
 
@@ -37,47 +38,58 @@ def learn(
     """
     count, rows = len(chances), np.arange(len(steps))
     regression = Regression(design, steps.weights, steps.actions, count)
-    valuation = regression.pooled() if critic is design else Regression(critic, steps.weights)
-    floors = _floors(steps.actions, propensities, count)
     scale = float(np.std(steps.rewards) or abs(steps.rewards).max() or 1.0)
-    policy, values, luck = chances, np.zeros(len(steps)), np.zeros(len(steps))
-    ratios, action_ridge = np.ones(len(steps)), None
-    pace, moved = 1.0, np.inf
-    for round_ in range(_MOST_ROUNDS if steps.has_future else 1):
-        progress.info("Learning the policy, round %d", round_ + 1)
-        if steps.has_future:
-            following = bellman.Following(critic, steps, ratios, luck)
-            if round_ == 0:
-                weak = valuation.fit(steps.returns()).ridge
-                values = logged = following.values(following.sums(), weak, bellman.level(steps))
-            else:
-                ridge = following.choose_ridge(valuation, values, logged)
-                fresh = following.values(following.sums(), bellman.capped(ridge, weak), logged)
-                values = values + pace * (fresh - values)
-        residuals = bellman.residuals(steps, values) / scale
-        own = fit_advantages(regression, residuals, action_ridge if round_ > 1 else None)[1]
-        action_ridge, luck = own.dense_ridge, scale * own.residuals
-        caution = _CAUTION * np.sqrt(own.noise / known) + 1e-9
-        doubt = Doubt.of(regression, own)
-        tilt = Tilt(own.effects, scale, doubt, floors, _PESSIMISM, float(caution), exploration)
+    values = logged = luck = np.zeros(len(steps))
+    if steps.has_future:
+        valuation = regression.pooled() if critic is design else Regression(critic, steps.weights)
+        following = bellman.Following(critic, steps, np.ones(len(steps)), luck)
+        logged_ridge = valuation.fit(steps.returns()).ridge
+        values = logged = following.values(following.sums(), logged_ridge, bellman.level(steps))
+
+    def advantages(ridge: np.ndarray | None) -> Fit:
+        return fit_advantages(regression, bellman.residuals(steps, values) / scale, ridge)[1]
+
+    fit = advantages(None)
+    evening = np.minimum(chances[steps.actions, rows] / propensities, _MOST_EVENING)
+    if _confounded(steps, evening, fit.residuals):
+        regression = Regression(design, steps.weights * evening, steps.actions, count)
+        fit = advantages(None)
+
+    floors = _floors(steps.actions, propensities, count)
+    policy, pace, moved = chances, 1.0, np.inf
+    for round_ in itertools.count(1):
+        progress.info("Learning the policy, round %d", round_)
+        caution = float(np.sqrt(fit.noise / known)) + 1e-9
+        tilt = Tilt(fit.effects, scale, Doubt.of(regression, fit), floors, caution, exploration)
+        luck = scale * fit.residuals
         before, policy = policy, tilt(design, chances)
         moved, last = float(abs(policy - before).sum(axis=0).mean()) / 2, moved
-        if os.environ.get("DBG"):
-            print(
-                round_,
-                moved,
-                pace,
-                values[steps.start > 0].mean(),
-                [b.ridge for b in own.blocks],
-                own.dense_ridge[:3],
-                own.noise,
-            )
-        if moved < _SETTLED:
+        if moved < _SETTLED or round_ == _MOST_ROUNDS or not steps.has_future:
             break
-        if round_ > 1 and moved > 0.8 * last:  # policies cycle: average values to settle between
+        if round_ > 2 and moved > 0.8 * last:  # policies cycle: average values to settle between
             pace /= 2
         ratios = np.minimum(policy[steps.actions, rows] / propensities, _MOST_RATIO)
+        following = bellman.Following(critic, steps, ratios, luck)
+        ridge = bellman.capped(following.choose_ridge(valuation, values, logged), logged_ridge)
+        values = values + pace * (following.values(following.sums(), ridge, logged) - values)
+        fit = advantages(fit.dense_ridge if round_ > 1 else None)
     return tilt, luck
+
+
+def _confounded(steps: Steps, evening: np.ndarray, residuals: np.ndarray) -> bool:
+    """Whether the logged policy saw something that is not in the state and that affects outcomes.
+
+    Weighting rows by `evening` undoes that, but adds noise, so it is done only on evidence.
+    """
+
+    def by_action(terms: np.ndarray) -> np.ndarray:
+        return np.bincount(steps.actions, steps.weights * terms)
+
+    usual = by_action(evening) / by_action(np.ones(len(steps))).clip(1e-12)
+    scores = (evening - usual[steps.actions]) * residuals
+    variances = by_action(scores**2)
+    surprise = (by_action(scores) ** 2 / variances.clip(1e-12)).sum()
+    return bool(chdtrc(len(variances), surprise) < _SIGNIFICANT)
 
 
 def _floors(actions: np.ndarray, propensities: np.ndarray, count: int) -> np.ndarray:

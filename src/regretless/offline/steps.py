@@ -125,6 +125,14 @@ class Steps:
         """The next state's discounted value; 0 after an end or a cut."""
         return self.carry * np.roll(values, -1)
 
+    def inflation(self, ratios: np.ndarray) -> float:
+        """How much multiplying the ratios along episodes raises Σ weight².
+
+        A sample of such products hides their variance, so it is worked out from single ratios.
+        """
+        squares = [accumulate(self.start, self.carry**2 * k) for k in (np.mean(ratios**2), 1)]
+        return float(squares[0].clip(max=1e100).sum() / squares[1].sum())
+
     def returns(self) -> np.ndarray:
         """The discounted sum of rewards from each row to the end of its unit."""
         return accumulate(self.rewards[::-1], np.roll(self.carry[::-1], -1))[::-1]

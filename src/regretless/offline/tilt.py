@@ -16,7 +16,7 @@ _CHUNK = 4096
 @stored("offline.Tilt")
 @dataclass(frozen=True, eq=False)
 class Tilt:
-    """With b the logged policy, and z an action's advantage less `pessimism` standard errors,
+    """With b the logged policy, and z an action's advantage less its standard error,
 
         π maximises  Σ π z − (caution / 2) Σ π² / b,    so that    π = b × max(0, z − μ) / caution.
 
@@ -28,7 +28,6 @@ class Tilt:
     scale: float
     doubt: Doubt
     floors: np.ndarray  # for each action, the least b at which it counts as tried
-    pessimism: float
     caution: float
     exploration: float
 
@@ -39,7 +38,7 @@ class Tilt:
             logged = chances[:, rows]
             tried = logged * (logged >= np.minimum(self.floors[:, None], logged.max(axis=0)))
             tried /= tried.sum(axis=0)
-            scores = self.advantages(chunk) - self.pessimism * np.sqrt(self.doubt(chunk, logged))
+            scores = self.advantages(chunk) - np.sqrt(self.doubt(chunk, logged))
             if scores.shape != tried.shape:
                 raise ValueError("the policy's parts do not fit each other")
             _fill(scores, tried, self.caution)

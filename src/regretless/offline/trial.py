@@ -10,11 +10,12 @@ from regretless.logs import Log
 from regretless.offline import learning
 from regretless.offline.behaviour import Behaviour
 from regretless.offline.judging import Candidate, Judge
+from regretless.offline.memory import hindsight
 from regretless.offline.results import Judgement, Setting
 from regretless.offline.rules import SAMPLE, Comparison
 from regretless.offline.steps import Steps
 from regretless.offline.tilt import Tilt
-from regretless.offline.views import Seen, critic_design
+from regretless.offline.views import Seen
 
 _LEAST_PROPENSITY = 1e-4  # of estimated ones
 
@@ -38,8 +39,8 @@ class Trial:
         self.sample = np.sort(rng.choice(len(steps), min(len(steps), SAMPLE), replace=False))
         progress.info("Building features")
         self.seen = Seen.of(log.states, steps, known, features, rng)
-        design = critic_design(log.states, steps, known, features, rng, self.seen)
-        self.judge = Judge(steps, design, len(log.action_labels), setting.level)
+        critic = hindsight(log.states, steps, known, features, rng, self.seen)
+        self.judge = Judge(steps, critic, len(log.action_labels), setting.level)
         self.behaviour, self.chances = self._behaviour(known)
 
     def learn(self, folds: int, exploration: float) -> tuple[Tilt, Candidate]:

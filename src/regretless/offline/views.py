@@ -50,21 +50,3 @@ class Seen:
         targets = np.column_stack([part.rewards, part.returns()][: 1 + part.has_future])
         automatic = Automatic.fit(coding, values[:, known], targets, part.actions, rng)
         return cls(View(coding, automatic), values, automatic.transform(values))
-
-
-def critic_design(
-    states: pl.DataFrame,
-    steps: Steps,
-    known: slice,
-    code: Any,
-    rng: np.random.Generator,
-    seen: Seen | None = None,
-) -> Design:
-    """The features that values are fitted on: the policy's, and the step if there is a deadline."""
-    if code is not None or not steps.has_deadline:
-        return (seen or Seen.of(states, steps, known, code, rng)).design
-    clock = np.empty(steps.rows.max() + 1)
-    clock[steps.rows] = steps.position
-    name = "step" + max(states.columns, key=len, default="")  # longer than any other
-    timed = pl.DataFrame({name: clock, **states.to_dict()})
-    return Seen.of(timed, steps, known, None, rng).design

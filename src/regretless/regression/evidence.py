@@ -34,6 +34,13 @@ class Effects:
             total += (block.astype(np.float32) @ weights.astype(np.float32)).T
         return total
 
+    def of_tasks(self, design: Design, tasks: np.ndarray) -> np.ndarray:
+        """For each row, its own task's value, in float64."""
+        total = _task_times(design.dense, self.dense, tasks)
+        for block, weights in zip(design.blocks, self.blocks, strict=True):
+            total += _by_task(block, tasks, len(self.dense)) @ weights.ravel()
+        return total
+
     def __add__(self, other: "Effects") -> "Effects":
         blocks = tuple(a + b for a, b in zip(self.blocks, other.blocks, strict=True))
         return Effects(self.dense + other.dense, blocks)
