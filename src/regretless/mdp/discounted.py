@@ -1,63 +1,147 @@
 """Discounted and finite-horizon planning."""
 
+import logging
+import math
+from collections import Counter
+from functools import partial
+
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from regretless.errors import InputError
-from regretless.kernel import kernel
+from regretless.mdp import sweeps
 from regretless.mdp.dynamics import Dynamics
 from regretless.mdp.linear import ChainSystem
 from regretless.mdp.results import Solution
-from regretless.rows import Csr, dot, length
+from regretless.threads import spread
 
 MOST_HORIZON_ENTRIES = 500_000_000
 
-
-@kernel
-def backup(
-    moves: Csr,
-    rewards: np.ndarray,
-    discount: float,
-    values: np.ndarray,
-    updated: np.ndarray,
-    policy: np.ndarray,
-) -> None:
-    states, actions = rewards.shape
-    for s in range(states):
-        best = -np.inf
-        for a in range(actions):
-            if length(moves, s * actions + a):
-                q = rewards[s, a] + discount * dot(moves, s * actions + a, values)
-                if q > best:
-                    best, policy[s] = q, a
-        updated[s] = best
+_BLOCKS, _SWEEPS = 4, 4  # a round's evaluation; the sweeps of a block must be even
+_ENOUGH = 0.05  # a round's evaluation ends once it has cut the residual to this share
+_PATIENCE = 10  # rounds that may fail to halve the error before a policy is evaluated exactly
+_MIXED_SOLVES = 50  # after this many exact evaluations, all are: plain policy iteration must end
+_THREADED_ENTRIES = 1_000_000
 
 
 def solve_discounted(model: Dynamics, discount: float, tol: float) -> Solution:
-    values, updated = np.zeros((2, model.shape[0]))
-    policy, reach, tried = np.zeros(len(values), np.int64), discount / (1 - discount), set()
+    """Modified policy iteration, which stops on MacQueen's (1966) bounds.
+
+    For any v, with Δ = Tv − v, both the optimum and the greedy policy's value lie in
+    Tv + γ/(1 − γ) · [min Δ, max Δ]. The error is that width, so it holds however v was found.
+    A constant added to v changes nothing, which lets v stay small and precise as γ nears 1.
+    """
+    search, reach = _Search(model, discount), discount / (1 - discount)
+    record, stalled, rounds = math.inf, 0, 0
+    solved: Counter[int] = Counter()
+    patience = _PATIENCE + math.isqrt(model.shape[0]) // 8  # factorising costs more when large
     while True:
-        backup(model.moves, model.rewards, discount, values, updated, policy)
-        change = updated - values
-        low, high = change.min(), change.max()
-        error = float(reach * (high - low) + model.rounding(values) / (1 - discount))
-        if error <= tol or hash(policy.tobytes()) in tried:
-            return Solution(
-                updated + reach * (low + high) / 2, policy, error, error <= tol, len(tried)
-            )
-        tried.add(hash(policy.tobytes()))
-        values += ChainSystem(model.follow(policy)[0], discount).solve(change)
-        values -= values.mean()
+        low, high = sweeps.difference(search.updated, search.values, search.residuals[0])
+        span, rounds = high - low, rounds + 1
+        error = reach * span + search.rounding / (1 - discount)
+        if error <= tol or span <= search.rounding / 2:
+            break
+        record, stalled = (span, 0) if span <= record / 2 else (record, stalled + 1)
+        if stalled >= patience or solved.total() >= _MIXED_SOLVES:
+            logging.getLogger("regretless").info(f"Solving: the error is under {error:.2g}")
+            solved[key := hash(search.rows.policy.tobytes())] += 1
+            if solved[key] > 2:
+                break
+            search.evaluate_exactly()
+            stalled, patience = 0, _PATIENCE
+        elif stalled % 2 and (level := search.plateau(span)) is not None:
+            search.propagate(level)
+        else:
+            search.evaluate(max(_ENOUGH * span, tol / reach / 2))
+        search.improve()
+    values = search.updated + reach * (low + high) / 2
+    return Solution(values, search.rows.policy, error, error <= tol, rounds)
+
+
+class _Search:
+    """`improve` takes `values` to `updated`; the other steps take that to new `values`."""
+
+    def __init__(self, model: Dynamics, discount: float) -> None:
+        self.model, self.discount, count = model, discount, model.shape[0]
+        self.ceilings = np.empty(model.shape)
+        self.rows = sweeps.follow_rewards(model.moves, model.rewards, self.ceilings)
+        self.values, self.previous = np.zeros((2, count))
+        self.updated = self.rows.rewards.copy()
+        self.points, self.residuals = np.empty((2, _BLOCKS, count))
+        self.rounding = model.rounding(self.values)
+
+    def improve(self) -> None:
+        model, values = self.model, self.values
+        values -= (values.max() + values.min()) / 2
+        rise = self.discount * sweeps.difference(values, self.previous, self.residuals[0])[1]
+        rise, self.rounding = rise + self.rounding, model.rounding(values)
+        self.previous[:] = values
+        arguments = (self.rows, self.ceilings, rise, self.discount, values, self.updated)
+        task = partial(sweeps.improve, model.moves, model.rewards, *arguments)
+        spread(task, len(values), cost=len(model.moves.data) / len(values))
+
+    def evaluate(self, enough: float) -> None:
+        """Sweep, then jump to the mixture of the iterates with the least residual.
+
+        This is reduced rank extrapolation. It removes the slowest modes, which on a model
+        that mixes slowly shrink only by γ a sweep.
+        """
+        values, spare = self.updated, self.values
+        for point, residual in zip(self.points, self.residuals, strict=True):
+            self._sweep(values, spare)
+            low, high = sweeps.difference(values, spare, residual)
+            if high - low <= enough:
+                self.values, self.updated = values, spare
+                return
+            point[:] = values
+        gram = self.residuals @ self.residuals.T
+        gram.flat[:: _BLOCKS + 1] *= 1 + 1e-12
+        _, weights, failed = dposv(gram, np.ones(_BLOCKS))
+        if failed or not 0 < weights.sum() < math.inf:
+            weights = np.eye(_BLOCKS)[-1]
+        np.dot(weights / weights.sum(), self.points, out=self.values)
+
+    def evaluate_exactly(self) -> None:
+        chain, change = self.model.follow(self.rows.policy)[0], self.updated - self.values
+        level = float(np.median(change))
+        self.values += ChainSystem(chain, self.discount).solve(change - level)
+        self.propagate(level)
+
+    def plateau(self, span: float) -> float | None:
+        """The Δ of a fifth of the states, if they share one: no news has reached them yet."""
+        sample = slice(None, None, 1 + len(self.values) // 300)
+        change = np.sort(self.updated[sample] - self.values[sample])
+        many = len(change) // 5 + 1
+        widths = change[many:] - change[:-many]
+        return float(change[widths.argmin()]) if widths.min() <= 1e-10 * span else None
+
+    def propagate(self, level: float) -> None:
+        """`level` is the Δ of states that are settled, which keep their values."""
+        sweeps.propagate(self.model.moves, self.model.rewards, level, self.discount, self.values)
+
+    def _sweep(self, values: np.ndarray, spare: np.ndarray) -> None:
+        count, entries = len(values), len(self.rows.data)
+        if entries < _THREADED_ENTRIES / 2:
+            sweeps.evaluate(self.rows, self.discount, values, spare, _SWEEPS, 0, count)
+            return
+        for _ in range(_SWEEPS):
+            task = partial(sweeps.evaluate, self.rows, self.discount, values, spare, 1)
+            spread(task, count, cost=2 * entries / count)
+            values, spare = spare, values
 
 
 def solve_horizon(model: Dynamics, horizon: int, discount: float, final: np.ndarray) -> Solution:
     """Backward induction, whose only error is rounding."""
-    if (horizon + 1) * len(final) > MOST_HORIZON_ENTRIES:
+    count = len(final)
+    if (horizon + 1) * count > MOST_HORIZON_ENTRIES:
         raise InputError(
-            f"{horizon:,} steps × {len(final):,} states is over the limit of "
+            f"{horizon:,} steps × {count:,} states is over the limit of "
             f"{MOST_HORIZON_ENTRIES:,} values; solve with a discount or for the average reward"
         )
-    values, policy = np.empty((horizon + 1, len(final))), np.zeros((horizon, len(final)), np.int64)
+    values, policy = np.empty((horizon + 1, count)), np.empty((horizon, count), np.int64)
     values[horizon] = final
+    step = partial(sweeps.backup, model.moves, model.rewards, discount)
     for t in reversed(range(horizon)):
-        backup(model.moves, model.rewards, discount, values[t + 1], values[t], policy[t])
-    return Solution(values, policy, 2 * horizon * model.rounding(values), True, horizon)
+        task = partial(step, values[t + 1], values[t], policy[t])
+        spread(task, count, cost=len(model.moves.data) / count)
+    return Solution(values, policy, horizon * model.rounding(values), True, horizon)

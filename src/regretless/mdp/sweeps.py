@@ -1,0 +1,221 @@
+"""Bellman updates over a range of states."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regretless.kernel import kernel
+from regretless.mdp.lean import lean_inline, lean_kernel
+from regretless.rows import Csr
+
+_ONE = np.uint64(1)
+_LONG = np.uint64(24)  # entries in a row
+
+
+class Followed(NamedTuple):
+    """A policy's rows, side by side so that a sweep reads memory in order.
+
+    State s has room for its longest row from begin[s], and uses it up to end[s].
+    """
+
+    data: np.ndarray
+    indices: np.ndarray
+    begin: np.ndarray
+    end: np.ndarray
+    rewards: np.ndarray
+    policy: np.ndarray
+
+
+@lean_inline
+def _mean(data: np.ndarray, indices: np.ndarray, begin: int, end: int, values: np.ndarray) -> float:
+    """A row times `values`. Rows are mostly too short to repay the set-up of a vector loop."""
+    k, stop, total = np.uint64(begin), np.uint64(end), 0.0
+    if stop - k >= _LONG:
+        if stop - k == np.uint64(len(values)):
+            for j in range(stop - k):
+                total += data[k + j] * values[j]
+        else:
+            for j in range(k, stop):
+                total += data[j] * values[indices[j]]
+        return total
+    while k + _ONE < stop:
+        total += data[k] * values[indices[k]] + data[k + _ONE] * values[indices[k + _ONE]]
+        k += _ONE + _ONE
+    return total + data[k] * values[indices[k]] if k < stop else total
+
+
+@kernel
+def follow_rewards(moves: Csr, rewards: np.ndarray, ceilings: np.ndarray) -> Followed:
+    """The policy that is greedy for values of 0, whose action values go into `ceilings`.
+
+    Estimated models often fill in rare actions with one long row; its repeats are ruled out.
+    """
+    states, actions = rewards.shape
+    begin, policy = np.zeros(states + 1, np.uint32), np.zeros(states, np.int64)
+    for s in range(states):
+        longest, best, widest = 0, -np.inf, 0
+        for a in range(actions):
+            count = np.int64(moves.indptr[s * actions + a + 1] - moves.indptr[s * actions + a])
+            if count >= _LONG:
+                alike = count == longest and rewards[s, a] <= rewards[s, widest]
+                if alike and _repeats(moves, s * actions + a, s * actions + widest):
+                    count = 0
+                widest = a if count > longest else widest
+            ceilings[s, a] = q = rewards[s, a] if count else -np.inf
+            policy[s] = a if q > best else policy[s]
+            longest, best = max(longest, count), max(best, q)
+        begin[s + 1] = begin[s] + longest
+    room, end = begin[states], np.empty(states, np.uint32)
+    rows = Followed(np.empty(room), np.empty(room, np.uint32), begin, end, np.empty(states), policy)
+    for s in range(states):
+        _adopt(moves, rewards, rows, s, policy[s])
+    return rows
+
+
+@lean_inline
+def _adopt(moves: Csr, rewards: np.ndarray, rows: Followed, s: int, a: int) -> None:
+    pair, place = np.uint64(s * rewards.shape[1] + a), np.uint64(rows.begin[s])
+    for k in range(np.uint64(moves.indptr[pair]), np.uint64(moves.indptr[pair + _ONE])):
+        rows.data[place], rows.indices[place] = moves.data[k], moves.indices[k]
+        place += _ONE
+    rows.end[s], rows.rewards[s], rows.policy[s] = place, rewards[s, a], a
+
+
+@lean_inline
+def _repeats(moves: Csr, pair: int, other: int) -> bool:
+    """Whether two rows of one length are the same."""
+    mine, theirs = np.uint64(moves.indptr[pair]), np.uint64(moves.indptr[other])
+    same = moves.data[mine] == moves.data[theirs]
+    for k in range(np.uint64(moves.indptr[pair + 1] - mine) if same else np.uint64(0)):
+        same &= moves.data[mine + k] == moves.data[theirs + k]
+        same &= moves.indices[mine + k] == moves.indices[theirs + k]
+    return same
+
+
+@lean_kernel
+def improve(
+    moves: Csr,
+    rewards: np.ndarray,
+    rows: Followed,
+    ceilings: np.ndarray,
+    rise: float,
+    discount: float,
+    values: np.ndarray,
+    updated: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    """updated = max (r + γ P values); the policy switches only for a strict gain.
+
+    `ceilings` bound the action values from above, and none has gained more than `rise` since the
+    last call. Actions whose ceilings are under the incumbent are skipped (Hastings 1976), though
+    short rows only all together: a branch that the processor guesses wrong costs more than one.
+    """
+    data, indices, indptr, _ = moves
+    actions = np.uint64(rewards.shape[1])
+    evaluate(rows, discount, values, updated, 1, first, last)
+    for s in range(np.uint64(first), np.uint64(last)):
+        best = updated[s]
+        own = choice = np.uint64(rows.policy[s])
+        ceilings[s, own], contested = -np.inf, False
+        for a in range(actions):
+            ceilings[s, a] += rise
+            contested |= ceilings[s, a] > best
+        ceilings[s, own] = best
+        if not contested:
+            continue
+        for a in range(actions):
+            begin, end = indptr[s * actions + a], indptr[s * actions + a + _ONE]
+            if begin < end and (end - begin < _LONG or ceilings[s, a] > best):
+                q = rewards[s, a] + discount * _mean(data, indices, begin, end, values)
+                ceilings[s, a] = q
+                choice, best = a if q > best else choice, max(best, q)
+        updated[s] = best
+        if choice != own:
+            _adopt(moves, rewards, rows, np.int64(s), np.int64(choice))
+
+
+@lean_kernel
+def evaluate(
+    rows: Followed,
+    discount: float,
+    values: np.ndarray,
+    updated: np.ndarray,
+    sweeps: int,
+    first: int,
+    last: int,
+) -> None:
+    """updated = r + γ P values for the policy; each further sweep goes the other way."""
+    data, indices, begin, end, rewards, _ = rows
+    for sweep in range(sweeps):
+        source, target = (updated, values) if sweep % 2 else (values, updated)
+        for s in range(np.uint64(first), np.uint64(last)):
+            target[s] = rewards[s] + discount * _mean(data, indices, begin[s], end[s], source)
+
+
+@lean_kernel
+def backup(
+    moves: Csr,
+    rewards: np.ndarray,
+    discount: float,
+    values: np.ndarray,
+    updated: np.ndarray,
+    policy: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    """updated = max (r + γ P values), and the first action that attains it."""
+    actions = np.uint64(rewards.shape[1])
+    for s in range(np.uint64(first), np.uint64(last)):
+        best, choice = -np.inf, np.uint64(0)
+        for a in range(actions):
+            begin, end = moves.indptr[s * actions + a], moves.indptr[s * actions + a + _ONE]
+            if begin < end:
+                q = rewards[s, a] + discount * _mean(moves.data, moves.indices, begin, end, values)
+                choice, best = a if q > best else choice, max(best, q)
+        updated[s], policy[s] = best, choice
+
+
+@lean_kernel
+def propagate(
+    moves: Csr, rewards: np.ndarray, toll: float, discount: float, values: np.ndarray
+) -> None:
+    """Update in place with rewards r − toll, forwards and back, so that news travels far.
+
+    An action that may stay put is valued as if repeated until it moves.
+    """
+    data, indices, indptr, _ = moves
+    states, actions = rewards.shape
+    for step in range(2 * states):
+        s = np.uint64(min(step, 2 * states - 1 - step))
+        best = -np.inf
+        for a in range(np.uint64(actions)):
+            pair = s * np.uint64(actions) + a
+            k, end, ahead, stay = np.uint64(indptr[pair]), indptr[pair + _ONE], 0.0, 0.0
+            if k < end:
+                while k < end:
+                    stay += data[k] * (indices[k] == s)
+                    ahead += data[k] * (indices[k] != s) * values[indices[k]]
+                    k += _ONE
+                best = max(best, (rewards[s, a] - toll + discount * ahead) / (1 - discount * stay))
+        values[s] = best
+
+
+@lean_kernel
+def difference(after: np.ndarray, before: np.ndarray, out: np.ndarray) -> tuple[float, float]:
+    """out = after − before, less its mean. Returns its least and greatest, with the mean in."""
+    # As whole numbers in the same order, which vectorise where floating-point comparisons do not.
+    low, high, total = np.iinfo(np.int64).max, np.iinfo(np.int64).min, 0.0
+    for s in range(len(out)):
+        out[s] = change = after[s] - before[s]
+        rank = _flip(np.float64(change).view(np.int64))
+        low, high, total = min(low, rank), max(high, rank), total + change
+    mean = total / len(out)
+    for s in range(len(out)):
+        out[s] -= mean
+    return np.int64(_flip(low)).view(np.float64), np.int64(_flip(high)).view(np.float64)
+
+
+@lean_inline
+def _flip(bits: np.int64) -> np.int64:
+    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
