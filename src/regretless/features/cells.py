@@ -7,6 +7,7 @@ import numpy as np
 
 from regretless.features.design import one_hot
 from regretless.storage import stored
+from regretless.threads import spread
 
 MOST_TABLE_CELLS = 20_000
 _MOST_PROTOTYPES = 1_024
@@ -100,10 +101,14 @@ def _nearest(
 ) -> np.ndarray:
     # The last coordinate carries −|c|²/2, so one product ranks the centres.
     lifted = np.column_stack([centres, -(centres**2).sum(axis=1) / 2]).T.copy()
-    block = np.ones((512, len(lifted)), np.float32)
     codes = np.empty(len(points), np.int64)
-    for first in range(0, len(points), len(block)):
-        part = points[first : first + len(block), features]
-        block[: len(part), :-1] = part
-        codes[first : first + len(part)] = (block[: len(part)] @ lifted).argmax(axis=1)
+
+    def assign(start: int, stop: int) -> None:
+        block = np.ones((256, len(lifted)), np.float32)
+        for first in range(start, stop, len(block)):
+            part = points[first : min(first + len(block), stop), features]
+            block[: len(part), :-1] = part
+            codes[first : first + len(part)] = (block[: len(part)] @ lifted).argmax(axis=1)
+
+    spread(assign, len(points), cost=lifted.size / 16)
     return codes

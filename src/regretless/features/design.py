@@ -1,8 +1,9 @@
 """The feature rows of a table: a narrow dense part, and sparse blocks of any width."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Self
 
 import numpy as np
@@ -49,10 +50,20 @@ class Design:
             return self.dense
         return sparse.hstack([sparse.csr_array(self.dense), self.wide], format="csr")
 
-    def chunks(self, size: int) -> Iterator[tuple[slice, Self]]:
-        for first in range(0, len(self), size):
-            rows = slice(first, first + size)
-            yield rows, self if len(self) <= size else self[rows]
+    def by_chunk(self, function: Callable[[slice, Self], np.ndarray], height: int) -> np.ndarray:
+        """Join the `height` × rows answers of `function(rows, chunk)`, made on several threads."""
+        out = np.empty((height, len(self)), np.float32)
+        size = max(_CHUNK, _CHUNK * 64 // height)
+
+        def part(start: int, stop: int) -> None:
+            for first in range(start, stop, size):
+                rows = slice(first, min(first + size, stop))
+                out[:, rows] = function(
+                    rows, self if stop - start == len(self) <= size else self[rows]
+                )
+
+        spread(part, len(self), cost=self.dense.shape[1] * height / 8)
+        return out
 
     def times(self, weights: np.ndarray) -> np.ndarray:
         """Φ w."""
@@ -71,13 +82,17 @@ class Design:
         """Σ weights[i] xᵢ (xᵢ − carry[i] xᵢ₊₁)ᵀ over the given rows of the dense part."""
         width = self.dense.shape[1]
         carry = np.zeros(len(self)) if carry is None else carry
-        total = np.zeros((width, width))
-        left, right = np.empty((2, min(_CHUNK, len(rows)), width), np.float32)
-        for first in range(0, len(rows), _CHUNK):
-            chunk = rows[first : first + _CHUNK]
-            _gather(self.dense, chunk, weights, carry, left, right)
-            total += left[: len(chunk)].T @ right[: len(chunk)]
-        return total
+
+        def part(start: int, stop: int) -> np.ndarray:
+            total = np.zeros((width, width))
+            left, right = np.empty((2, min(_CHUNK, stop - start), width), np.float32)
+            for first in range(start, stop, _CHUNK):
+                chunk = rows[first : min(first + _CHUNK, stop)]
+                _gather(self.dense, chunk, weights, carry, left, right)
+                total += left[: len(chunk)].T @ right[: len(chunk)]
+            return total
+
+        return reduce(add, spread(part, len(rows), cost=width**2 / 16))
 
     def sparse_cross(self, left: sparse.csr_array) -> np.ndarray:
         """leftᵀ X, for the dense part X."""
@@ -89,8 +104,7 @@ class Design:
             _scatter(rows, dense, first, last, out)
             return out
 
-        first, *others = spread(part, len(self), cost=dense.shape[1])
-        return sum(others, first)
+        return reduce(add, spread(part, len(self), cost=dense.shape[1]))
 
 
 def one_hot(codes: np.ndarray, width: int) -> sparse.csr_array:

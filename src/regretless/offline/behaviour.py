@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import optimize, sparse
+from scipy.special import gammaln
 
 from regretless.features.design import Design, one_hot
 from regretless.offline.support import Gaps
@@ -14,7 +15,7 @@ from regretless.regression.groups import choose_ridge, switched_on
 from regretless.storage import stored
 
 _MOST_WORK = 2e8  # rows × features × actions in one step of the fit; larger logs are sampled
-_SHAPES = np.geomspace(0.03, 3e4, 16)
+_STRENGTHS = np.geomspace(0.1, 1e5, 13)  # of the logit's chances, in rows
 _NEVER = 6.0  # an action expected this often in a cell, and never seen, is off there
 _OFF = -30.0
 
@@ -49,7 +50,10 @@ class Behaviour:
         self, values: np.ndarray, design: Design, allowed: np.ndarray | None
     ) -> np.ndarray:
         """Actions × rows."""
-        return _softmax(self.logits(design), self.gaps.blocked(values, allowed))
+        blocked = self.gaps.blocked(values, allowed)
+        return design.by_chunk(
+            lambda rows, chunk: _softmax(self.logits(chunk), blocked[:, rows]), len(blocked)
+        )
 
 
 def _softmax(logits: np.ndarray, blocked: np.ndarray) -> np.ndarray:
@@ -106,20 +110,20 @@ def _fit_logit(design: Design, actions: np.ndarray, count: int, blocked: np.ndar
 
 
 def _fit_cells(block: sparse.csr_array, chances: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """ln of a Gamma-distributed factor on each cell's odds, with the shape that fits best."""
+    """ln of the factors that turn each cell's chances into the mean of a Dirichlet posterior."""
     present = (block != 0).astype(np.float32)
     seen = (present.T @ one_hot(actions, len(chances))).toarray()
-    expected = (present.T @ chances.T).astype(float)
-    hit, open_ = seen > 0, expected > 0
-    fits = [
-        (
-            special.gammaln(seen[hit] + shape) - special.gammaln(shape) - seen[hit] * np.log(shape)
-        ).sum()
-        - (seen[open_] + shape) @ np.log1p(expected[open_] / shape)
-        for shape in _SHAPES
-    ]
-    shape = _SHAPES[np.argmax(fits)]
-    factors = np.log((seen + shape) / (expected + shape))
+    expected = (present.T @ chances.T).astype(float) + 1e-30
+    rows, hit = seen.sum(axis=1, keepdims=True), seen > 0
+    prior = expected / expected.sum(axis=1, keepdims=True)
+
+    def likelihood(strength: float) -> float:
+        shapes = strength * prior[hit]
+        within = gammaln(seen[hit] + shapes) - gammaln(shapes)
+        return float(within.sum() - (gammaln(rows + strength) - gammaln(strength)).sum())
+
+    strength = max(_STRENGTHS, key=likelihood)
+    factors = np.log((seen / prior + strength) / (rows + strength))
     overlap = block.nnz / block.shape[0]
     if overlap > 1:  # a user's sparse features: each column takes its share of the blame
         return factors / overlap * np.sign(block.sum(axis=0))[:, None]

@@ -19,7 +19,6 @@ from regretless.regression.evidence import Regression
 from regretless.value.linear_system import solve
 
 _MOST_DIRECT = 1_500  # features
-_MOST_DIFFERENCE_RIDGE = 50.0  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,15 +109,6 @@ def level(steps: Steps) -> np.ndarray:
     return np.full(len(steps), steps.weights @ steps.rewards / leak if leak > 0 else 0.0)
 
 
-def capped(ridge: np.ndarray, logged: np.ndarray) -> np.ndarray:
-    """The ridge on a policy's difference from the logged policy's values.
-
-    One backup understates a difference that builds up over many steps, so a feature that matters
-    to the logged policy is never switched off.
-    """
-    return np.minimum(ridge, np.maximum(logged, _MOST_DIFFERENCE_RIDGE))
-
-
 @dataclass(frozen=True, eq=False)
 class Following:
     """A log's rows, weighted as if a policy had been followed.
@@ -153,7 +143,8 @@ class Following:
 
     def values(self, sums: Sums, ridge: np.ndarray, prior: np.ndarray) -> np.ndarray:
         """Each row's V, shrunk toward the `prior` values."""
-        return prior + self.design.times(System(sums, ridge).solve(self.shortfall(prior)))
+        change = self.design.times(System(sums, ridge).solve(self.shortfall(prior)))
+        return self.steps.clip(prior + change)
 
     def choose_ridge(
         self, regression: Regression, values: np.ndarray, prior: np.ndarray

@@ -22,6 +22,7 @@ from regretless.regression.evidence import Regression
 
 # Bias costs coverage where noise only costs width, so critics take less ridge than predicts best.
 _UNDERSMOOTHING = 0.3
+_MOST_DIFFERENCE_RIDGE = 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,10 +91,13 @@ class Critic:
         noise /= (self.whole.steps.start.sum() - steps.start.sum()) ** 2
         terms = []
         for k, anchor in enumerate(self.anchors, 1):
-            weights = anchor[self.spans[fold]] + design.times(self.weights[fold][k])
-            terms.append(
-                Terms(steps.start * values, weights * errors, weights, noise * unbalanced[k])
-            )
+            weights, doubt = anchor[self.spans[fold]], 0.0
+            if self.whole.steps.has_future:  # otherwise the anchor is exact
+                weights, doubt = (
+                    weights + design.times(self.weights[fold][k]),
+                    noise * unbalanced[k],
+                )
+            terms.append(Terms(steps.start * values, weights * errors, weights, doubt))
         return terms
 
     def _choose_ridge(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +112,7 @@ class Critic:
     def _errors(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """The fold's V and e."""
         part = self.parts[fold]
-        values = self.level[0] + part.design.times(self.weights[fold][0])
+        values = self.whole.steps.clip(self.level[0] + part.design.times(self.weights[fold][0]))
         return values, part.steps.weights * bellman.residuals(part.steps, values)
 
 
@@ -135,19 +139,24 @@ class PolicyCritic(Critic):
         logged = self.logged
         values = self.whole.values(sums, logged.ridge, logged.values)
         ridge = self.whole.choose_ridge(self.by_action.pooled(), values, logged.values)
-        return bellman.capped(ridge, logged.ridge), values
+        # One backup understates a difference that builds up over many steps, so a feature that
+        # matters to the logged policy is never switched off.
+        return np.minimum(ridge, np.maximum(logged.ridge, _MOST_DIFFERENCE_RIDGE)), values
 
     def _prior(self, fold: int) -> np.ndarray | float:
         return self.logged.weights[fold][[0, *(1 + pair for pair in self.pairs)]]
 
     def _errors(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         rows, part = self.spans[fold], self.parts[fold]
-        values = self.level + self.whole.design.times(self.weights[fold][0])
+        values = self.whole.steps.clip(self.level + self.whole.design.times(self.weights[fold][0]))
         residuals = bellman.residuals(self.whole.steps, values)
         scale = residuals.std() or 1.0  # into float32's range
         others = self.by_action.without(rows)
         shared, own = fit_advantages(others, residuals / scale, self.action_ridge)
         self.action_ridge = own.dense_ridge
-        expected = ((shared.effects + own.effects)(part.design) * self.chances[:, rows]).sum(axis=0)
-        errors = scale * (part.ratios * own.residuals[rows] + expected)
+        advantages = scale * (shared.effects + own.effects)(part.design).astype(float)
+        advantages = self.whole.steps.clip(values[rows] + advantages) - values[rows]
+        taken = advantages[part.steps.actions, np.arange(len(part.steps))]
+        expected = (advantages * self.chances[:, rows]).sum(axis=0)
+        errors = part.ratios * (residuals[rows] - taken) + expected
         return values[rows], part.steps.weights * errors

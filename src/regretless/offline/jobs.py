@@ -16,6 +16,7 @@ from regretless.offline.provenance import Provenance
 from regretless.offline.results import Evaluation, Improvement, Setting
 from regretless.offline.steps import LEARNING_FOLDS, Steps
 from regretless.offline.trial import Trial
+from regretless.threads import serial_blas
 
 MOST_ACTIONS = 1_000
 MOST_STATE_COLUMNS = 1_000
@@ -25,6 +26,7 @@ _ALIKE = 0.6  # below this correlation a draft removes too little noise to pay f
 progress = logging.getLogger("regretless")
 
 
+@serial_blas()
 def evaluate(
     log: Log,
     *,
@@ -69,6 +71,7 @@ def evaluate(
     )
 
 
+@serial_blas()
 def improve(
     log: Log,
     *,

@@ -43,11 +43,11 @@ def learn(
     if steps.has_future:
         valuation = regression.pooled() if critic is design else Regression(critic, steps.weights)
         following = bellman.Following(critic, steps, np.ones(len(steps)), luck)
-        logged_ridge = valuation.fit(steps.returns()).ridge
-        values = logged = following.values(following.sums(), logged_ridge, bellman.level(steps))
+        ridge = valuation.fit(steps.returns()).ridge
+        values = logged = following.values(following.sums(), ridge, bellman.level(steps))
 
-    def advantages(ridge: np.ndarray | None) -> Fit:
-        return fit_advantages(regression, bellman.residuals(steps, values) / scale, ridge)[1]
+    def advantages(dense_ridge: np.ndarray | None) -> Fit:
+        return fit_advantages(regression, bellman.residuals(steps, values) / scale, dense_ridge)[1]
 
     fit = advantages(None)
     evening = np.minimum(chances[steps.actions, rows] / propensities, _MOST_EVENING)
@@ -70,7 +70,6 @@ def learn(
             pace /= 2
         ratios = np.minimum(policy[steps.actions, rows] / propensities, _MOST_RATIO)
         following = bellman.Following(critic, steps, ratios, luck)
-        ridge = bellman.capped(following.choose_ridge(valuation, values, logged), logged_ridge)
         values = values + pace * (following.values(following.sums(), ridge, logged) - values)
         fit = advantages(fit.dense_ridge if round_ > 1 else None)
     return tilt, luck

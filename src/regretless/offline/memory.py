@@ -24,6 +24,8 @@ _DECAYS = (0.0, 0.7)
 _MOST_ACTIONS = 8  # the commonest are remembered
 _SAMPLE = 30_000
 _SLIGHT = 0.006  # share; an imperfect fit to a complete state gives up to half of this
+_JUMPY = 5.0  # rows that outweigh the smooth basis in a cell
+_CERTAIN = 0.02  # share of the Bellman errors' variance that the action leaves unexplained
 _SIGNIFICANT = 1e-3
 
 
@@ -47,16 +49,23 @@ def hindsight(
         clock[steps.rows] = steps.position
         name = "step" + max(states.columns, key=len, default="")  # longer than any other
         states, seen = pl.DataFrame({name: clock, **states.to_dict()}), None
-    design = (seen or Seen.of(states, steps, known, code, rng)).design
+    seen = seen or Seen.of(states, steps, known, code, rng)
+    design = seen.design
     sample = slice(min(_SAMPLE, len(steps[known])))
     if not steps[sample].follows.any():
         return Hindsight(design)
+    if seen.has_table and design.dense.shape[1] > 1:
+        fit = Regression(design[sample], steps[sample].weights).fit(steps[sample].returns())
+        # Where values jump from state to state, a smooth basis adds little but instability.
+        if fit.blocks[-1].ridge < _JUMPY:
+            design = Design.constant(len(design), design.blocks[-1])
     model = _Model(design[sample], steps[sample])
     news = model.news(design[sample], steps[sample])
     past = _past(steps[sample], news)
     counted = steps[sample].weights > 0
     errors = counted * (news[0] + steps.discount * news[1])
-    share = _share_predicted(past, errors, len(errors) * steps[sample].rewards.var())
+    # Where outcomes are nearly certain, what is left is only the features' approximation.
+    share = _share_predicted(past, errors) if errors @ errors > _CERTAIN * model.spread else 0.0
     if share < _SLIGHT:
         return Hindsight(design)
     past = _past(steps, model.news(design, steps))
@@ -79,6 +88,8 @@ class _Model:
         level = bellman.level(steps)
         system = System(following.sums(), regression.pooled().fit(steps.returns()).ridge)
         self.level, self.weights = level[0], system.solve(following.shortfall(level))
+        errors = bellman.residuals(steps, level + design.times(self.weights))
+        self.spread = steps.weights @ errors**2 + _CERTAIN * len(steps) * steps.rewards.var()
         self.effects = []
         for outcome in self._outcomes(design, steps):
             shared, own = fit_advantages(regression, outcome)
@@ -111,7 +122,7 @@ def _past(steps: Steps, news: list[np.ndarray]) -> np.ndarray:
     return past.T[np.searchsorted(steps.rows[order], steps.rows).clip(max=len(order) - 1)]
 
 
-def _share_predicted(past: np.ndarray, news: np.ndarray, whole: float) -> float:
+def _share_predicted(past: np.ndarray, news: np.ndarray) -> float:
     """The share of the news that the past predicts; 0 unless a robust score test confirms it."""
     past = past.astype(float)
     scores = past * news[:, None]
@@ -120,5 +131,4 @@ def _share_predicted(past: np.ndarray, news: np.ndarray, whole: float) -> float:
     if chdtrc(len(total), statistic) > _SIGNIFICANT:
         return 0.0
     explained = total @ np.linalg.lstsq(past.T @ past, total, rcond=1e-6)[0]
-    # Where outcomes are nearly certain, what is left is only the features' approximation.
-    return float(explained / max(news @ news, 0.1 * whole))
+    return float(explained / (news @ news))

@@ -1,6 +1,7 @@
 """A log's rows arranged for estimation: independent units, dealt into contiguous folds."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -99,12 +100,12 @@ class Steps:
         """The rows of folds `first` to `last` − 1."""
         return slice(*map(int, np.searchsorted(self.folds, [first, last])))
 
-    @property
+    @cached_property
     def carry(self) -> np.ndarray:
         """The weight of the next row's value in this row's."""
         return self.discount * self.follows
 
-    @property
+    @cached_property
     def has_future(self) -> bool:
         """Whether anything comes after any decision, seen or not."""
         return bool(self.follows.any() or self.has_tail)
@@ -124,6 +125,14 @@ class Steps:
     def ahead(self, values: np.ndarray) -> np.ndarray:
         """The next state's discounted value; 0 after an end or a cut."""
         return self.carry * np.roll(values, -1)
+
+    def clip(self, values: np.ndarray) -> np.ndarray:
+        """To the values that rewards in the logged range can add up to."""
+        ends = np.array([self.rewards.min(), self.rewards.max()])
+        if self.has_future:
+            longest = ends * (1 / (1 - self.discount) if self.discount < 1 else 1e12)
+            ends = np.append(ends, longest)
+        return values.clip(ends.min(), ends.max())
 
     def inflation(self, ratios: np.ndarray) -> float:
         """How much multiplying the ratios along episodes raises Σ weight².

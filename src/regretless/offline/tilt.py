@@ -10,8 +10,6 @@ from regretless.offline.advantage import Doubt
 from regretless.regression.evidence import Effects
 from regretless.storage import stored
 
-_CHUNK = 4096
-
 
 @stored("offline.Tilt")
 @dataclass(frozen=True, eq=False)
@@ -33,17 +31,18 @@ class Tilt:
 
     def __call__(self, design: Design, chances: np.ndarray) -> np.ndarray:
         """Actions × rows, as is `chances`, which is b."""
-        policy = np.empty_like(chances)
-        for rows, chunk in design.chunks(_CHUNK):
-            logged = chances[:, rows]
-            tried = logged * (logged >= np.minimum(self.floors[:, None], logged.max(axis=0)))
-            tried /= tried.sum(axis=0)
-            scores = self.advantages(chunk) - np.sqrt(self.doubt(chunk, logged))
-            if scores.shape != tried.shape:
-                raise ValueError("the policy's parts do not fit each other")
-            _fill(scores, tried, self.caution)
-            policy[:, rows] = (1 - self.exploration) * scores + self.exploration * tried
-        return policy
+        return design.by_chunk(
+            lambda rows, chunk: self._move(chunk, chances[:, rows]), len(chances)
+        )
+
+    def _move(self, design: Design, logged: np.ndarray) -> np.ndarray:
+        tried = logged * (logged >= np.minimum(self.floors[:, None], logged.max(axis=0)))
+        tried /= tried.sum(axis=0)
+        scores = self.advantages(design) - np.sqrt(self.doubt(design, logged))
+        if scores.shape != tried.shape:
+            raise ValueError("the policy's parts do not fit each other")
+        _fill(scores, tried, self.caution)
+        return (1 - self.exploration) * scores + self.exploration * tried
 
 
 @kernel

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from regretless.features.automatic import Automatic
+from regretless.features.cells import Table
 from regretless.features.coding import Coding
 from regretless.features.custom import Custom
 from regretless.features.design import Design
@@ -35,6 +36,12 @@ class Seen:
     view: View
     values: np.ndarray  # columns × rows; see `Coding`
     design: Design
+
+    @property
+    def has_table(self) -> bool:
+        """Whether the design's last block has a cell for each distinct state."""
+        cells = getattr(self.view.features, "cells", ())
+        return any(isinstance(c, Table) and len(c.columns) == len(self.values) for c in cells)
 
     @classmethod
     def of(

@@ -8,6 +8,10 @@ from scipy import sparse
 from regretless.value.linear_system import solve
 
 _RIDGES = np.append(np.geomspace(1e-3, 1e4, 22), 1e7)
+# Where a row or two outweigh the prior, cells are laws to themselves (walls, say), and a Gaussian
+# prior says little about a task that a cell has never seen.
+_DECISIVE = 3.0
+_UNKNOWN = 1e6  # times the largest mean square
 _PRIOR_ROWS = 20  # a cell's noise is drawn toward the common noise with this weight
 
 
@@ -78,5 +82,9 @@ def _fit_contrasts(counts: np.ndarray, sums: np.ndarray, squares: np.ndarray) ->
     ridge = min(_RIDGES[::-1], key=lambda ridge: posterior(ridge)[0])
     _, centre, noise = posterior(ridge)
     effects = (sums + ridge * centre[:, None]) / (counts + ridge)
-    effects -= (sums.sum(axis=1) / (rows + ~used))[:, None]
-    return BlockFit(effects, noise[:, None] / (counts + ridge), ridge)
+    # The cell's own mean is kept only as far as single rows are to be believed.
+    effects -= ridge / (ridge + 1) * (sums.sum(axis=1) / (rows + ~used))[:, None]
+    variances = noise[:, None] / (counts + ridge)
+    if ridge < _DECISIVE:
+        variances[(counts == 0) & used[:, None]] = _UNKNOWN * (mean**2).max(initial=0)
+    return BlockFit(effects, variances, ridge)
