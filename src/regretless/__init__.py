@@ -8,7 +8,17 @@ if TYPE_CHECKING:
     from regretless.storage import load as load
 
 # Names load on first use, so that `regretless --help` imports neither Numba nor Polars.
-_ROOMS = ("control", "envs", "explore", "features", "mdp", "offline", "value")
+_ROOMS = (
+    "bandits",
+    "control",
+    "envs",
+    "explore",
+    "features",
+    "mdp",
+    "offline",
+    "regression",
+    "value",
+)
 _HOMES = {
     "Estimate": "intervals",
     "InputError": "errors",

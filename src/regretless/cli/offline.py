@@ -95,9 +95,15 @@ def act(
     """Choose an action for each row, and record its propensity for the next round of learning."""
     console.check_outputs([out], [policy, table])
     with console.progress("Choosing actions"):
-        from regretless.logs import read_table, table_text, write_table
+        from regretless.logs import table_text, write_table
+        from regretless.report.words import listed, printable
 
-        decisions = _load_policy(policy).act(read_table(table, **reading), seed=seed)
+        model = _load_policy(policy)
+        states = model.read_table(table, **reading)
+        decisions = model.act(states, seed=seed)
+    for column, labels in model.unseen_labels(states).items():
+        note = f"Note: column {column!r} has labels that the log did not: {listed(labels, 5)}"
+        print(printable(note), file=sys.stderr)
     if out is None:
         sys.stdout.write(table_text(decisions))
     else:

@@ -46,6 +46,7 @@ class Roles:
     ends: Annotated[
         str | None, _column("Is an episode over at its last row, or cut off?", "terminal|cut")
     ] = None
+    date_format: Annotated[str | None, _spelling("Such as %d/%m/%Y.", "FORMAT")] = None
 
 
 @dataclass
@@ -53,7 +54,6 @@ class Spelling:
     """Keywords of `read_table`."""
 
     decimal: Annotated[str | None, _spelling("The decimal mark.", ".|,")] = None
-    date_format: Annotated[str | None, _spelling("Such as %d/%m/%Y.", "FORMAT")] = None
     encoding: Annotated[str | None, _spelling("Such as cp1252. Default: UTF-8.", "NAME")] = None
     separator: Annotated[str | None, _spelling("What parts the columns.", "MARK")] = None
     sheet: Annotated[str | None, _spelling("The sheet of a workbook.", "NAME")] = None

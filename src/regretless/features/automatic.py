@@ -39,12 +39,15 @@ class Automatic:
         actions: np.ndarray,
         rng: np.random.Generator,
     ) -> Self:
-        """Choose features that explain `targets` (rows × k), alone or within each action."""
-        count, numbers = values.shape[1], len(coding.numbers)
+        """Choose features that explain `targets` (rows × k), alone or within each action.
+
+        `values` may go on past the targets' rows, to name more states that need a cell.
+        """
+        count, numbers = len(targets), len(coding.numbers)
         # Each action gets a model, whose cost is cubic in the features.
         most = min(_MOST_FEATURES, int(np.cbrt(5e8 / (actions.max() + 1))))
         budget = max(_FEWEST_FEATURES, min(most, count // _ROWS_PER_FEATURE))
-        basis = Basis.fit(coding, values, int(_SINGLE_COLUMN_SHARE * budget))
+        basis = Basis.fit(coding, values[:, :count], int(_SINGLE_COLUMN_SHARE * budget))
         wide = {
             numbers + int(j): coding.size(numbers + j) for j in np.flatnonzero(basis.levels == 0)
         }

@@ -59,6 +59,14 @@ class Coding:
             values[len(self.numbers) + j] = _codes(states[name], levels).take(rows)
         return values
 
+    def unseen(self, states: pl.DataFrame) -> dict[str, list[str]]:
+        """For each column that has any, the labels that get no code."""
+        distinct = [states[name].unique(maintain_order=True) for name in self.labels]
+        strangers = (
+            c.filter(_codes(c, levels) < 0) for c, levels in zip(distinct, self.levels, strict=True)
+        )
+        return {column.name: column.to_list() for column in strangers if len(column)}
+
     def original(self, column: int, value: float) -> float:
         """Undo `transform` for one number."""
         return float(value * self.units[column] + self.centres[column])
@@ -74,9 +82,16 @@ def _codes(column: pl.Series, levels: list[str]) -> np.ndarray:
     known = column.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32)
     codes = known.fill_null(-1).to_numpy(writable=True)
     codes[column.is_null().to_numpy()] = len(levels)
+    rest = np.flatnonzero(codes < 0)
+    if not len(rest):
+        return codes
+    strangers = column.gather(rest)
     if len(levels) == MOST_LEVELS:
-        rest = np.flatnonzero(codes < 0)
         # Polars' own hash may change between versions, which would break saved policies.
-        hashes = np.array([crc32(label.encode()) for label in column.gather(rest)], np.int64)
+        hashes = np.array([crc32(label.encode()) for label in strangers.to_list()], np.int64)
         codes[rest] = len(levels) + 1 + hashes % _BUCKETS
+        return codes
+    folded = {level.casefold(): code for code, level in enumerate(levels)}
+    if len(folded) == len(levels):  # letter case told no two labels apart
+        codes[rest] = [folded.get(label.casefold(), -1) for label in strangers.to_list()]
     return codes

@@ -68,7 +68,12 @@ def _call(code: Any, states: pl.DataFrame) -> Any:
             f"features is a {type(code).__name__}; give a function from a table of states to a "
             "matrix, or a scikit-learn transformer. Put ready-made features in the log as columns"
         )
-    matrix = function(states)
+    try:
+        matrix = function(states)
+    except ValueError as error:
+        if type(error).__name__ != "NotFittedError":  # scikit-learn's, which we do not import
+            raise
+        raise InputError("features is not fitted; pass the learned policy.features") from error
     count, width = as_rows(matrix).shape
     if count != states.height:
         raise InputError(f"features gave {count} rows for {states.height}; give one for each")

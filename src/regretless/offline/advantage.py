@@ -31,6 +31,7 @@ class Doubt:
     dense: np.ndarray  # for each action: mean variance × the action's overall rate
     prior: float  # no variance of the dense part exceeds this
     blocks: tuple[np.ndarray, ...]  # each features × actions
+    decisive: dict[int, np.ndarray]  # block -> its `BlockFit.seen`, where it has one
 
     @classmethod
     def of(cls, regression: Regression, fit: Fit) -> Self:
@@ -41,7 +42,12 @@ class Doubt:
         means = np.einsum("aij,ji->a", np.linalg.inv(grams + np.diag(ridge)), spread)
         blocks = [block.variances for block in fit.blocks]
         prior = float(spread.diagonal() @ (1 / ridge))
-        return cls(means * (grams[:, 0, 0] + 1) / total, prior, tuple(blocks))
+        return cls(
+            means * (grams[:, 0, 0] + 1) / total,
+            prior,
+            tuple(blocks),
+            {k: block.seen for k, block in enumerate(fit.blocks) if block.seen is not None},
+        )
 
     def __call__(self, design: Design, chances: np.ndarray) -> np.ndarray:
         """Actions × rows, given the logged policy's `chances`."""

@@ -103,12 +103,6 @@ def residuals(steps: Steps, values: np.ndarray) -> np.ndarray:
     return steps.rewards + steps.ahead(values) - values
 
 
-def level(steps: Steps) -> np.ndarray:
-    """The best constant value. Solving for the difference from it keeps float32 sums accurate."""
-    leak = steps.weights @ (1 - steps.carry)
-    return np.full(len(steps), steps.weights @ steps.rewards / leak if leak > 0 else 0.0)
-
-
 @dataclass(frozen=True, eq=False)
 class Following:
     """A log's rows, weighted as if a policy had been followed.

@@ -17,12 +17,13 @@ import numpy as np
 from regretless.offline import bellman
 from regretless.offline.advantage import fit_advantages
 from regretless.offline.bellman import Following, Sums, System
-from regretless.offline.steps import FOLDS
+from regretless.offline.steps import FOLDS, accumulate
 from regretless.regression.evidence import Regression
 
 # Bias costs coverage where noise only costs width, so critics take less ridge than predicts best.
 _UNDERSMOOTHING = 0.3
 _MOST_DIFFERENCE_RIDGE = 50.0
+_FEW = 0.05  # share of rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Critic:
         self.spans = {fold: rows for fold, rows in spans.items() if rows.stop > rows.start}
         self.parts = {fold: whole[rows] for fold, rows in self.spans.items()}
         sums = {fold: part.sums() for fold, part in self.parts.items()}
-        self.level = bellman.level(whole.steps)
+        self.level = whole.steps.level()
         self.ridge, self.values = self._choose_ridge(reduce(add, sums.values()))
         targets = {
             fold: np.array(
@@ -71,21 +72,28 @@ class Critic:
             )
             for fold, rows in self.spans.items()
         }
-        ridge = _UNDERSMOOTHING * self.ridge
+        ridge, value_ridge = _UNDERSMOOTHING * self.ridge, _UNDERSMOOTHING * self._value_ridge()
         self.weights: dict[int, np.ndarray] = {}  # of the features: V's, then each anchor's
         pieces = []
         for fold in (fold for fold in self.parts if fold >= first_fold):
             others = [other for other in self.parts if other != fold]
-            system = System(reduce(add, (sums[other] for other in others)), ridge)
-            prior = self._prior(fold)
-            value, *balances = reduce(add, (targets[other] for other in others)) + ridge * prior
-            solutions = [system.solve(value), *(system.solve(b, transposed=True) for b in balances)]
+            total, prior = reduce(add, (sums[other] for other in others)), self._prior(fold)
+            shortfall, *imbalances = reduce(add, (targets[other] for other in others))
+            system = System(total, ridge)
+            value_system = (
+                system if np.array_equal(ridge, value_ridge) else System(total, value_ridge)
+            )
+            solutions = [value_system.solve(shortfall + value_ridge * prior[0])]
+            for imbalance, usual in zip(imbalances, prior[1:], strict=True):
+                solutions.append(system.solve(imbalance + ridge * usual, transposed=True))
             self.weights[fold] = np.array(solutions)
-            pieces.append(self._terms(fold, (self.weights[fold] - prior) ** 2 @ ridge))
+            unbalanced = (self.weights[fold] - prior) ** 2 @ ridge
+            pieces.append(self._terms(fold, unbalanced, self._strangers(fold, total)))
         self.terms = [Terms.joined(folds) for folds in zip(*pieces, strict=True)]
 
-    def _terms(self, fold: int, unbalanced: np.ndarray) -> list[Terms]:
-        design, steps = self.parts[fold].design, self.parts[fold].steps
+    def _terms(self, fold: int, unbalanced: np.ndarray, strangers: np.ndarray) -> list[Terms]:
+        part = self.parts[fold]
+        steps = part.steps
         values, errors = self._errors(fold)
         noise = errors @ errors / max(steps.weights.sum(), 1)
         noise /= (self.whole.steps.start.sum() - steps.start.sum()) ** 2
@@ -93,12 +101,22 @@ class Critic:
         for k, anchor in enumerate(self.anchors, 1):
             weights, doubt = anchor[self.spans[fold]], 0.0
             if self.whole.steps.has_future:  # otherwise the anchor is exact
-                weights, doubt = (
-                    weights + design.times(self.weights[fold][k]),
-                    noise * unbalanced[k],
-                )
+                weights = weights + part.design.times(self.weights[fold][k])
+                # A state that nothing is known of takes the weight that leads to it.
+                passed_on = steps.carry * part.ratios * np.roll(strangers, -1)
+                weights = accumulate(np.where(strangers, steps.start, weights), passed_on)
+                doubt = noise * unbalanced[k]
             terms.append(Terms(steps.start * values, weights * errors, weights, doubt))
         return terms
+
+    def _strangers(self, fold: int, others: Sums) -> np.ndarray:
+        """The few rows, if the features are a bare table, whose cell no other fold has."""
+        design = self.parts[fold].design
+        strangers = design.wide @ abs(others.wide_wide.diagonal()) == 0
+        return strangers & (design.dense.shape[1] == 1 and strangers.mean() < _FEW)
+
+    def _value_ridge(self) -> np.ndarray:
+        return self.ridge
 
     def _choose_ridge(self, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
         """Also the values that it came from, which are fitted on all folds."""
@@ -106,8 +124,8 @@ class Critic:
         values = self.whole.values(sums, pooled.fit(self.whole.steps.returns()).ridge, self.level)
         return self.whole.choose_ridge(pooled, values, self.level), values
 
-    def _prior(self, fold: int) -> np.ndarray | float:
-        return 0.0
+    def _prior(self, fold: int) -> np.ndarray:
+        return np.zeros((1 + len(self.anchors), len(self.ridge)))
 
     def _errors(self, fold: int) -> tuple[np.ndarray, np.ndarray]:
         """The fold's V and e."""
@@ -143,7 +161,11 @@ class PolicyCritic(Critic):
         # matters to the logged policy is never switched off.
         return np.minimum(ridge, np.maximum(logged.ridge, _MOST_DIFFERENCE_RIDGE)), values
 
-    def _prior(self, fold: int) -> np.ndarray | float:
+    def _value_ridge(self) -> np.ndarray:
+        # Were V shrunk as much as W, their errors would go together and bias the value.
+        return np.minimum(self.ridge, self.logged.ridge)
+
+    def _prior(self, fold: int) -> np.ndarray:
         return self.logged.weights[fold][[0, *(1 + pair for pair in self.pairs)]]
 
     def _errors(self, fold: int) -> tuple[np.ndarray, np.ndarray]:

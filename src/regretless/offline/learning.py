@@ -44,7 +44,7 @@ def learn(
         valuation = regression.pooled() if critic is design else Regression(critic, steps.weights)
         following = bellman.Following(critic, steps, np.ones(len(steps)), luck)
         ridge = valuation.fit(steps.returns()).ridge
-        values = logged = following.values(following.sums(), ridge, bellman.level(steps))
+        values = logged = following.values(following.sums(), ridge, steps.level())
 
     def advantages(dense_ridge: np.ndarray | None) -> Fit:
         return fit_advantages(regression, bellman.residuals(steps, values) / scale, dense_ridge)[1]
@@ -64,10 +64,12 @@ def learn(
         luck = scale * fit.residuals
         before, policy = policy, tilt(design, chances)
         moved, last = float(abs(policy - before).sum(axis=0).mean()) / 2, moved
-        if moved < _SETTLED or round_ == _MOST_ROUNDS or not steps.has_future:
+        # Among cells that are laws to themselves, one wrong turn in a rare cell is a trap.
+        settled = _SETTLED / 100 if tilt.doubt.decisive else _SETTLED
+        if moved < settled or round_ == _MOST_ROUNDS or not steps.has_future:
             break
-        if round_ > 2 and moved > 0.8 * last:  # policies cycle: average values to settle between
-            pace /= 2
+        if round_ > 2 and moved > max(0.8 * last, _SETTLED):
+            pace /= 2  # policies cycle: average their values, to settle between them
         ratios = np.minimum(policy[steps.actions, rows] / propensities, _MOST_RATIO)
         following = bellman.Following(critic, steps, ratios, luck)
         values = values + pace * (following.values(following.sums(), ridge, logged) - values)

@@ -85,7 +85,7 @@ class _Model:
         self.count = int(steps.actions.max()) + 1
         regression = Regression(design, steps.weights, steps.actions, self.count)
         following = Following(design, steps, np.ones(len(steps)), np.zeros(len(steps)))
-        level = bellman.level(steps)
+        level = steps.level()
         system = System(following.sums(), regression.pooled().fit(steps.returns()).ridge)
         self.level, self.weights = level[0], system.solve(following.shortfall(level))
         errors = bellman.residuals(steps, level + design.times(self.weights))

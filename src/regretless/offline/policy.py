@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 
 from regretless.errors import check_count
-from regretless.logs import Label, as_frame, read_allowed, read_states
+from regretless.features.custom import Custom
+from regretless.logs import Label, as_frame, read_allowed, read_states, read_table
 from regretless.offline.behaviour import Behaviour
 from regretless.offline.provenance import Provenance
 from regretless.offline.tilt import Tilt
 from regretless.offline.views import View
 from regretless.storage import Saveable, stored
+from regretless.threads import serial_blas
 
 _CHUNK = 32_768
 
@@ -34,9 +36,16 @@ class Policy(Saveable):
         """The columns that it reads."""
         return self.view.coding.names
 
+    @property
+    def features(self) -> Any:
+        """Your own `features`, as fitted, to keep and pass to `load`; None if they are automatic."""
+        features = self.view.features
+        return features.source.code if isinstance(features, Custom) else None
+
     def __repr__(self) -> str:
         return f"Policy(actions={self.actions}, state={self.state})"
 
+    @serial_blas()
     def probabilities(self, table: Any) -> np.ndarray:
         """Rows × actions, in the order of `actions`."""
         frame, coding = as_frame(table), self.view.coding
@@ -52,6 +61,16 @@ class Policy(Saveable):
             policy = self.tilt(design, chances).astype(float)
             out[rows] = (policy / policy.sum(axis=0)).T
         return out
+
+    def read_table(self, source: Any, **spelling: Any) -> pl.DataFrame:
+        """Read a file of states with the column types of the log, as `read_log` reads files."""
+        coding = self.view.coding
+        labels = [*coding.labels, *filter(None, [self.allowed])]
+        return read_table(source, numbers=coding.numbers, labels=labels, **spelling)
+
+    def unseen_labels(self, table: Any) -> dict[str, list[str]]:
+        """By column, the labels that the log did not have. Their rows get no label's own effect."""
+        return self.view.coding.unseen(read_states(table, (), self.view.coding.labels))
 
     def act(self, table: Any, *, seed: int | None = None) -> pl.DataFrame:
         """The table with a drawn `action` and its `propensity`, in place of any it had.

@@ -142,9 +142,15 @@ class Steps:
         squares = [accumulate(self.start, self.carry**2 * k) for k in (np.mean(ratios**2), 1)]
         return float(squares[0].clip(max=1e100).sum() / squares[1].sum())
 
+    def level(self) -> np.ndarray:
+        """The best constant value. Solving for the difference from it keeps float32 accurate."""
+        leak = self.weights @ (1 - self.carry)
+        return np.full(len(self), self.weights @ self.rewards / leak if leak > 0 else 0.0)
+
     def returns(self) -> np.ndarray:
-        """The discounted sum of rewards from each row to the end of its unit."""
-        return accumulate(self.rewards[::-1], np.roll(self.carry[::-1], -1))[::-1]
+        """The discounted rewards from each row on, with the constant value after a cut."""
+        rewards = np.where(self.weights == 0, self.level(), self.rewards)
+        return accumulate(rewards[::-1], np.roll(self.carry[::-1], -1))[::-1]
 
 
 def _transition_weights(position: np.ndarray, ended: np.ndarray, cut: np.ndarray) -> np.ndarray:

@@ -37,8 +37,13 @@ class Tilt:
 
     def _move(self, design: Design, logged: np.ndarray) -> np.ndarray:
         tried = logged * (logged >= np.minimum(self.floors[:, None], logged.max(axis=0)))
-        tried /= tried.sum(axis=0)
         scores = self.advantages(design) - np.sqrt(self.doubt(design, logged))
+        for block, seen in self.doubt.decisive.items():
+            # Only actions seen in the very cell count. Where there are none, b stays.
+            vouched = logged * (design.blocks[block] @ seen).T.astype(bool)
+            known = vouched.any(axis=0)
+            tried, scores = np.where(known, vouched, tried), scores * known
+        tried /= tried.sum(axis=0)
         if scores.shape != tried.shape:
             raise ValueError("the policy's parts do not fit each other")
         _fill(scores, tried, self.caution)

@@ -17,7 +17,6 @@ from regretless.offline.steps import Steps
 from regretless.offline.tilt import Tilt
 from regretless.offline.views import Seen
 
-_LEAST_PROPENSITY = 1e-4  # of estimated ones
 
 progress = logging.getLogger("regretless")
 
@@ -108,7 +107,8 @@ class Trial:
     def _propensities(self, chances: np.ndarray) -> np.ndarray:
         if self.log.propensities is not None:
             return self.log.propensities[self.steps.rows]
-        return self._taken(chances).clip(_LEAST_PROPENSITY)
+        # An estimate far below one in √rows is more likely the model's error than the truth.
+        return self._taken(chances).clip(0.5 / max(len(chances) * 5, len(self.steps) ** 0.5))
 
     def _taken(self, chances: np.ndarray) -> np.ndarray:
         return chances[self.steps.actions, np.arange(len(self.steps))].astype(float)

@@ -47,7 +47,7 @@ class Seen:
     def of(
         cls, states: pl.DataFrame, steps: Steps, known: slice, code: Any, rng: np.random.Generator
     ) -> Self:
-        """Only the outcomes of the `known` rows shape the features."""
+        """Only the outcomes of the `known` rows, which come first, shape the features."""
         coding = Coding.fit(states)
         values = coding.transform(states, steps.rows)
         part = steps[known]
@@ -55,5 +55,5 @@ class Seen:
             custom = Custom.fit(code, states[part.rows], part.returns())
             return cls(View(coding, custom), values, custom.transform(states[steps.rows]))
         targets = np.column_stack([part.rewards, part.returns()][: 1 + part.has_future])
-        automatic = Automatic.fit(coding, values[:, known], targets, part.actions, rng)
+        automatic = Automatic.fit(coding, values, targets, part.actions, rng)
         return cls(View(coding, automatic), values, automatic.transform(values))

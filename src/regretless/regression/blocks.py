@@ -11,7 +11,6 @@ _RIDGES = np.append(np.geomspace(1e-3, 1e4, 22), 1e7)
 # Where a row or two outweigh the prior, cells are laws to themselves (walls, say), and a Gaussian
 # prior says little about a task that a cell has never seen.
 _DECISIVE = 3.0
-_UNKNOWN = 1e6  # times the largest mean square
 _PRIOR_ROWS = 20  # a cell's noise is drawn toward the common noise with this weight
 
 
@@ -21,6 +20,7 @@ class BlockFit(NamedTuple):
     effects: np.ndarray
     variances: np.ndarray
     ridge: float
+    seen: np.ndarray | None = None  # the pairs that have rows, if cells are laws to themselves
 
 
 def fit_block(
@@ -85,6 +85,4 @@ def _fit_contrasts(counts: np.ndarray, sums: np.ndarray, squares: np.ndarray) ->
     # The cell's own mean is kept only as far as single rows are to be believed.
     effects -= ridge / (ridge + 1) * (sums.sum(axis=1) / (rows + ~used))[:, None]
     variances = noise[:, None] / (counts + ridge)
-    if ridge < _DECISIVE:
-        variances[(counts == 0) & used[:, None]] = _UNKNOWN * (mean**2).max(initial=0)
-    return BlockFit(effects, variances, ridge)
+    return BlockFit(effects, variances, ridge, counts > 0 if ridge < _DECISIVE else None)

@@ -1,0 +1,87 @@
+"""A quick slice of benchmarks/truth.py, with bounds that leave room for so few runs."""
+
+from dataclasses import replace
+
+import pytest
+import real_logs
+import truth
+import worlds
+from scipy.stats import binom
+
+import regretless as rl
+
+
+def judge(name, runs, episodes=None, propensities=True):
+    world = worlds.WORLDS[name]()
+    figures = truth.judge(
+        replace(world, episodes=episodes or world.episodes), runs, 77, propensities
+    )
+    for estimate in ("baseline", "value", "gain"):
+        assert figures[f"{estimate}_covered"] * runs >= binom.ppf(0.002, runs, 0.95) - 0.01, figures
+    return figures
+
+
+@pytest.mark.parametrize("propensities", [True, False])
+@pytest.mark.parametrize(
+    ("name", "share", "width"), [("machines", 0.95, 2.0), ("offers", 0.85, 0.5)]
+)
+def test_gains_are_found(name, share, width, propensities):
+    figures = judge(name, 10, propensities=propensities)
+    assert figures["gain_share"] >= share and figures["gain_width"] <= width
+    assert figures["better"] == 1
+
+
+@pytest.mark.parametrize("propensities", [True, False])
+def test_a_placebo_is_not_called_better(propensities):
+    assert judge("placebo", 40, 300, propensities)["better"] <= 0.1
+
+
+@pytest.mark.parametrize("name", ["machines", "offers", "subscriptions", "hidden"])
+def test_thirty_episodes_are_covered(name):
+    assert judge(name, 50, 30)["false_better"] <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("name", "runs"), [("rare", 50), ("heavy", 40), ("long_run", 30), ("deadline", 10)]
+)
+def test_hard_logs_are_covered(name, runs):
+    assert judge(name, runs)["false_better"] <= 0.1
+
+
+def test_an_effect_that_the_state_hides_is_learned():
+    assert judge("hidden", 15)["gain_share"] > 0.9
+
+
+def test_sepsis(public_data):
+    figures = judge("sepsis", 5)
+    assert figures["gain_share"] >= 0.42 and figures["gain_width"] <= 0.038
+
+
+def test_vitals(public_data):
+    assert judge("vitals", 2)["true_gain"] > 0
+
+
+def test_human_mazes(public_data):
+    log = rl.read_log(public_data / "human_mazes/steps.csv.gz")
+    logged, result = rl.evaluate(log), rl.improve(log)
+    assert logged.value == pytest.approx(-21.5543, abs=1e-4)
+    assert (logged.high - logged.low) / 2 == pytest.approx(0.21, abs=0.015)
+    value, arrives = real_logs.walk_mazes(public_data, result.policy)
+    assert result.verdict == "better" and result.value.low < value < result.value.high
+    assert value > -19.6 and arrives > 0.999
+
+
+def test_open_bandit(public_data):
+    roles = {"reward": "click", "action": "item_id", "propensity": "propensity_score"}
+    result = rl.improve(rl.read_log(public_data / "open_bandit/random_men.csv.gz", **roles))
+    assert result.baseline.value == pytest.approx(0.0046)
+    assert result.verdict == "unclear" and result.value.high < 0.05
+    assert "timestamp" in result.columns.left_out
+
+
+def test_cdnow(public_data):
+    panel = real_logs.cdnow_panel(public_data)
+    assert panel.height == 377_718
+    ignoring = rl.evaluate(rl.read_log(panel, ends="terminal"), discount=0.8)
+    assert ignoring.value == pytest.approx(25.1989, abs=1e-4)
+    assert 25.3 < rl.evaluate(rl.read_log(panel, ends="cut"), discount=0.8).value < 26.2
