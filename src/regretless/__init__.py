@@ -20,15 +20,24 @@ _ROOMS = (
     "value",
 )
 _HOMES = {
+    "BanditLog": "logs.bandit",
     "Estimate": "intervals",
     "InputError": "errors",
     "Log": "logs",
     "Policy": "offline",
     "Transitions": "transitions",
+    "compare_bandits": "offline.contest",
     "evaluate": "offline",
+    "hash_table": "features.hashing",
+    "hash_text": "features.hashing",
     "improve": "offline",
     "load": "storage",
+    "off_policy_values": "offline.weighting",
+    "read_bandit_log": "logs.bandit",
     "read_log": "logs",
+    "read_offer": "logs.bandit",
+    "replay": "offline.replaying",
+    "stream_bandit_log": "logs.bandit",
 }
 __all__ = [*_ROOMS, *_HOMES]  # noqa: PLE0604
 

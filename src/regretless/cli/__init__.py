@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from regretless.cli import offline
+from regretless.cli import bandit, offline
 from regretless.errors import InputError
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (offline.demo, offline.evaluate, offline.improve, offline.act):
+for command in (offline.demo, offline.evaluate, offline.improve, offline.act, bandit.bandit):
     app.command()(command)
 
 

@@ -1,0 +1,23 @@
+"""Contextual bandits: choose an arm, with its probability, and learn from its reward."""
+
+from regretless.bandits.bandit import Bandit
+from regretless.bandits.baselines import UCB1, EpsilonGreedy, Thompson
+from regretless.bandits.choice import Choice
+from regretless.bandits.fast import FastLinUCB
+from regretless.bandits.linucb import LinTS, LinUCB
+from regretless.bandits.pege import PEGE
+from regretless.bandits.simulation import Run, simulate
+
+__all__ = [
+    "PEGE",
+    "UCB1",
+    "Bandit",
+    "Choice",
+    "EpsilonGreedy",
+    "FastLinUCB",
+    "LinTS",
+    "LinUCB",
+    "Run",
+    "Thompson",
+    "simulate",
+]

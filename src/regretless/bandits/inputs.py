@@ -1,0 +1,146 @@
+"""Checks of what users pass, quick enough to run at every decision.
+
+A matrix comes out as a C-ordered float64 array or as `Csr` rows of float64.
+"""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regretless.bandits.model import LARGEST
+from regretless.errors import InputError
+from regretless.kernel import kernel
+from regretless.rows import Csr, as_rows
+from regretless.rows.storages import as_csr, as_floats
+
+Matrix = np.ndarray | Csr
+
+_FLOAT, _INDEX = np.dtype(np.float64), np.dtype(np.int32)
+_CSR = (sparse.csr_array, sparse.csr_matrix)
+
+
+def matrix(value: Any, name: str) -> Matrix:
+    """The values of a dense matrix are left to `check_values`, or to a kernel."""
+    if type(value) is np.ndarray and value.dtype is _FLOAT and value.flags.c_contiguous:
+        array = value
+    elif sparse.issparse(value):
+        return _sparse(value, name)
+    else:
+        array = floats(value, name)
+    if array.ndim != 2:
+        if not array.size:
+            return np.empty((0, 0))
+        raise InputError(f"{name} has shape {array.shape}; give a matrix, with a row for each")
+    return array
+
+
+def single_row(value: Any, name: str) -> Matrix:
+    """As `matrix`, for a vector or a matrix of one row."""
+    if type(value) is not np.ndarray and not sparse.issparse(value):
+        value = floats(value, name)
+    if value.ndim != 1 and (value.ndim != 2 or value.shape[0] != 1):
+        raise InputError(f"{name} has shape {value.shape}; give one row of numbers")
+    return matrix(value[None] if value.ndim == 1 and type(value) is np.ndarray else value, name)
+
+
+def checked_matrix(value: Any, name: str) -> Matrix:
+    rows = matrix(value, name)
+    check_values(rows, name)
+    return rows
+
+
+def floats(value: Any, name: str) -> np.ndarray:
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked entries; fill or drop them")
+    return as_floats(value, name).astype(np.float64, copy=False)
+
+
+def check_values(rows: Matrix | None, name: str) -> None:
+    """Sparse rows were checked when they were made."""
+    if isinstance(rows, np.ndarray) and not _all_within(rows.reshape(-1)):
+        *where, column = np.argwhere(~(np.abs(rows) <= LARGEST))[0]
+        words = ("round", "row")[2 - len(where) :]
+        place = "".join(f"{word} {index}, " for word, index in zip(words, where, strict=True))
+        raise _unusable(
+            f"{name}, {place}{'column' if where else 'entry'} {column}", rows[*where, column]
+        )
+
+
+def checked_reward(reward: Any) -> float:
+    if isinstance(reward, np.ndarray) and reward.size == 1:
+        reward = reward.item()
+    if not isinstance(reward, Real | np.bool_):
+        raise InputError(f"reward is {reward!r}; give one number")
+    if not -LARGEST <= reward <= LARGEST:  # type: ignore[operator]
+        raise _unusable("reward", reward)
+    return float(reward)
+
+
+def whole_numbers(value: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError(f"{name} is ragged; give each round as many as the others") from None
+    if array.dtype.kind not in "iu" and array.size:
+        raise InputError(f"{name} holds {array.dtype} values; give whole numbers")
+    return np.asarray(array, np.int64, order="C")
+
+
+def positive(name: str, value: Any, *, zero: bool = False) -> float | None:
+    """An option that may be left at None."""
+    if value is None:
+        return None
+    if isinstance(value, Real) and (1 / LARGEST <= float(value) <= LARGEST or (zero and not value)):
+        return float(value)
+    raise InputError(f"{name} is {value!r}; give a positive number{' or 0' * zero}, or None")
+
+
+def _sparse(value: Any, name: str) -> Csr:
+    shape = value.shape if value.ndim == 2 else (1, value.shape[0])
+    if type(value) in _CSR and value.data.dtype is _FLOAT and shape[1] < 2**31:
+        data, indices, indptr = parts = value.data, value.indices, value.indptr
+        plain = all(part.ndim == 1 and part.flags.c_contiguous for part in parts)
+        if plain and indices.dtype is indptr.dtype is _INDEX and _is_sound(*parts, *shape):
+            return Csr(data, indices.view(np.uint32), indptr.astype(np.uint64), shape)
+    rows = as_csr(as_rows(value if value.ndim == 2 else value.reshape(shape), name))
+    rows = rows._replace(data=rows.data.astype(np.float64, copy=False))
+    if not _all_within(rows.data):
+        place = np.abs(rows.data).argmax()
+        row = np.searchsorted(rows.indptr, place, side="right") - 1
+        raise _unusable(f"{name}, row {row}, column {rows.indices[place]}", rows.data[place])
+    return rows
+
+
+def _unusable(place: str, value: Any) -> InputError:
+    if abs(value) < np.inf:
+        return InputError(f"{place}: {value} is beyond ±{LARGEST:g}; use larger units")
+    return InputError(f"{place}: {value} is not finite; fill or drop it")
+
+
+@kernel
+def _all_within(values: np.ndarray) -> bool:
+    within = True
+    for place in range(len(values)):
+        within &= abs(values[place]) <= LARGEST
+    return within
+
+
+@kernel
+def _is_sound(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, count: int, width: int
+) -> bool:
+    """Whether these are the parts of a matrix whose columns rise and whose values are usable."""
+    if len(indptr) != count + 1 or indptr[0] != 0 or not indptr[-1] == len(data) == len(indices):
+        return False
+    for i in range(count):
+        first, last = indptr[i], indptr[i + 1]
+        if not first <= last <= len(indices):
+            return False
+        columns, rising = indices[first:last], True
+        for k in range(len(columns) - 1):
+            rising &= columns[k] < columns[k + 1]
+        if not rising or (len(columns) and not 0 <= columns[0] <= columns[-1] < width):
+            return False
+    return _all_within(data)

@@ -1,0 +1,80 @@
+"""`choose` for the commonest calls, where the general checks would take longer than the decision.
+
+Each takes only arrays that a kernel can read as they are, and leaves their values to that kernel.
+On anything else it returns None, with nothing changed, and the general route takes over.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy import dtype, float64, int64, ndarray
+
+from regretless.bandits.choice import Choice
+from regretless.bandits.encoding import blank
+from regretless.bandits.kalman.model import KalmanModel
+from regretless.bandits.model import NO_IDS, Model
+
+Shortcut = Callable[[Any, Any, Any, Any, Any], Choice | None]
+
+_FLOAT, _WHOLE = dtype(float64), dtype(int64)
+
+
+def shortcut_for(model: Model, catalogue: Any) -> Shortcut | None:
+    layout = model.layout
+    if catalogue is not None:
+        return _catalogue_rows if isinstance(model, KalmanModel) else None
+    if layout.dense and not layout.arms:
+        return _shared
+    return _per_arm if layout.dense and layout.context and not layout.features else None
+
+
+def _shared(bandit: Any, features: Any, context: Any, rows: Any, arms: Any) -> Choice | None:
+    if context is rows is arms is None and type(features) is ndarray and features.dtype is _FLOAT:
+        shape, form = features.shape, bandit._form
+        if len(shape) == 2 and shape[0] and shape[1] == form[0] and features.flags.c_contiguous:
+            index, probability, estimate, note = bandit._runner.decide(
+                bandit._model.pin.address, (features, NO_IDS, bandit._nothing, NO_IDS), shape[0]
+            )
+            if index >= 0:
+                evidence = form, features[index].copy(), bandit._no_row, note
+                return Choice(index, index, probability, estimate, evidence)
+    return None
+
+
+def _per_arm(bandit: Any, features: Any, context: Any, rows: Any, arms: Any) -> Choice | None:
+    if features is rows is arms is None and type(context) is ndarray and context.dtype is _FLOAT:
+        form, known = bandit._form, bandit._arms
+        if context.shape == (form[1],) and (count := len(known.names)):
+            context = context.copy()
+            index, probability, estimate, note = bandit._runner.decide(
+                bandit._model.pin.address,
+                (blank(count, True), NO_IDS, context[None], known.slots),
+                count,
+            )
+            if index >= 0:
+                evidence = form, bandit._no_row, context, note
+                return Choice(index, known.names[index], probability, estimate, evidence)
+    return None
+
+
+def _catalogue_rows(
+    bandit: Any, features: Any, context: Any, rows: Any, arms: Any
+) -> Choice | None:
+    catalogue, runner = bandit._catalogue, bandit._runner
+    rows = catalogue.numbers if rows is None else rows
+    if (
+        features is context is arms is None
+        and type(rows) is ndarray
+        and rows.dtype is _WHOLE
+        and rows.ndim == 1
+        and len(rows)
+        and rows.flags.c_contiguous
+    ):
+        index, probability, estimate, note = runner.decide(
+            bandit._model.pin.address, (catalogue.rows, rows, bandit._nothing, NO_IDS), len(rows)
+        )
+        if index >= 0:
+            row = rows.item(index)
+            evidence = bandit._form, runner.copied_row(catalogue.rows, row), bandit._no_row, note
+            return Choice(index, row, probability, estimate, evidence)
+    return None

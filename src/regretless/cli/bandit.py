@@ -1,0 +1,93 @@
+"""The command that compares bandits on a log."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from regretless.cli import console
+from regretless.cli.options import Json, Level, Report, Roles, Seed, Spelling, with_flags
+from regretless.errors import InputError
+
+_PICTURES = ("png", "svg", "pdf")
+_TEXT = "Vowpal Wabbit and Yahoo! logs"
+
+
+@with_flags(Roles, Spelling)
+def bandit(
+    log: Annotated[
+        str,
+        Argument(metavar="LOG", help="Vowpal Wabbit text or JSON, Yahoo! clicks, or a table."),
+    ],
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save the best learner.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Plot the rewards.")] = None,
+    learners: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Of fast, linucb, lints, ucb1, epsilon, thompson."),
+    ] = None,
+    learn: Annotated[
+        str, Option(metavar="all|matched", help="From every round, or as if live.")
+    ] = "all",
+    exploration: Annotated[float | None, Option(help="Share of uniform choices.")] = None,
+    half_life: Annotated[float | None, Option(help="Rewards until one counts half.")] = None,
+    format: Annotated[
+        str | None, Option(metavar="cb|adf|json|r6a|r6b|table", help="Default: as it looks.")
+    ] = None,
+    width: Annotated[int, Option(help="Columns to hash features into.")] = 2**18,
+    actions: Annotated[
+        int | None, Option(help="On offer in a cb log.", rich_help_panel=_TEXT)
+    ] = None,
+    skip_malformed: Annotated[
+        bool, Option("--skip-malformed", help="Count bad events and go on.", rich_help_panel=_TEXT)
+    ] = False,
+    level: Level = 0.95,
+    seed: Seed = 0,
+    json: Json = False,
+    report: Report = None,
+    **reading: Any,
+) -> None:
+    """Which bandit would earn most on this log? Compare them, and save the best."""
+    console.check_outputs([out, plot, report], [log, f"{log}/*"])
+    picture = "png" if plot is None else plot.suffix.lower().lstrip(".")
+    if picture not in _PICTURES:
+        raise InputError(f"cannot plot to {plot}; end its name in .png, .svg or .pdf")
+    if learn not in ("all", "matched"):
+        raise InputError(f"learn is {learn!r}; give all or matched")
+    with console.progress("Reading the log"):
+        from regretless.bandits.logged import as_bandit_log
+        from regretless.logs import read_log
+        from regretless.logs.bandit.reading import is_table, stream_bandit_log
+        from regretless.offline.contest import compare_bandits
+        from regretless.report import bandits as shown
+
+        if format == "table" or (format is None and is_table(log)):
+            if actions is not None or skip_malformed:
+                raise InputError(f"{log} is a table; leave out --actions and --skip-malformed")
+            parts: Any = as_bandit_log(read_log(log, **reading), width)
+        elif reading:
+            flag = "--" + next(iter(reading)).replace("_", "-")
+            raise InputError(f"{flag} is for tables; leave it out, or give --format table")
+        else:
+            options = {"format": format, "actions": actions, "skip_malformed": skip_malformed}
+            parts = partial(stream_bandit_log, log, width=width, **options)  # type: ignore[arg-type]
+        given: dict[str, Any] = {"exploration": exploration, "half_life": half_life}
+        contest = compare_bandits(
+            parts,
+            learners and [name.strip().lower() for name in learners.split(",")],
+            learn=learn,
+            level=level,
+            seed=seed,
+            **{name: value for name, value in given.items() if value is not None},
+        )
+        console.write_outputs(
+            {
+                out: contest.bandits[contest.best].save,
+                plot: lambda path: path.write_bytes(shown.picture(contest, picture)),
+                report: lambda path: path.write_text(shown.html(contest), "utf-8"),
+            }
+        )
+    if json:
+        console.show_json(shown.record(contest))
+    else:
+        console.show(shown.terminal(contest, {"Best learner": out, "Plot": plot, "Report": report}))

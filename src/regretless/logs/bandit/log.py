@@ -1,0 +1,150 @@
+"""A validated log of one-step decisions, each among its own offer of arms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regretless.errors import InputError
+from regretless.rows.storages import as_floats
+
+_LARGEST = 1e50
+_RAREST = 1e-12  # a propensity below this is a rounded zero
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BanditLog:
+    """Round t offered the places starts[t] to starts[t + 1], of which it chose one.
+
+    A place holds an item, which has a name, a row of `features`, or both. `offered` gives each
+    place's item. Without `offered`, place p holds item p; without `starts`, every round offers
+    all the items. So the simplest log is
+
+    >>> BanditLog(rewards=[1, 0], chosen=[1, 0], propensities=[0.5, 0.5], names=["a", "b"])
+    BanditLog(2 rounds, 2 arms)
+    """
+
+    rewards: Any  # higher is better
+    chosen: Any  # the place within the round's offer, from 0
+    propensities: Any = None  # the chance that it had; needed to evaluate, not to learn
+    names: Sequence[Any] | None = None
+    features: Any = None  # items × columns
+    contexts: Any = None  # rounds × columns
+    starts: Any = None
+    offered: Any = None
+    weights: Any = None  # the rounds that each one stands for, where the log was thinned
+    source: str = "the log"
+    unlabelled: int = 0  # events that were left out for having no reward
+    malformed: int = 0  # and those left out on request
+
+    def __post_init__(self) -> None:
+        count = np.size(self.rewards)
+        self.rewards = self._checked("rewards", count, -_LARGEST, _LARGEST)
+        if self.propensities is not None:
+            self.propensities = self._checked("propensities", count, _RAREST, 1)
+        if self.weights is not None:
+            self.weights = self._checked("weights", count, _RAREST, 1 / _RAREST)
+        self.features, self.contexts = self._matrix("features"), self._matrix("contexts")
+        if self.contexts is not None and self.contexts.shape[0] != count:
+            raise InputError(f"{self.source}: contexts needs {count:,} rows, one for each reward")
+        if self.names is None and self.features is None:
+            raise InputError(f"{self.source}: give the arms' `names`, their `features`, or both")
+        if self.features is not None and self.features.shape[0] != self.items:
+            raise InputError(
+                f"{self.source}: features needs {self.items:,} rows, one for each name"
+            )
+        if self.starts is not None:
+            places = self.items if self.offered is None else np.size(self.offered)
+            self.starts = self._checked("starts", count + 1, 0, places, whole=True)
+            if self.starts[0] or self.starts[-1] != places or (np.diff(self.starts) < 1).any():
+                raise InputError(
+                    f"{self.source}: starts must rise from 0 to {places:,}, the places"
+                )
+            if self.offered is not None:
+                self.offered = self._checked("offered", places, 0, self.items - 1, whole=True)
+        elif self.offered is not None:
+            raise InputError(f"{self.source}: `offered` needs `starts`, to tell its rounds apart")
+        self.chosen = self._checked("chosen", count, 0, self.sizes - 1, whole=True)
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    @property
+    def items(self) -> int:
+        return self.features.shape[0] if self.names is None else len(self.names)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of arms on offer in each round."""
+        return np.full(len(self), self.items) if self.starts is None else np.diff(self.starts)
+
+    def __repr__(self) -> str:
+        sizes = sorted({self.sizes.min(), self.sizes.max()}) if len(self) else [0]
+        return f"BanditLog({len(self):,} rounds, {' to '.join(map(str, sizes))} arms)"
+
+    def _checked(self, name: str, count: int, low: float, high: Any, whole: bool = False) -> Any:
+        values = getattr(self, name)
+        if getattr(values, "dtype", None) != np.int64:
+            values = as_floats(values, name)
+        if values.shape != (count,):
+            raise InputError(
+                f"{self.source}: {name} has shape {values.shape}; give {count:,} values"
+            )
+        sound = (low <= values) & (values <= high)
+        if whole and values.dtype != np.int64:
+            sound &= values == np.floor(values)
+        if not sound.all():
+            row = int(sound.argmin())
+            raise InputError(
+                f"{self.source}: {name}[{row}] is {values[row]:g}; give a {'whole ' * whole}number "
+                f"from {low:g} to {np.broadcast_to(high, count)[row]:g}"
+            )
+        return np.asarray(values, np.int64 if whole else np.float64, order="C")
+
+    def _matrix(self, name: str) -> Any:
+        rows = getattr(self, name)
+        if rows is None:
+            return None
+        rows = rows if sparse.issparse(rows) else as_floats(rows, name)
+        if rows.ndim != 2:
+            raise InputError(f"{self.source}: {name} has shape {rows.shape}; give a matrix")
+        return rows
+
+
+def joined(parts: list[BanditLog], source: str) -> BanditLog:
+    """The parts that one reader made, as one log."""
+    first = parts[0]
+
+    def end_to_end(name: str) -> Any:
+        pieces = [getattr(part, name) for part in parts]
+        if pieces[0] is None or len(parts) == 1:
+            return pieces[0]
+        return (
+            sparse.vstack(pieces, format="csr")
+            if sparse.issparse(pieces[0])
+            else np.concatenate(pieces)
+        )
+
+    log = {name: end_to_end(name) for name in ("rewards", "chosen", "propensities", "contexts")}
+    if any(part.weights is not None for part in parts):
+        ones = (np.ones(len(part)) if part.weights is None else part.weights for part in parts)
+        log["weights"] = np.concatenate(list(ones))
+    log |= {
+        name: sum(getattr(part, name) for part in parts) for name in ("unlabelled", "malformed")
+    }
+    if all(part.starts is None for part in parts):
+        return BanditLog(**log, names=first.names, source=source)
+    log["starts"] = np.append(0, np.cumsum(np.concatenate([part.sizes for part in parts])))
+    if first.names is not None:
+        log["names"] = [name for part in parts for name in part.names or ()]
+        shifts = np.cumsum([0, *(part.items for part in parts)])
+        lists = (
+            np.tile(np.arange(part.items), len(part)) if part.offered is None else part.offered
+            for part in parts
+        )
+        log["offered"] = np.concatenate(
+            [items + shift for items, shift in zip(lists, shifts, strict=False)]
+        )
+    return BanditLog(**log, features=end_to_end("features"), source=source)

@@ -1,0 +1,177 @@
+"""From files to bandit logs, a block of lines at a time."""
+
+import glob
+import gzip
+import os
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from regretless.errors import InputError, check_count
+from regretless.logs.bandit import vw, vw_json, yahoo
+from regretless.logs.bandit.log import BanditLog, joined
+from regretless.logs.bandit.scanning import Block
+from regretless.logs.contents import is_packed
+from regretless.logs.limits import MOST_ACTIONS
+from regretless.logs.sources import JSON_LINES, PARQUET, _paths
+from regretless.rows.hashing import WIDTH, checked_width
+
+FORMATS = ("cb", "adf", "json", "r6a", "r6b")
+_BLOCK_BYTES = 2**22
+_LONGEST_EVENT = 2**28
+
+
+def read_bandit_log(
+    source: Any,
+    *,
+    format: str | None = None,
+    width: int = WIDTH,
+    actions: int | None = None,
+    skip_malformed: bool = False,
+) -> BanditLog:
+    """Read a file, a folder, a glob or a list of them; each may be gzipped.
+
+    format: "cb" or "adf" for Vowpal Wabbit's text, "json" for its JSON and DSJSON, "r6a" or "r6b"
+        for Yahoo!'s logs. Default: as the first lines look.
+    width: the columns into which VW's features are hashed.
+    actions: how many a "cb" log had on offer. Default: the largest that it names.
+    skip_malformed: count malformed events, in `malformed`, where the default is to refuse them.
+
+    A reward is minus VW's cost. Events with no label are left out, and counted in `unlabelled`.
+    """
+    options = {"format": format, "width": width, "actions": actions}
+    parts = list(stream_bandit_log(source, **options, skip_malformed=skip_malformed))  # type: ignore[arg-type]
+    return joined(parts, parts[0].source if parts[0].source == parts[-1].source else str(source))
+
+
+def stream_bandit_log(
+    source: Any,
+    *,
+    format: str | None = None,
+    width: int = WIDTH,
+    actions: int | None = None,
+    skip_malformed: bool = False,
+) -> Iterator[BanditLog]:
+    """As `read_bandit_log`, in parts of a few megabytes, so that memory does not grow."""
+    width, paths = checked_width(width), log_paths(source)
+    if format not in (None, *FORMATS):
+        raise InputError(f"format is {format!r}; give one of {', '.join(FORMATS)}")
+    if actions is not None and check_count("actions", actions, least=1) > MOST_ACTIONS:
+        raise InputError(f"actions is {actions:,}; give at most {MOST_ACTIONS:,}")
+    opening = next((b.text for p in paths for b in _blocks(p, False) if b.text.strip()), None)
+    if opening is None:
+        raise InputError(f"{paths[0]} is empty; give a log with an event or more")
+    format = format or _format_of(opening)
+    multiline = format == "adf" or (format == "json" and vw_json.is_multiline(opening))
+
+    def blocks() -> Iterator[vw_json.Rewritten]:
+        for block in (block for path in paths for block in _blocks(path, format == "adf")):
+            if format == "json":
+                yield vw_json.rewritten(block, multiline, skip_malformed)
+            else:
+                yield vw_json.Rewritten(block, None, 0)
+
+    if actions is None and format in ("cb", "json") and not multiline:
+        actions = max(vw.last_action(part.block.text) for part in blocks())
+    rounds = 0
+    for block, weights, malformed in blocks():
+        if multiline:
+            log = vw.multiline_events(block, width, skip_malformed, weights)
+        elif format in ("cb", "json"):
+            log = vw.single_line_events(block, width, actions or 1, skip_malformed, weights)
+        else:
+            log = yahoo.visits(block, format == "r6b", skip_malformed)
+        log.malformed, rounds = log.malformed + malformed, rounds + len(log)
+        yield log
+    if not rounds:
+        raise InputError(
+            f"{paths[0]} has no labelled event; log each action's cost and probability"
+        )
+
+
+def read_offer(event: str, *, width: int = WIDTH) -> dict[str, Any]:
+    """One Vowpal Wabbit event, in text or JSON, as keywords for a bandit's `choose`.
+
+    >>> offer = read_offer("shared |user age:30\\n|news crime\\n|news sport")
+    >>> offer["features"].shape, offer["context"].nnz
+    ((2, 262144), 1)
+    """
+    if not isinstance(event, str) or not event.strip():
+        raise InputError(f"the event is {event!r}; give its text, as Vowpal Wabbit would read it")
+    block = Block(event.encode(errors="backslashreplace") + b"\n", "the event", 1)
+    multiline = "\n" in event.strip() or event.lstrip().startswith("shared")
+    if _format_of(block.text) == "json":
+        multiline, whole = vw_json.is_multiline(block.text), block.text.replace(b"\n", b" ")
+        block = vw_json.rewritten(Block(whole, block.source, 1), multiline, skip=False).block
+    return vw.offer_of(block, checked_width(width), multiline)
+
+
+def is_table(source: Any) -> bool:
+    """Whether this is for `read_log`, going by its name, and for JSON by its keys."""
+    path = log_paths(source)[0]
+    suffix = (path.with_suffix("") if is_packed(path) else path).suffix.lower()
+    if suffix in (*JSON_LINES, ".json"):
+        text = next((block.text for block in _blocks(path, False)), b"")
+        return b'"_label' not in text and b'"_multi"' not in text
+    return suffix in (".csv", ".tsv", ".xlsx", ".xlsm", *PARQUET)
+
+
+def log_paths(source: Any) -> list[Path]:
+    """The files of a source, in order."""
+    patterns = source if isinstance(source, list | tuple) else [source]
+    if not patterns or not all(isinstance(pattern, str | os.PathLike) for pattern in patterns):
+        raise InputError(f"the log is a {type(source).__name__}; give a path, a glob or a list")
+    found: dict[Path, Path] = {}
+    for pattern in patterns:
+        folder = os.path.expanduser(pattern)
+        whole = os.path.join(glob.escape(folder), "*") if os.path.isdir(folder) else pattern
+        found |= {path.resolve(): path for path in _paths(whole)}
+    for path in found.values():
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file, and is read twice; save it to one")
+    return list(found.values())
+
+
+def _format_of(text: bytes) -> str:
+    if text.lstrip()[:1] in (b"{", b"["):
+        return "json"
+    if start := yahoo.FIRST_LINE.match(text):
+        return "r6b" if start[1] else "r6a"
+    return "adf" if vw.is_multiline(text) else "cb"
+
+
+def _blocks(path: Path, multiline: bool) -> Iterator[Block]:
+    """Cut a file after whole events. Each block ends with a newline."""
+    line, rest = 1, b""
+    try:
+        with gzip.open(path) if is_packed(path) else path.open("rb") as file:
+            more = file.read(_BLOCK_BYTES).removeprefix(BOM_UTF8)
+            if b"\0" in more[:200]:
+                raise InputError(f"{path}, line 1: this is not UTF-8 text; save the file as that")
+            while text := rest + more:
+                more = file.read(max(_BLOCK_BYTES, len(rest)))
+                end = _last_end(text, multiline) if more else len(text)
+                text, rest = text[:end], text[end:]
+                if len(rest) > _LONGEST_EVENT:
+                    raise InputError(
+                        f"{path}, line {line}: this event never ends; check the format"
+                    )
+                if text:
+                    yield Block(text if text.endswith(b"\n") else text + b"\n", str(path), line)
+                    line += text.count(b"\n")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
+        ) from error
+
+
+def _last_end(text: bytes, multiline: bool) -> int:
+    end = text.rfind(b"\n") + 1
+    while multiline and end:
+        start = text.rfind(b"\n", 0, end - 1) + 1
+        if not text[start:end].strip():
+            break
+        end = start
+    return end

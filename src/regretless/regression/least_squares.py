@@ -1,0 +1,128 @@
+"""Exact online least squares, on a triangular factor."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import lapack, lstsq, solve_triangular
+
+from regretless.errors import InputError
+from regretless.kernel import kernel
+from regretless.regression.samples import Regressor, checked_ridge, checked_rows, checked_samples
+from regretless.rows import as_matrix
+from regretless.storage import stored
+
+_MOST_COLUMNS = 20_000
+_FEW = 8  # rows, below which rotations beat LAPACK's reflections
+
+
+@kernel
+def rotate_in(factor: np.ndarray, row: np.ndarray) -> None:
+    """Make RᵀR gain the outer product of `row`, by Givens rotations. `row` is used up."""
+    for i in range(len(row)):
+        if row[i] != 0:
+            length = math.hypot(factor[i, i], row[i])
+            cosine, sine = factor[i, i] / length, row[i] / length
+            upper, lower = factor[i, i:], row[i:]
+            for j in range(len(lower)):
+                above, below = upper[j], lower[j]
+                upper[j], lower[j] = cosine * above + sine * below, cosine * below - sine * above
+
+
+@kernel
+def back_substitute(factor: np.ndarray, weights: np.ndarray) -> None:
+    """Solve the triangle for the factor's last column."""
+    for i in range(len(weights) - 1, -1, -1):
+        rest, known, total = factor[i, i + 1 :], weights[i + 1 :], factor[i, -1]
+        for j in range(len(known)):
+            total -= rest[j] * known[j]
+        weights[i] = total / factor[i, i]
+
+
+@stored("regression.LeastSquares")
+class LeastSquares(Regressor):
+    """θ = (XᵀX + ridge I)⁻¹Xᵀy, at O(d²) a row and in O(d²) memory.
+
+    It keeps R of the QR factors of [X y] and changes it only by orthogonal steps. So its error
+    grows with the condition of X, not with its square as under Sherman–Morrison, and rounding
+    cannot make it indefinite however many rows come. With no ridge, θ is the shortest solution.
+
+    >>> model = LeastSquares(ridge=0).fit([[1, 0], [1, 1]], [2, 5])
+    >>> model.partial_fit([1, 2], 8).weights_.round(9)
+    array([2., 3.])
+    """
+
+    def __init__(self, *, ridge: float = 1.0) -> None:
+        self.ridge = checked_ridge(ridge)
+        self._factor: np.ndarray | None = None
+        self.count_ = 0
+
+    def fit(self, features: Any, targets: Any) -> Self:
+        """Learn from these rows alone."""
+        vars(self).update(vars(type(self)(ridge=self.ridge).partial_fit(features, targets)))
+        return self
+
+    def partial_fit(self, features: Any, targets: Any) -> Self:
+        """Add one row and its target, or a matrix and a target for each row."""
+        known = None if self._factor is None else len(self._factor) - 1
+        rows, targets = checked_samples(features, targets, known)
+        count, width = rows.shape
+        if self._factor is None:
+            if width > _MOST_COLUMNS:
+                raise InputError(
+                    f"features has {width:,} columns, and the exact solution takes up to "
+                    f"{_MOST_COLUMNS:,}; use SAG, SVRG or FastGD"
+                )
+            self._factor = np.diag(np.append(np.full(width, math.sqrt(self.ridge)), 0.0))
+        step = max(512, 2**17 // (width + 1))
+        matrix = as_matrix(rows)
+        for first in range(0, count, step):
+            self._absorb(matrix[first : first + step], targets[first : first + step])
+        self.count_ += count
+        return self
+
+    def _absorb(self, part: Any, targets: np.ndarray) -> None:
+        assert self._factor is not None
+        block = np.empty(
+            (len(targets), len(self._factor)), order="C" if len(targets) < _FEW else "F"
+        )
+        block[:, :-1], block[:, -1] = (
+            part if isinstance(part, np.ndarray) else part.toarray(),
+            targets,
+        )
+        if len(targets) < _FEW:
+            for row in block:
+                rotate_in(self._factor, row)
+        else:
+            panel = min(16, len(self._factor))
+            factor = lapack.dtpqrt(0, panel, self._factor, block, overwrite_b=True)[0]
+            self._factor = np.ascontiguousarray(factor)
+
+    @property
+    def weights_(self) -> np.ndarray:
+        factor = self._fitted(self._factor)
+        pivots, sizes = np.abs(factor.diagonal()[:-1]), np.abs(factor[:, :-1]).max(axis=0)
+        if not self.ridge and (pivots <= 1e-12 * sizes).any():
+            return lstsq(factor[:-1, :-1], factor[:-1, -1], cond=1e-12)[0]
+        weights = np.empty(len(factor) - 1)
+        back_substitute(factor, weights)
+        return weights
+
+    def leverages(self, features: Any) -> np.ndarray:
+        """xᵀ(XᵀX + ridge I)⁻¹x for each row x: its prediction's variance, in units of the noise."""
+        triangle = self._fitted(self._factor)[:-1, :-1]
+        if not triangle.diagonal().all():
+            raise InputError("the rows so far do not fix every weight; add rows or give a ridge")
+        matrix = as_matrix(checked_rows(features, len(triangle)))
+        dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+        return (solve_triangular(triangle, dense.T, trans="T") ** 2).sum(axis=0)
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self.ridge, self.count_, factor = (
+            checked_ridge(saved["ridge"]),
+            saved["count_"],
+            saved["_factor"],
+        )
+        if factor is not None and (factor.shape != (len(factor),) * 2 or len(factor) < 2):
+            raise ValueError("its factor is not square")
+        self._factor = None if factor is None else np.array(factor, np.float64, order="C")

@@ -1,0 +1,66 @@
+"""What the online regressions share: checks of their input, and `predict`."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regretless.errors import InputError
+from regretless.rows import Rows, as_rows, times
+from regretless.rows.storages import as_floats
+from regretless.storage import Saveable
+
+_LARGEST = 1e100  # squares must stay finite
+
+
+def checked_ridge(ridge: Any) -> float:
+    if not isinstance(ridge, Real) or not 0 <= float(ridge) <= _LARGEST:
+        raise InputError(f"ridge is {ridge!r}; give a number, 0 or more")
+    return float(ridge)
+
+
+def checked_rows(features: Any, width: int | None) -> Rows:
+    """A vector is one row."""
+    if not sparse.issparse(features):
+        features = as_floats(features, "features")
+    rows = as_rows(features.reshape(1, -1) if features.ndim == 1 else features)
+    if not rows.shape[1] or width not in (None, rows.shape[1]):
+        wanted = "one or more" if width is None else f"{width:,}, as before"
+        raise InputError(f"features has {rows.shape[1]:,} columns; give {wanted}")
+    return rows
+
+
+def checked_samples(features: Any, targets: Any, width: int | None) -> tuple[Rows, np.ndarray]:
+    rows, values = checked_rows(features, width), np.atleast_1d(as_floats(targets, "targets"))
+    if values.shape != rows.shape[:1]:
+        raise InputError(
+            f"targets has shape {values.shape}; give {rows.shape[0]:,}, one for each row"
+        )
+    values = values.astype(np.float64, copy=False)
+    if len(unusable := np.flatnonzero(~(np.abs(values) <= _LARGEST))):
+        row = unusable[0]
+        raise InputError(
+            f"targets, row {row}: {values[row]} is not finite, or too large; fix or drop it"
+        )
+    data = getattr(rows, "data", values)
+    if data.size and max(float(data.max()), -float(data.min())) > _LARGEST:
+        raise InputError(f"features has a value beyond ±{_LARGEST:g}; use larger units")
+    return rows, values
+
+
+class Regressor(Saveable):
+    """A linear model with no intercept; add a constant column for one."""
+
+    @property
+    def weights_(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, features: Any) -> np.ndarray:
+        weights = self.weights_
+        return times(checked_rows(features, len(weights)), weights)
+
+    def _fitted(self, part: Any) -> Any:
+        if part is None:
+            raise InputError(f"this {type(self).__name__} has seen no rows; call `fit` first")
+        return part
