@@ -23,7 +23,6 @@ STORAGES = {
     "dense": np.array,
     "dense32": lambda x: np.array(x, np.float32),
     "csr": sparse.csr_array,
-    "csr32": lambda x: sparse.csr_array(x, dtype=np.float32),
     "binary": lambda x: sparse.csr_array(x != 0, dtype=np.float64),
 }
 

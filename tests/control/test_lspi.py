@@ -154,3 +154,23 @@ def test_bad_calls_are_named_and_change_nothing():
         with pytest.raises(rl.InputError, match=message):
             call()
     np.testing.assert_array_equal(agent.weights_, before)
+
+
+def test_the_approximate_solver_finds_the_exact_ones_values(store):
+    (s, a, rewards, ahead, ended), *_ = logged(3)
+    table, allowed = store(np.eye(6) * 40)[0], np.arange(18).reshape(6, 3) % 4 > 0
+    data = rl.Transitions(table[s], rewards, table[ahead], a, ended, next_allowed=allowed[ahead])
+    exact, rough = LSPI(discount=0.8).fit(data), LSPI(discount=0.8, solver="sa", tol=3e-3).fit(data)
+    assert rough.converged_ and rough.route_ == "sa"
+    np.testing.assert_allclose(rough.q_values(table), exact.q_values(table), atol=0.05)
+    np.testing.assert_array_equal(rough.predict(table, allowed), exact.predict(table, allowed))
+
+
+def test_the_approximate_solver_takes_the_talks_steps_and_reports_divergence():
+    data = rl.Transitions([[0.5]], [1], [[1.0]], ["only"])
+    options = {"discount": 0.9, "solver": "sa", "step_size": 0.25, "average": None}
+    agent = LSPI(steps=5, max_rounds=4, **options).fit(data)
+    assert agent.rounds_ == 4
+    np.testing.assert_allclose(agent.weights_, 2.5 * (1.05**20 - 1))
+    with pytest.raises(rl.value.DivergenceError, match="LSPI"):
+        LSPI(**options).fit(data)

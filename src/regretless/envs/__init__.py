@@ -1,8 +1,19 @@
 """Small worlds with known answers."""
 
+from regretless.envs.chains import baird, boyan_chain, random_chain, random_walk
 from regretless.envs.grids import grid, rooms
 from regretless.envs.hard_mdps import lower_bound
 from regretless.envs.random_mdps import random_mdp
 from regretless.envs.rivers import riverswim
 
-__all__ = ["grid", "lower_bound", "random_mdp", "riverswim", "rooms"]
+__all__ = [
+    "baird",
+    "boyan_chain",
+    "grid",
+    "lower_bound",
+    "random_chain",
+    "random_mdp",
+    "random_walk",
+    "riverswim",
+    "rooms",
+]

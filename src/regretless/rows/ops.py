@@ -6,7 +6,7 @@ import numpy as np
 from numba.extending import overload
 
 from regretless.kernel import OPTIONS, inline
-from regretless.rows.storages import Binary, Csr, Dense, Rows
+from regretless.rows.storages import Binary, Blocked, Csr, Dense, Rows
 
 _INLINE = {"forceinline": True, **OPTIONS}
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -31,7 +31,10 @@ def _length(rows: Any, i: Any) -> Any:
     def compressed(rows: Any, i: Any) -> Any:
         return np.int64(rows.indptr[np.uint64(i) + np.uint64(1)] - rows.indptr[np.uint64(i)])
 
-    return dense if rows.instance_class is Dense else compressed
+    def blocked(rows: Any, i: Any) -> Any:
+        return length(rows.rows, i)
+
+    return {Dense: dense, Blocked: blocked}.get(rows.instance_class, compressed)
 
 
 @overload(entry, jit_options=_INLINE)
@@ -46,7 +49,43 @@ def _entry(rows: Any, i: Any, k: Any) -> Any:
     def binary(rows: Any, i: Any, k: Any) -> Any:
         return rows.indices[rows.indptr[np.uint64(i)] + np.uint64(k)], np.float32(1)
 
-    return {Dense: dense, Csr: csr, Binary: binary}[rows.instance_class]
+    def blocked(rows: Any, i: Any, k: Any) -> Any:
+        j, value = entry(rows.rows, i, k)
+        return np.uint64(rows.blocks[np.uint64(i)] * rows.width) + np.uint64(j), value
+
+    return {Dense: dense, Csr: csr, Binary: binary, Blocked: blocked}[rows.instance_class]
+
+
+def underlying(rows: Any) -> Any:
+    """The storage behind `rows`, inside a kernel or outside."""
+    return rows.rows if isinstance(rows, Blocked) else rows
+
+
+@overload(underlying, jit_options=_INLINE)
+def _underlying(rows: Any) -> Any:
+    def blocked(rows: Any) -> Any:
+        return rows.rows
+
+    def plain(rows: Any) -> Any:
+        return rows
+
+    return blocked if rows.instance_class is Blocked else plain
+
+
+def stored_as(rows: Any, storage: type) -> bool:
+    """Whether the underlying storage is this one. Inside a kernel it is a constant."""
+    return isinstance(underlying(rows), storage)
+
+
+@overload(stored_as, jit_options=_INLINE)
+def _stored_as(rows: Any, storage: Any) -> Any:
+    kind = rows[0] if rows.instance_class is Blocked else rows
+    answer = kind.instance_class is storage.instance_class
+
+    def constant(rows: Any, storage: Any) -> Any:
+        return answer
+
+    return constant
 
 
 @inline

@@ -3,10 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 from scipy import sparse
 
 from regretless.errors import InputError, check_count
-from regretless.rows.storages import as_floats
+from regretless.kernel import OPTIONS, kernel
+from regretless.rows.storages import Csr, Dense, Rows, as_floats
 
 
 class Ones(NamedTuple):
@@ -30,3 +33,49 @@ def as_one_row(row: Any, name: str) -> Any:
     if matrix.ndim != 2 or matrix.shape[0] != 1:
         raise InputError(f"{name} has shape {matrix.shape}; give the features of one state")
     return matrix
+
+
+def single_row(row: Any, width: int) -> tuple[Rows, bool]:
+    """Inside a kernel: a vector or (columns, values) as rows, and whether it is fit for use.
+
+    Empty `values` stand for ones. Columns may come in any order, and repeats add up.
+    """
+    raise TypeError("single_row works only inside a kernel")
+
+
+@overload(single_row, jit_options=OPTIONS)
+def _single_row(row: Any, width: Any) -> Any:
+    def dense(row: Any, width: Any) -> Any:
+        values, poison = np.ascontiguousarray(row), 0.0
+        for j in range(len(values)):
+            poison += values[j] * 0.0
+        return Dense(np.expand_dims(values, 0)), len(values) == width and poison == 0
+
+    def compressed(row: Any, width: Any) -> Any:
+        return _merged(row[0], row[1], width)
+
+    return dense if isinstance(row, types.Array) else compressed
+
+
+@kernel
+def _merged(columns: np.ndarray, values: np.ndarray, width: int) -> tuple[Csr, bool]:
+    count, used = len(columns), 0
+    indices, data = np.empty(count, np.uint32), np.empty(count)
+    fit = len(values) == 0 or len(values) == count
+    for k in range(count if fit else 0):
+        column, value = columns[k], values[k] if len(values) else 1.0
+        fit &= 0 <= column < width and np.isfinite(value)
+        # An insertion sort, which costs nothing where the columns already rise.
+        place = used
+        while place and indices[place - 1] >= column:
+            place -= 1
+        if place < used and indices[place] == column:
+            data[place] += value
+            continue
+        for later in range(used, place, -1):
+            indices[later], data[later] = indices[later - 1], data[later - 1]
+        indices[place], data[place] = column, value
+        used += 1
+    indptr = np.zeros(2, np.uint64)
+    indptr[1] = used
+    return Csr(data, indices, indptr, (1, width)), fit

@@ -38,6 +38,15 @@ class Binary(NamedTuple):
 Rows = Dense | Csr | Binary
 
 
+class Blocked(NamedTuple):
+    """A view of `rows` in which row i is moved right by blocks[i] whole widths."""
+
+    rows: Rows
+    blocks: np.ndarray
+    width: int
+    shape: tuple[int, int]
+
+
 def as_rows(matrix: Any, name: str = "features") -> Rows:
     """Check an array or a SciPy sparse matrix and wrap it, copying only where needed."""
     if sparse.issparse(matrix):

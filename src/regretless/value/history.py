@@ -9,7 +9,7 @@ from regretless.errors import InputError
 from regretless.rows import Csr, Dense, Rows
 from regretless.rows.storages import as_csr
 from regretless.storage import stored
-from regretless.transitions import Ending, Transitions, encode
+from regretless.transitions import Ending, Transitions, check_transitions, encode
 
 _INDEXES = ("indices", "indptr")
 
@@ -25,14 +25,14 @@ class History:
         self._buffers: dict[str, np.ndarray] = {}
         self._used: dict[str, int] = {}
 
-    def add(self, data: Transitions) -> None:
+    def add(self, data: Transitions, *, actions: bool) -> None:
         columns = {
             "rewards": data.rewards,
             "terminated": data.terminated,
             "ratios": np.ones(len(data)) if data.ratios is None else data.ratios,
             "follows": data.follows.copy(),
         }
-        if data.action_codes is not None:
+        if actions and data.action_codes is not None:
             columns |= self._merged_actions(data, data.action_codes)
         columns["follows"][0] = self._ending.leads_to(data)
         self._ending = Ending.of(data)
@@ -59,6 +59,9 @@ class History:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Put the rows through the checks that they passed on arrival."""
+        History.__init__(self, state["width"])
+        if "rewards" not in state:
+            return
         matrices = [state.get(side) for side in ("rows", "next_rows")]
         if "rows" not in state:
             shape = (len(state["rewards"]), state["width"])
@@ -77,8 +80,7 @@ class History:
             next_allowed=state.get("next_allowed"),
             action_labels=labels,
         )
-        History.__init__(self, data.width)
-        self.add(data)
+        self.add(check_transitions(data, self.width), actions=True)
         self._ending = Ending(*state["end"])
 
     def _merged_actions(self, data: Transitions, codes: np.ndarray) -> dict[str, np.ndarray]:

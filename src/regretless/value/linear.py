@@ -10,7 +10,8 @@ from regretless.rows import Rows, as_rows, times
 from regretless.rows.single import Ones, as_one_row
 from regretless.rows.storages import as_floats
 from regretless.storage import Saveable
-from regretless.transitions import Transitions, check_width
+from regretless.transitions import Transitions, check_transitions, check_width
+from regretless.value.certificate import certify
 
 
 class NotFittedError(InputError, AttributeError):
@@ -33,6 +34,15 @@ class LinearValues(Saveable):
         rows, single = query_rows(features, len(weights))
         values = times(rows, weights)
         return float(values[0]) if single else values
+
+    def certify(self, data: Transitions) -> float:
+        """A proven limit on the relative error of the values, against `data`'s exact fixed point.
+
+        It is infinite where nothing can be proven. It may cost more than the fit did.
+        """
+        weights = self.weights_
+        options = (getattr(self, name, 0.0) for name in ("discount", "trace_decay", "ridge"))
+        return certify(check_transitions(data, len(weights)), weights, *options)
 
     def partial_fit(self, data: Transitions) -> Any:
         raise NotImplementedError

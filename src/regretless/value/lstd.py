@@ -70,7 +70,7 @@ class LSTD(LinearValues):
         if self._width is None and (data.width > _WIDEST_SUMS or self.solver == "iterative"):
             self._history = History(data.width)
         if self._history is not None:
-            self._history.add(data)
+            self._history.add(data, actions=False)
         elif self._width is None or self._sums is not None:
             self._add_sums(data)
         else:

@@ -1,10 +1,11 @@
 """Checks of the options that the linear learners share."""
 
 import math
+import secrets
 from collections.abc import Sequence
 from numbers import Real
 
-from regretless.errors import InputError
+from regretless.errors import InputError, check_count
 from regretless.transitions import Transitions
 
 
@@ -28,3 +29,8 @@ def check_horizon(discount: float, data: Transitions) -> None:
             "discount is 1 and no row is terminated, so values are infinite; "
             "mark the rows that end an episode, or lower the discount"
         )
+
+
+def check_seed(seed: object) -> int:
+    """Return `seed`; or for None, a fresh one that a saved model can keep."""
+    return secrets.randbits(62) if seed is None else check_count("seed", seed) % 2**62

@@ -1,0 +1,105 @@
+"""What the bases over a box of continuous states share: its bounds, and the checks of input."""
+
+from dataclasses import dataclass
+from itertools import combinations, product
+from math import comb
+from typing import Any, Self
+
+import numpy as np
+
+from regretless.errors import InputError
+from regretless.storage import Saveable
+
+MOST_DENSE = 100_000
+
+
+@dataclass(eq=False)
+class BoxBasis(Saveable):
+    """Features of states between `low` and `high`, which `fit` finds if they are left out."""
+
+    low: Any = None
+    high: Any = None
+
+    def __post_init__(self) -> None:
+        self._check_options()
+        if (self.low is None) != (self.high is None):
+            raise InputError("give both low and high, or neither and then call fit")
+        if self.low is not None:
+            self.low, self.high = (
+                _matrix([np.ravel(end)], "bounds")[0] for end in (self.low, self.high)
+            )
+            if self.low.shape != self.high.shape or (self.low > self.high).any():
+                raise InputError(f"low is {self.low} and high {self.high}; give pairs that rise")
+            self._span(self.low, self.high)
+
+    def fit(self, states: Any, targets: Any = None) -> Self:
+        """Take the bounds from `states`, a row each, unless they were given."""
+        if self.low is None:
+            matrix = _matrix(states, "states")
+            if matrix.ndim != 2 or not matrix.size:
+                raise InputError(f"states has shape {matrix.shape}; give a row per state")
+            self._span(matrix.min(axis=0), matrix.max(axis=0))
+        return self
+
+    def transform(self, states: Any) -> Any:
+        """A row of features for each row of `states`; or for one state, its own."""
+        if not hasattr(self, "low_"):
+            raise InputError(f"{type(self).__name__} has no bounds; give low and high, or call fit")
+        matrix = _matrix(states, "states")
+        if matrix.ndim not in (1, 2) or matrix.shape[-1] != len(self.low_):
+            raise InputError(
+                f"states has shape {matrix.shape}; give rows of {len(self.low_)} numbers"
+            )
+        unit = (matrix - self.low_) * self._shrink
+        return self._expand(unit) if matrix.ndim == 2 else self._expand_one(unit)
+
+    __call__ = transform
+
+    def _span(self, low: np.ndarray, high: np.ndarray) -> None:
+        self._lay_out(len(low))
+        self.low_, self.high_ = low, high
+        self._shrink = np.divide(1, high - low, out=np.zeros(len(low)), where=high > low)
+
+    def _check_options(self) -> None:
+        raise NotImplementedError
+
+    def _lay_out(self, dimensions: int) -> None:
+        """Set `width_`, and whatever `_expand` needs."""
+        raise NotImplementedError
+
+    def _expand(self, unit: np.ndarray) -> Any:
+        """The features of rows that have been scaled to the unit cube."""
+        raise NotImplementedError
+
+    def _expand_one(self, unit: np.ndarray) -> Any:
+        return self._expand(unit[None])[0]
+
+
+def check_width(width: int, remedy: str) -> int:
+    if width > MOST_DENSE:
+        raise InputError(f"that makes {width:,} dense features, over {MOST_DENSE:,}; {remedy}")
+    return width
+
+
+def whole_vectors(dimensions: int, largest: int, most_active: int) -> np.ndarray:
+    """Every vector of numbers in 0..largest with at most `most_active` that are not zero."""
+    sizes = range(min(most_active, dimensions) + 1)
+    width = sum(comb(dimensions, size) * largest**size for size in sizes)
+    vectors = np.zeros((check_width(width, "lower order or interactions"), dimensions), np.int64)
+    rows = iter(vectors)
+    for size in sizes:
+        for active in combinations(range(dimensions), size):
+            for numbers in product(range(1, largest + 1), repeat=size):
+                next(rows)[list(active)] = numbers
+    return vectors
+
+
+def _matrix(values: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of numbers ({error}); encode it") from None
+    if not np.isfinite(array).all():
+        row, column = np.argwhere(~np.isfinite(np.atleast_2d(array)))[0][:2]
+        raise InputError(f"{name}, row {row}, column {column}: not finite; fill or limit it")
+    return array

@@ -1,0 +1,40 @@
+"""The Fourier basis (Konidaris, Osentoski and Thomas 2011)."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from regretless.errors import check_count
+from regretless.features.box import BoxBasis, whole_vectors
+from regretless.storage import stored
+
+
+@stored("features.Fourier")
+@dataclass(eq=False)
+class Fourier(BoxBasis):
+    """cos(π c·x) for each c in {0 ... order}ᵏ, with x scaled and clipped to the unit cube.
+
+    `interactions` limits how many coordinates one feature may mix.
+
+    >>> Fourier([0], [10], order=2)([10])
+    array([ 1., -1.,  1.])
+    """
+
+    _: KW_ONLY
+    order: int = 3
+    interactions: int | None = None
+
+    def _check_options(self) -> None:
+        self.order = check_count("order", self.order)
+        if self.interactions is not None:
+            self.interactions = check_count("interactions", self.interactions, least=1)
+
+    def _lay_out(self, dimensions: int) -> None:
+        waves = whole_vectors(dimensions, self.order, self.interactions or dimensions)
+        self._frequencies, self.width_ = np.ascontiguousarray(np.pi * waves.T), len(waves)
+
+    def _expand(self, unit: np.ndarray) -> np.ndarray:
+        angles = np.minimum(np.maximum(unit, 0), 1) @ self._frequencies
+        return np.cos(angles, out=angles)
+
+    _expand_one = _expand

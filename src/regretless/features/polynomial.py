@@ -1,0 +1,39 @@
+"""Polynomials, in a basis that stays well conditioned at high degree."""
+
+from dataclasses import KW_ONLY, dataclass
+from itertools import combinations_with_replacement
+from math import comb
+
+import numpy as np
+
+from regretless.errors import check_count
+from regretless.features.box import BoxBasis, check_width
+from regretless.storage import stored
+
+
+@stored("features.Polynomial")
+@dataclass(eq=False)
+class Polynomial(BoxBasis):
+    """Products of Legendre polynomials that span all polynomials up to a total `degree`.
+
+    >>> Polynomial([-1], [1], degree=2)([0.5])
+    array([ 1.   ,  0.5  , -0.125])
+    """
+
+    _: KW_ONLY
+    degree: int = 2
+
+    def _check_options(self) -> None:
+        self.degree = check_count("degree", self.degree)
+
+    def _lay_out(self, dimensions: int) -> None:
+        self.width_ = check_width(comb(dimensions + self.degree, dimensions), "lower degree")
+        terms = combinations_with_replacement(range(dimensions + 1), self.degree)
+        counts = [np.bincount(np.array(term, int), minlength=dimensions + 1) for term in terms]
+        self._powers = np.array(counts)[:, 1:].T
+
+    def _expand(self, unit: np.ndarray) -> np.ndarray:
+        out = np.ones((len(unit), self.width_))
+        for coordinate, powers in zip(unit.T, self._powers, strict=True):
+            out *= np.polynomial.legendre.legvander(2 * coordinate - 1, self.degree)[:, powers]
+        return out

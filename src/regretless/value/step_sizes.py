@@ -1,0 +1,50 @@
+"""Step sizes that shrink on a fixed schedule, among them those of Prashanth's 2015 talk."""
+
+from dataclasses import dataclass
+
+from regretless.errors import check_fraction
+from regretless.storage import stored
+from regretless.value.options import check_size
+
+
+@stored("value.Decay")
+@dataclass(frozen=True)
+class Decay:
+    """αₙ = first × (c / (c + n)) ** power, for n = 0, 1, 2, ...
+
+    The named schedules assume features no longer than 1. Their μ is the least eigenvalue of E[φφᵀ].
+
+    >>> Decay(0.5, c=10)(30)
+    0.125
+    """
+
+    first: float
+    c: float
+    power: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_size("first", self.first)
+        check_size("c", self.c)
+        check_fraction("power", self.power)
+
+    def __call__(self, n: int) -> float:
+        return self.first * (self.c / (self.c + n)) ** self.power
+
+    @classmethod
+    def for_td(cls, discount: float, mu: float) -> "Decay":
+        """c / (2 (c + n)), with (1 − γ)² μ c = 1. The talk asks for more than ½."""
+        return cls(0.5, 1 / _contraction(discount, mu))
+
+    @classmethod
+    def for_fast_lstd(cls, discount: float, mu: float) -> "Decay":
+        """(1 − γ) c / (2 (c + n)), with (1 − γ)² μ c = 5/3. The talk asks for 1.33 to 2."""
+        return cls((1 - discount) / 2, 5 / 3 / _contraction(discount, mu))
+
+    @classmethod
+    def for_averaging(cls, discount: float, c: float = 1000.0, power: float = 0.75) -> "Decay":
+        """(1 − γ)/2 × (c / (c + n)) ** power, which needs no μ. Use it with average="all"."""
+        return cls((1 - check_fraction("discount", discount, one=False)) / 2, c, power)
+
+
+def _contraction(discount: float, mu: float) -> float:
+    return (1 - check_fraction("discount", discount, one=False)) ** 2 * check_size("mu", mu)
