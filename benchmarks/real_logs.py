@@ -42,7 +42,7 @@ def walk_mazes(data: Path, policy: rl.Policy, *, greedy: bool = False) -> tuple[
 
 
 def cdnow_panel(data: Path) -> pl.DataFrame:
-    """A row for each customer and month after the first purchase, with the months since the last."""
+    """A row for each customer and month after the first purchase, and the months since one."""
     customer, date, _, dollars = np.loadtxt(data / "cdnow/CDNOW_master.txt.gz", skiprows=1).T
     month = (date // 10_000 - 1997) * 12 + date // 100 % 100 - 1
     spent, bought = np.zeros((2, int(customer.max()), 18))

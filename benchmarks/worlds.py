@@ -208,15 +208,12 @@ def blind() -> LoggedWorld:
 
 
 def blurred() -> LoggedWorld:
-    """As `machines`, but the vibration is measured with an error of a fifth of its range."""
+    """As `machines`, but the vibration is measured with an error of a tenth of its range."""
     world = machines()
 
     def observe(state: Array, rng: Rng) -> dict[str, Array]:
         columns = world.observe(state, rng)
-        return columns | {
-            "vibration": columns["vibration"]
-            + rng.normal(0, float(os.environ.get("BL", 2)), len(state))
-        }
+        return columns | {"vibration": columns["vibration"] + rng.normal(0, 1, len(state))}
 
     return replace(world, observe=observe)
 

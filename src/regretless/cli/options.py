@@ -63,7 +63,7 @@ Command = Callable[..., None]
 
 
 def with_flags(*groups: type) -> Callable[[Command], Command]:
-    """Give a command the groups' fields as flags. Those that were set arrive as its `**keywords`."""
+    """Give a command the groups' fields as flags. Those that are set become its `**keywords`."""
     flags = [
         inspect.Parameter(
             field.name,

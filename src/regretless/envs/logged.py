@@ -49,7 +49,7 @@ class LoggedWorld:
         live = np.flatnonzero(~self.terminal)
         shown = policy.probabilities(pl.DataFrame(self.observe(np.repeat(live, draws), rng)))
         table = np.zeros_like(self.behaviour)
-        columns = [self.actions.index(action) for action in policy.actions]
+        columns = np.array([self.actions.index(action) for action in policy.actions])
         table[np.ix_(live, columns)] = shown.reshape(len(live), draws, -1).mean(axis=1)
         return table
 

@@ -1,6 +1,8 @@
 """Features for a table of states, with their capacity chosen from the data."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 from typing import Self
 
@@ -18,6 +20,7 @@ _ROWS_PER_FEATURE = 10
 _FEWEST_FEATURES, _MOST_FEATURES = 12, 256
 _SINGLE_COLUMN_SHARE = 0.75
 _MOST_SCREENED_FEATURES = 300
+_COSTLY = 100  # features
 _EVIDENT = 4.0  # z-score
 
 
@@ -48,43 +51,39 @@ class Automatic:
         most = min(_MOST_FEATURES, int(np.cbrt(5e8 / (actions.max() + 1))))
         budget = max(_FEWEST_FEATURES, min(most, count // _ROWS_PER_FEATURE))
         basis = Basis.fit(coding, values[:, :count], int(_SINGLE_COLUMN_SHARE * budget))
-        wide = {
-            numbers + int(j): coding.size(numbers + j) for j in np.flatnonzero(basis.levels == 0)
-        }
+        wide = {numbers + j: coding.size(numbers + j) for j, n in enumerate(basis.levels) if not n}
+        narrow = [column for column in range(len(values)) if column not in wide]
         rows = np.sort(rng.choice(count, min(count, _SAMPLE), replace=False))
         sample = values[:, rows]
 
+        @cache
         def screen(basis: Basis) -> Screen:
             return Screen(basis.transform(sample), targets[rows], actions[rows])
 
-        narrow = [column for column in range(len(values)) if column not in wide]
-        pairs = list(combinations(narrow, 2))
-        room = budget - len(basis.groups)
-        if sum(np.prod([len(f) for f in _factors(basis, *pair)]) for pair in pairs) > room:
-            pairs = _evident_pairs(basis, narrow, screen(basis))
-            room = max(room, budget // 4)
-        for pair in pairs:
-            left, right = _factors(basis, *pair)
-            if len(left) * len(right) <= room:
-                basis, room = basis.with_product(left, right), room - len(left) * len(right)
+        basis = _with_interactions(basis, narrow, budget, screen)
+
+        def codes(cells: Table | Prototypes) -> np.ndarray:
+            return cells.codes(sample, screen(basis).dense)
 
         table = Table.fit(values)
+        is_whole = len(table.columns) == len(values)
         # One label alone is a table already.
-        useful = len(table) > 2 and (len(table.columns) > 1 or table.columns[0] < numbers)
-        if len(table.columns) == len(values):
-            return cls(basis, wide, (table,) if useful else ())
-        candidates: list[Table | Prototypes] = [table] if useful else []
-        crowded = numbers >= 3 and count >= 1000  # interactions cover two numbers
-        if not (candidates or crowded):
-            return cls(basis, wide, ())
-        left_over = screen(basis)
-        if crowded:
-            axes = np.concatenate([basis.factors(column, 1) for column in narrow])
-            candidates.append(Prototypes.fit(left_over.dense, axes, count, rng))
-        cells = [
-            c for c in candidates if left_over.cells(c.codes(sample, left_over.dense)) > _EVIDENT
-        ]
-        return cls(basis, wide, tuple(cells))
+        is_new = len(table) > 2 and (len(table.columns) > 1 or table.columns[0] < numbers)
+        is_useful = is_new and (is_whole or screen(basis).cells(codes(table)) > _EVIDENT)
+        tables = (table,) if is_useful else ()
+        if is_whole or numbers < 3 or count < 1000:  # interactions cover two numbers
+            return cls(basis, wide, tables)
+
+        prototypes = Prototypes.fit(screen(basis).dense, _axes(basis, narrow), count, rng)
+        nearest = codes(prototypes)
+        if screen(basis).cells(nearest) < _EVIDENT:
+            return cls(basis, wide, tables)
+        if basis.waves.sum() > _COSTLY:
+            lines = Basis.fit(coding, values[:, :count], budget=0)
+            # Where states come in clusters, curves add nothing to them but cost.
+            if screen(lines).within(nearest, screen(basis).dense) < _EVIDENT:
+                basis, prototypes = lines, replace(prototypes, features=_axes(lines, narrow))
+        return cls(basis, wide, (*tables, prototypes))
 
     def transform(self, values: np.ndarray) -> Design:
         dense = self.basis.transform(values)
@@ -93,9 +92,33 @@ class Automatic:
         return Design(dense, self.basis.groups, self.basis.scales, tuple(blocks))
 
 
+def _with_interactions(
+    basis: Basis, columns: list[int], budget: int, screen: Callable[[Basis], Screen]
+) -> Basis:
+    """Every pair of columns if the budget allows, and otherwise those that show in the data."""
+    pairs, room = list(combinations(columns, 2)), budget - len(basis.groups)
+    if pairs and (len(pairs) > room or sum(_size(basis, *pair) for pair in pairs) > room):
+        pairs, room = _evident_pairs(basis, columns, screen(basis)), max(room, budget // 4)
+    for pair in pairs:
+        if _size(basis, *pair) <= room:
+            room -= _size(basis, *pair)
+            basis = basis.with_product(*_factors(basis, *pair))
+    return basis
+
+
 def _factors(basis: Basis, first: int, second: int) -> tuple[np.ndarray, np.ndarray]:
     most = 4 if second < len(basis.waves) else 6
     return basis.factors(first, most), basis.factors(second, most)
+
+
+def _size(basis: Basis, first: int, second: int) -> int:
+    left, right = _factors(basis, first, second)
+    return len(left) * len(right)
+
+
+def _axes(basis: Basis, columns: list[int]) -> np.ndarray:
+    """The features that measure distance: standard scores and one-hot labels."""
+    return np.concatenate([basis.factors(column, 1) for column in columns])
 
 
 def _evident_pairs(basis: Basis, columns: list[int], screen: Screen) -> list[tuple[int, int]]:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from regretless.features.coding import Coding
-from regretless.kernel import kernel
+from regretless.kernel import inline, kernel
 from regretless.storage import stored
 from regretless.threads import spread
 
@@ -15,7 +15,8 @@ _MOST_WAVES = 20
 _COARSE_WAVES = 4  # finer waves get a ridge of their own, so the data choose the resolution
 _MOST_DENSE_LEVELS = 33
 _MOST_DENSE_LABEL_COLUMNS = 200
-_BLOCK = 256
+_BLOCK = 128
+_SAMPLE = 100_000  # rows that place the knots
 
 
 @stored("features.Basis")
@@ -48,7 +49,7 @@ class Basis:
         waves, flagged = np.zeros(count, np.int64), np.isnan(values[:count]).any(axis=1)
         terms = [np.ones(1)]
         for j in range(count):
-            distinct, curve = _curve(values[j])
+            distinct, curve = _curve(values[j, :: values.shape[1] // _SAMPLE + 1])
             size = curve.shape[1]
             knots[j, :size], lines[j, :size], cosines[j, :size] = curve
             waves[j] = min(most_waves, distinct - 1) if distinct > 2 else 0
@@ -95,7 +96,7 @@ class Basis:
             and len(values) == len(offsets) - 1
             and self.flagged.dtype == bool
             and self.flagged.shape == self.waves.shape
-            and all(((0 <= part) & (part < width)).all() for part in (self.waves, self.levels))
+            and all(((part >= 0) & (part < width)).all() for part in (self.waves, self.levels))
             and self.products.shape == (width - offsets[-1], 2)
             and ((self.products >= 0) & (self.products < offsets[-1])).all()
         ):
@@ -149,44 +150,31 @@ def _expand(
     out: np.ndarray,
 ) -> None:
     # Features × rows, so that the loops over rows vectorise. Padding avoids cache conflicts.
-    block = np.empty((out.shape[1], _BLOCK + 16), np.float32)
+    block = np.ones((out.shape[1], _BLOCK + 16), np.float32)
     cosine = np.empty(_BLOCK, np.float32)
     for start in range(first, last, _BLOCK):
         size = min(_BLOCK, last - start)
-        for i in range(size):
-            block[0, i] = 1
         for j in range(len(values)):
-            column, at = values[j, start : start + size], offsets[j]
-            if j >= len(waves):
-                for level in range(offsets[j + 1] - at):
+            column, at, end = values[j, start : start + size], offsets[j], offsets[j + 1]
+            if j < len(waves):
+                _interpolate(column, knots[j], lines[j], cosines[j], block[at], cosine)
+                _add_waves(column, cosine, waves[j], block[at:end])
+            else:
+                for level in range(end - at):
+                    here = block[at + level]
                     for i in range(size):
-                        block[at + level, i] = column[i] == level
-                continue
-            _interpolate(column, knots[j], lines[j], cosines[j], block[at], cosine)
-            for k in range(1, waves[j] + 1):
-                here, before, earlier = block[at + k], block[at + k - 1], block[at + k - 2]
-                if k == 2:
-                    earlier = block[0]
-                for i in range(size):
-                    here[i] = (
-                        cosine[i] if k == 1 else (cosine[i] + cosine[i]) * before[i] - earlier[i]
-                    )
-            for k in range(offsets[j + 1] - at):
-                for i in range(size):
-                    if k > waves[j]:
-                        block[at + k, i] = np.isnan(column[i])
-                    elif np.isnan(column[i]):
-                        block[at + k, i] = 0
+                        here[i] = column[i] == np.float32(level)
         for k in range(len(products)):
             here, left, right = block[offsets[-1] + k], block[products[k, 0]], block[products[k, 1]]
             for i in range(size):
                 here[i] = left[i] * right[i]
         for i in range(size):
-            for k in range(out.shape[1]):
-                out[start + i, k] = block[k, i]
+            row = out[start + i]
+            for k in range(len(row)):
+                row[k] = block[k, i]
 
 
-@kernel
+@inline
 def _interpolate(
     column: np.ndarray,
     knots: np.ndarray,
@@ -195,14 +183,32 @@ def _interpolate(
     line: np.ndarray,
     cosine: np.ndarray,
 ) -> None:
+    """As a sum of ramps, which vectorises where a search would branch."""
     for i in range(len(column)):
-        x = column[i]
-        below = 0
-        for k in range(1, _KNOTS):  # a count vectorises, where a search would branch
-            below += knots[k] <= x
-        above = min(below + 1, _KNOTS - 1)
-        share = np.float32(0)
-        if x > knots[below] and above > below:
-            share = (x - knots[below]) / (knots[above] - knots[below])
-        line[i] = lines[below] + share * (lines[above] - lines[below])
-        cosine[i] = cosines[below] + share * (cosines[above] - cosines[below])
+        line[i], cosine[i] = lines[0], cosines[0]
+    for k in range(1, _KNOTS):
+        low, high = knots[k - 1], knots[k]
+        if not low < high < np.inf:
+            break
+        rise, fall = lines[k] - lines[k - 1], cosines[k] - cosines[k - 1]
+        slope = np.float32(1) / max(high - low, np.float32(1e-30))
+        for i in range(len(column)):
+            x = column[i]
+            share = np.float32(1) if x >= high else (x - low) * slope if x > low else np.float32(0)
+            line[i] += share * rise
+            cosine[i] += share * fall
+
+
+@inline
+def _add_waves(column: np.ndarray, cosine: np.ndarray, waves: int, features: np.ndarray) -> None:
+    """After the line, cos(kπu) by Chebyshev's recurrence, then any flag; 0 where missing."""
+    for k in range(1, waves + 1):
+        here, before, earlier = features[k], features[k - 1], features[max(k - 2, 0)]
+        for i in range(len(column)):
+            twice = (cosine[i] + cosine[i]) * before[i]
+            here[i] = cosine[i] if k == 1 else twice - (np.float32(1) if k == 2 else earlier[i])
+    for k in range(len(features)):
+        here, if_missing = features[k], np.float32(k > waves)
+        for i in range(len(column)):
+            present = np.float32(0) if k > waves else here[i]
+            here[i] = present if column[i] == column[i] else if_missing

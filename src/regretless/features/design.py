@@ -48,7 +48,7 @@ class Design:
         """All columns as one matrix, for estimators such as `LSTD` and `LSPI`."""
         if not self.blocks:
             return self.dense
-        return sparse.hstack([sparse.csr_array(self.dense), self.wide], format="csr")
+        return sparse.hstack([sparse.csr_array(self.dense), self.wide], "csr", np.float32)
 
     def by_chunk(self, function: Callable[[slice, Self], np.ndarray], height: int) -> np.ndarray:
         """Join the `height` × rows answers of `function(rows, chunk)`, made on several threads."""

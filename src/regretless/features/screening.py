@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import linalg
 
+from regretless.features.design import one_hot
+
 _WATCHED_ACTIONS = 3
 
 
@@ -61,6 +63,30 @@ class Screen:
         by_action = codes * (self.actions.max() + 1) + self.actions
         scores = [score(codes, residual.astype(float)) for residual in self.pooled.T]
         return max(scores + [score(by_action, residual.astype(float)) for residual in self.split.T])
+
+    def within(self, codes: np.ndarray, features: np.ndarray) -> float:
+        """A z-score for these features, over and above an effect for each cell and action."""
+
+        def score(keys: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> float:
+            places = np.unique(keys, return_inverse=True)[1]
+            members = one_hot(places, places.max() + 1).astype(np.float32)
+            counts = members.sum(axis=0)[:, None]
+            points, left = (x - (members.T @ x / counts)[places] for x in (features, residuals))
+            tied = (counts / np.maximum(counts - 1, 1))[places]  # centring ties a cell's rows
+            adding = one_hot(groups, groups.max() + 1).astype(np.float32).T
+            best = -np.inf
+            for residual in left.T:
+                products = points * residual[:, None]
+                variance = adding @ (tied * products**2)
+                tested = variance > 1e-6
+                squares = (adding @ products)[tested] ** 2 / variance[tested]
+                together = _z_score((squares - 1).sum(), tested.sum())
+                alone = np.sqrt(max(squares.max(initial=0) - 2 * np.log(len(squares) + 1), 0))
+                best = max(best, float(together), float(alone))
+            return best
+
+        by_action = codes * (self.actions.max() + 1) + self.actions
+        return max(score(codes, self.split, 0 * codes), score(by_action, self.split, self.actions))
 
 
 def _z_score(excess: np.ndarray, terms: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from regretless.regression.evidence import Regression
 from regretless.value.linear_system import solve
 
 _MOST_DIRECT = 1_500  # features
+_SLIGHT = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,11 +120,16 @@ class Following:
     def __getitem__(self, rows: slice) -> "Following":
         return Following(self.design[rows], self.steps[rows], self.ratios[rows], self.luck[rows])
 
+    @cached_property
+    def _kept(self) -> np.ndarray:
+        """The ratios for fitting. Most are a policy's slight exploration, not worth summing."""
+        return self.ratios * (self.ratios > _SLIGHT)
+
     def sums(self) -> Sums:
-        return Sums.of(self.design, self.steps, self.ratios)
+        return Sums.of(self.design, self.steps, self._kept)
 
     def _errors(self, values: np.ndarray) -> np.ndarray:
-        return self.ratios * residuals(self.steps, values) - (self.ratios - 1) * self.luck
+        return self._kept * residuals(self.steps, values) - (self._kept - 1) * self.luck
 
     def shortfall(self, values: np.ndarray) -> np.ndarray:
         """b − A v, for the v that gives these values."""
@@ -131,7 +137,7 @@ class Following:
 
     def imbalance(self, weights: np.ndarray) -> np.ndarray:
         """How Σ start × V + Σ weights × ρ δ changes with v. Right weights make it zero."""
-        leaving = weights * self.steps.weights * self.ratios
+        leaving = weights * self.steps.weights * self._kept
         arriving = self.steps.start + np.roll(leaving * self.steps.carry, 1)
         return self.design.sum_rows(arriving - leaving)
 

@@ -19,6 +19,7 @@ _AFFORDABLE = 1.5  # growth in Σ weight² that is worth paying to assume less
 _SUSPECT, _REFUTED = 0.99, 0.9999  # levels at which two estimates differ
 _FEWEST_PRODUCTS = 50  # effective episodes
 _FORGETFUL = 0.05  # see `Hindsight.missed`
+_WEIGHT_ERROR = 0.3
 _THIN = 50  # effective decisions
 
 progress = logging.getLogger("regretless")
@@ -68,12 +69,18 @@ class Judge:
             return unbounded(self._baseline.value), unbounded(0.0), Coverage(len(held), 0.0, 0.0)
         progress.info("Judging the policy")
         multiplying = held.inflation(ratios) < held.start.sum() / _FEWEST_PRODUCTS
-        gains, weights = self._gains(policy, draft, multiplying)
-        chosen, rival = self._choose(gains, [w * ratios for w in weights])
-        covered, margin = coverage(held, weights[chosen], ratios, untried[rows])
+        gains, terms = self._gains(policy, draft, multiplying)
+        chosen, rival = self._choose(gains, [way.weights * ratios for way in terms])
+        covered, margin = coverage(held, terms[chosen].weights, ratios, untried[rows])
         self._remark_on(covered)
         margin += self._slack
-        rare = rare_reward(self.steps.rewards, weights[chosen], held.start.sum(), policy.ratios - 1)
+        if self.steps.has_future:
+            # Where V proves wrong on fresh episodes, the weights that correct it may err too.
+            correction = Mean.of(held, terms[chosen].corrections).estimate(0.95)
+            margin += _WEIGHT_ERROR * max(correction.low, -correction.high, 0)
+        rare = rare_reward(
+            self.steps.rewards, terms[chosen].weights, held.start.sum(), policy.ratios - 1
+        )
 
         def spanning(means: list[Mean], unseen: tuple[float, float]) -> Estimate:
             one, other = (means[k].estimate(self.level, unseen) for k in (chosen, rival))
@@ -137,8 +144,8 @@ class Judge:
 
     def _gains(
         self, policy: Candidate, draft: Candidate | None, multiplying: bool
-    ) -> tuple[list[Mean], list[np.ndarray]]:
-        """For each way, the paired difference and its weights.
+    ) -> tuple[list[Mean], list[Terms]]:
+        """For each way, the paired difference and the policy's terms.
 
         The logged policy and the draft can be judged on more folds than the policy. That tells how
         lucky the policy's folds were, and so takes out much of their noise.
@@ -159,7 +166,7 @@ class Judge:
                 early = drafts[way][0].terms
                 controls.append(control(early - logged.terms[-len(early) :]))
             gains.append(gain.controlled(controls))
-        return gains, [new.weights for new, _ in pairs]
+        return gains, [new for new, _ in pairs]
 
     def _choose(self, gains: list[Mean], weights: list[np.ndarray]) -> tuple[int, int]:
         """The way to report, and one whose interval it must also span."""

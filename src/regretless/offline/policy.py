@@ -22,7 +22,7 @@ _CHUNK = 32_768
 @stored("offline.Policy")
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy(Saveable):
-    """Made by `improve`. Tables may be Polars or pandas frames, dicts of columns, or lists of rows."""
+    """Made by `improve`. A table is a data frame, a dict of columns or a list of rows."""
 
     actions: tuple[Label, ...]
     allowed: str | None  # the column that lists each row's allowed actions
@@ -38,7 +38,7 @@ class Policy(Saveable):
 
     @property
     def features(self) -> Any:
-        """Your own `features`, as fitted, to keep and pass to `load`; None if they are automatic."""
+        """Your own `features`, as fitted, to pass to `load`; None if they are automatic."""
         features = self.view.features
         return features.source.code if isinstance(features, Custom) else None
 

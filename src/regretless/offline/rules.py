@@ -118,11 +118,13 @@ class Comparison:
         failed = [test.value for test in tests if not test.holds]
         if column >= numbers:
             levels = [*self.coding.levels[column - numbers], "missing"]
-            if passed:
-                return f"{name} is {levels[int(passed[0])]}"
+            present = np.unique(self.values[column, rows])
+            if len(present) <= len(tests) and present[-1] < len(levels):
+                return f"{name} is {' or '.join(levels[int(code)] for code in present)}"
             return f"{name} is not {' or '.join(levels[int(code)] for code in failed)}"
         if passed and failed:
-            return f"{self._number(column, max(failed))} ≤ {name} < {self._number(column, min(passed))}"
+            low, high = self._number(column, max(failed)), self._number(column, min(passed))
+            return f"{low} ≤ {name} < {high}"
         if passed:
             return f"{name} < {self._number(column, min(passed))}"
         missing = " or missing" if np.isnan(self.values[column, rows]).any() else ""

@@ -17,7 +17,6 @@ from regretless.offline.steps import Steps
 from regretless.offline.tilt import Tilt
 from regretless.offline.views import Seen
 
-
 progress = logging.getLogger("regretless")
 
 

@@ -124,9 +124,13 @@ def _by_task(block: sparse.csr_array, tasks: np.ndarray, count: int) -> sparse.c
 
 
 def _task_times(dense: np.ndarray, weights: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+    if weights.shape[1] != dense.shape[1] or not 0 <= tasks.min() <= tasks.max() < len(weights):
+        raise ValueError("the weights do not fit these rows and tasks")
     out, rows = np.empty(len(dense)), Dense(dense)
     spread(
-        lambda *ends: _dot_by_task(rows, weights, tasks, *ends, out), len(out), cost=dense.shape[1]
+        lambda first, last: _dot_by_task(rows, weights, tasks, first, last, out),
+        len(out),
+        cost=dense.shape[1],
     )
     return out
 

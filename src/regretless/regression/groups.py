@@ -30,7 +30,7 @@ def posterior(
     weights, freedom = np.zeros_like(moments), np.zeros(len(ridge))
     sharing = len(moments) // len(grams)
     for task, gram in enumerate(grams):
-        root = _inverse_root(gram[on][:, on], ridge[on])
+        root = _inverse_root(gram.take(on, axis=0).take(on, axis=1), ridge[on])
         rows = slice(task * sharing, (task + 1) * sharing)
         weights[rows, on] = moments[rows, on] @ root.T @ root
         freedom[on] += sharing * (1 - ridge[on] * np.einsum("ij,ij->j", root, root))
@@ -38,9 +38,9 @@ def posterior(
 
 
 def _inverse_root(gram: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-    """R with RᵀR = (gram + ridge)⁻¹."""
-    gram = gram + np.diag(ridge)
-    factor, failed = lapack.dpotrf(gram, lower=True)
+    """R with RᵀR = (gram + ridge)⁻¹. Overwrites `gram`."""
+    gram.flat[:: len(gram) + 1] += ridge
+    factor, failed = lapack.dpotrf(gram.T, lower=True)
     if not failed:
         return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
     # Rounding left collinear columns slightly indefinite.

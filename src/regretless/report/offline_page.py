@@ -3,6 +3,7 @@
 import math
 
 from regretless.intervals import Estimate
+from regretless.logs import Label
 from regretless.offline import Judgement
 from regretless.report import words
 from regretless.report.offline_summary import ASSUMPTION, Summary, favourites
@@ -89,8 +90,8 @@ def _rules(summary: Summary, judgement: Judgement) -> Html:
         [
             " and ".join(rule.conditions) or "everywhere",
             f"{rule.share:.0%}",
-            favourites(rule.logged),
-            tag("strong", favourites(rule.new)),
+            _actions(rule.logged),
+            tag("strong", _actions(rule.new)),
             *(
                 []
                 if rule.advantage is None
@@ -100,7 +101,7 @@ def _rules(summary: Summary, judgement: Judgement) -> Html:
         for rule in judgement.rules
     ]
     why = (
-        " “Why” is what the model expects one changed decision to add there, later rewards "
+        " “Why” is what the model expects the change to add per decision, later rewards "
         "included. It has no interval and may flatter the policy."
     )
     return section(
@@ -109,6 +110,10 @@ def _rules(summary: Summary, judgement: Judgement) -> Html:
         table(["When", "Rows", "The log did", "The new policy does", *["Why"] * explained], rows),
         tag("p", "These rules sum up the policy, which is finer.", why * explained, class_="soft"),
     )
+
+
+def _actions(chances: dict[Label, float]) -> Html:
+    return tag("div", *(tag("div", action) for action in favourites(chances)))
 
 
 def _coverage(summary: Summary, judgement: Judgement) -> Html:
@@ -133,7 +138,7 @@ def _coverage(summary: Summary, judgement: Judgement) -> Html:
 
 
 def _share(share: float, colour: str) -> Html:
-    bar = tag("span", class_=f"bar {colour}", style=f"width:{70 * share:.1f}%")
+    bar = tag("span", class_=f"bar {colour}", style=f"width:{12 * share:.2f}rem")
     return tag("div", bar, f"{share:.0%}")
 
 

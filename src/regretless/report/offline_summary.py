@@ -10,7 +10,7 @@ from regretless.offline import Evaluation, Judgement, Setting
 from regretless.report import words
 
 ASSUMPTION = (
-    "This assumes no hidden cause of both action and reward: whatever swayed the logged "
+    "There is no hidden cause of both action and reward: whatever swayed the logged "
     "decisions is in the state columns or the propensities."
 )
 _TITLES = {"baseline": "Logged policy", "value": "New policy", "gain": "Gain"}
@@ -104,8 +104,8 @@ class Summary:
         assert self.judgement
         coverage = self.judgement.coverage
         return (
-            f"{words.counted(coverage.rows, 'decision')} judged the policy, with the weight of "
-            f"{coverage.effective_rows:,.0f} made by the policy itself."
+            f"{words.counted(coverage.rows, 'decision')} judged the policy. They tell as much "
+            f"as {coverage.effective_rows:,.0f} made by the policy itself would."
         )
 
     def left_out(self, most: int | None = None) -> str:
@@ -115,8 +115,10 @@ class Summary:
         )
 
 
-def favourites(chances: dict[Label, float], most: int = 2) -> str:
-    """The likeliest actions, such as "call 80%, wait 15%"."""
-    first, *others = sorted(chances.items(), key=lambda item: -item[1])[:most]
+def favourites(
+    chances: dict[Label, float],
+) -> list[str]:
+    """The likeliest action, such as "call (80%)", and the next if it is common too."""
+    first, *others = sorted(chances.items(), key=lambda item: -item[1])[:2]
     shown = [first, *(item for item in others if item[1] >= 0.1)]
-    return ", ".join(f"{action} ({chance:.0%})" for action, chance in shown)
+    return [f"{action} ({chance:.0%})" for action, chance in shown]

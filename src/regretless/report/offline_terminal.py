@@ -49,7 +49,7 @@ def _changes(summary: Summary) -> Table:
     for rule in rules[:_RULES]:
         where = ", ".join(rule.conditions) or "everywhere"
         table.add_row(
-            _line(where), _line(favourites(rule.logged, 1)), _line(favourites(rule.new, 1))
+            _line(where), _line(favourites(rule.logged)[0]), _line(favourites(rule.new)[0])
         )
     return table
 

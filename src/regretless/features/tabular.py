@@ -1,0 +1,59 @@
+"""The automatic features of the main job, for use with any estimator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from regretless.errors import InputError, check_count
+from regretless.features.automatic import Automatic
+from regretless.features.coding import Coding
+from regretless.logs import as_frame, read_states
+from regretless.storage import Saveable, stored
+from regretless.threads import serial_blas
+
+
+@stored("features.TableFeatures")
+@dataclass(kw_only=True, eq=False)
+class TableFeatures(Saveable):
+    """Feature rows for a table of numbers and labels; the first feature is the constant 1.
+
+    >>> table = {"age": [20.0, 35.0, None, 50.0], "plan": ["basic", "gold", "gold", None]}
+    >>> TableFeatures().fit(table).transform({"age": [41], "plan": ["new"]}).shape
+    (1, 8)
+    """
+
+    categorical: Sequence[str] = ()
+    seed: int = 0
+
+    @serial_blas()
+    def fit(self, table: Any, target: Any = None) -> Self:
+        """With a `target` for each row, also look for interactions and cells that explain it."""
+        frame = as_frame(table)
+        if not frame.height:
+            raise InputError("the table has no rows; give some to fit on")
+        target = np.zeros(frame.height) if target is None else np.asarray(target, float)
+        if target.shape != (frame.height,) or not np.isfinite(target).all():
+            raise InputError(f"target must be {frame.height} finite numbers, one for each row")
+        texts = [name for name, kind in frame.schema.items() if not kind.is_numeric()]
+        labels = list(dict.fromkeys([*texts, *self.categorical]))
+        states = read_states(frame, [name for name in frame.columns if name not in labels], labels)
+        rng = np.random.default_rng(check_count("seed", self.seed))
+        coding = Coding.fit(states)
+        values = coding.transform(states, np.arange(frame.height))
+        one_action = np.zeros(frame.height, np.int32)
+        self.terms_ = Automatic.fit(coding, values, target[:, None], one_action, rng)
+        self.coding_ = coding
+        return self
+
+    def transform(self, table: Any) -> np.ndarray | sparse.csr_array:
+        """float32 rows; sparse if there is a table of states or a label with many values."""
+        if not hasattr(self, "coding_"):
+            raise InputError("these features are not fitted; call fit first")
+        frame = as_frame(table)
+        states = read_states(frame, self.coding_.numbers, self.coding_.labels)
+        return self.terms_.transform(
+            self.coding_.transform(states, np.arange(frame.height))
+        ).matrix()

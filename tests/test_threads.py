@@ -1,0 +1,28 @@
+from threadpoolctl import threadpool_info
+
+from regretless.threads import serial_blas, spread
+
+
+def test_nested_work_covers_every_item_once():
+    def inner(first, last):
+        return [
+            part
+            for parts in spread(lambda a, b: range(first + a, first + b), last - first, cost=1e9)
+            for part in parts
+        ]
+
+    assert [item for part in spread(inner, 101, cost=1e9) for item in part] == list(range(101))
+
+
+def test_blas_gets_its_threads_back_when_the_last_caller_leaves():
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    with serial_blas():
+        pass
+    before, first, second = threads(), serial_blas(), serial_blas()
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert set(threads()) == {1}
+    assert threads() == before
