@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from regretless.cli import bandit, offline
+from regretless.cli import bandit, offline, planning
 from regretless.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (offline.demo, offline.evaluate, offline.improve, offline.act, bandit.bandit):
+    app.command()(command)
+for command in (planning.solve, planning.explore):
     app.command()(command)
 
 

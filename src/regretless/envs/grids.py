@@ -54,7 +54,7 @@ def grid(
     goal, first = (letters[kept] == letter for letter in "GS")
     moving = free[kept] & ~(goal & (at_goal != "move"))
     ahead = np.where((ahead >= 0) & moving[:, None], ahead, here[:, None])
-    after = ahead[:, (np.arange(4)[:, None] + [0, 1, 3]) % 4].reshape(-1, 3)
+    after = ahead[:, [[a, (a + 1) % 4, (a - 1) % 4] for a in range(4)]].reshape(-1, 3)
     matrix = moves(after, np.array([1 - slip, slip / 2, slip / 2]), len(here))
     starts = first if first.any() else free[kept]
     start = starts / starts.sum()

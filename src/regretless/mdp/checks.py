@@ -160,7 +160,7 @@ def _check_sums(moves: Csr, allowed: np.ndarray) -> tuple[int, float, bool]:
 def reward_table(given: Any, names: Names) -> np.ndarray | sparse.csr_array:
     """Rewards as S × A, or as an (S·A, S) matrix if they are by transition."""
     states, actions = len(names.states), len(names.actions)
-    table = given if sparse.issparse(given) else numbers(given, "R")
+    table: Any = given if sparse.issparse(given) else numbers(given, "R")
     if table.shape in ((), (states,), (states, 1), (states, actions), (states * actions,)):
         table = numbers(table.toarray() if sparse.issparse(table) else table, "R")
         rows = table.reshape(states, -1) if table.ndim else table

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -13,15 +14,16 @@ from regretless.mdp import sweeps
 from regretless.mdp.dynamics import Dynamics
 from regretless.mdp.linear import ChainSystem
 from regretless.mdp.results import Solution
-from regretless.threads import spread
+from regretless.threads import serial_blas, spread
 
 MOST_HORIZON_ENTRIES = 500_000_000
 
 _BLOCKS, _SWEEPS = 4, 4  # a round's evaluation; the sweeps of a block must be even
-_ENOUGH = 0.05  # a round's evaluation ends once it has cut the residual to this share
+_ENOUGH = 0.15  # a round's evaluation ends once it has cut the residual to this share
 _PATIENCE = 10  # rounds that may fail to halve the error before a policy is evaluated exactly
 _MIXED_SOLVES = 50  # after this many exact evaluations, all are: plain policy iteration must end
-_THREADED_ENTRIES = 1_000_000
+_THREADED_ENTRIES = 500_000
+_THREADED_BLAS = 10_000  # states
 
 
 def solve_discounted(model: Dynamics, discount: float, tol: float) -> Solution:
@@ -31,6 +33,11 @@ def solve_discounted(model: Dynamics, discount: float, tol: float) -> Solution:
     Tv + γ/(1 − γ) · [min Δ, max Δ]. The error is that width, so it holds however v was found.
     A constant added to v changes nothing, which lets v stay small and precise as γ nears 1.
     """
+    with serial_blas() if model.shape[0] >= _THREADED_BLAS else nullcontext():
+        return _solve(model, discount, tol)
+
+
+def _solve(model: Dynamics, discount: float, tol: float) -> Solution:
     search, reach = _Search(model, discount), discount / (1 - discount)
     record, stalled, rounds = math.inf, 0, 0
     solved: Counter[int] = Counter()
@@ -121,7 +128,7 @@ class _Search:
 
     def _sweep(self, values: np.ndarray, spare: np.ndarray) -> None:
         count, entries = len(values), len(self.rows.data)
-        if entries < _THREADED_ENTRIES / 2:
+        if entries < _THREADED_ENTRIES:
             sweeps.evaluate(self.rows, self.discount, values, spare, _SWEEPS, 0, count)
             return
         for _ in range(_SWEEPS):

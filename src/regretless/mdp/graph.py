@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from regretless.kernel import kernel
 from regretless.mdp.dynamics import Dynamics, entry_rows
@@ -16,6 +16,14 @@ def closed_classes(chain: sparse.csr_array) -> np.ndarray:
     closed = np.ones(count, bool)
     closed[origins[origins != component[chain.indices]]] = False
     return np.where(closed, closed.cumsum() - 1, -1)[component]
+
+
+def reachable(moves: sparse.csr_array, start: np.ndarray) -> np.ndarray:
+    """The states that can occur, given moves of shape (S·A, S) and the chances of the first."""
+    states = len(start)
+    entries = moves.data, moves.indices, moves.indptr[:: moves.shape[0] // states]
+    links, firsts = sparse.csr_array(entries, (states, states), copy=True), np.flatnonzero(start)
+    return np.isfinite(dijkstra(links, indices=firsts, unweighted=True, min_only=True))
 
 
 def components(model: Dynamics, usable: np.ndarray) -> np.ndarray:

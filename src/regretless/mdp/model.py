@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from regretless.errors import InputError, check_count, check_fraction
-from regretless.mdp import checks, layouts, total
+from regretless.mdp import checks, graph, layouts, total
 from regretless.mdp.average import solve_average
 from regretless.mdp.chain import Chain
 from regretless.mdp.discounted import solve_discounted, solve_horizon
@@ -133,6 +133,27 @@ class MDP(Saveable):
         rewards, paid = checks.checked_rewards(table, model.matrix, self.allowed, None, self._names)
         vars(other).update(vars(self), _model=model.paying(rewards), _paid=paid, _declared=None)
         return other
+
+    def reachable(self) -> Self:
+        """The model without the states that no policy reaches from `start`."""
+        matrix = self._model.matrix
+        kept = np.flatnonzero(graph.reachable(matrix, self._start))
+        pairs = (kept[:, None] * self.shape[1] + np.arange(self.shape[1])).reshape(-1)
+        if len(kept) == self.shape[0]:
+            return self
+        paid = sparse.csr_array(
+            (self.transition_rewards, matrix.indices, matrix.indptr), matrix.shape
+        )
+        by_move = self._paid is not None and len(kept) > 1
+        return type(self)(
+            matrix[pairs][:, kept],
+            paid[pairs][:, kept] if by_move else self.rewards[kept],
+            self._start[kept],
+            allowed=self.allowed[kept],
+            reward_range=self._declared,
+            states=[self.states[state] for state in kept.tolist()],
+            actions=self.actions,
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

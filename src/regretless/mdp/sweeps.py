@@ -1,14 +1,16 @@
 """Bellman updates over a range of states."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.kernel import kernel
 from regretless.mdp.lean import lean_inline, lean_kernel
 from regretless.rows import Csr
+from regretless.rows.hints import prefetch
 
 _ONE = np.uint64(1)
+_AHEAD = 768  # entries
+_CACHED = 500_000  # entries
 _LONG = np.uint64(24)  # entries in a row
 
 
@@ -44,36 +46,57 @@ def _mean(data: np.ndarray, indices: np.ndarray, begin: int, end: int, values: n
     return total + data[k] * values[indices[k]] if k < stop else total
 
 
-@kernel
-def follow_rewards(moves: Csr, rewards: np.ndarray, ceilings: np.ndarray) -> Followed:
-    """The policy that is greedy for values of 0, whose action values go into `ceilings`.
+@lean_inline
+def _fetch(data: np.ndarray, indices: np.ndarray, place: int) -> None:
+    """Ask for the entries well ahead of `place`, which halves a sweep over main memory."""
+    prefetch(data, np.int64(place) + _AHEAD)
+    prefetch(data, np.int64(place) + _AHEAD + 8)
+    prefetch(indices, np.int64(place) + _AHEAD)
 
-    Estimated models often fill in rare actions with one long row; its repeats are ruled out.
-    """
-    states, actions = rewards.shape
+
+def follow_rewards(moves: Csr, rewards: np.ndarray, ceilings: np.ndarray) -> Followed:
+    """The policy that is greedy for values of 0, whose action values go into `ceilings`."""
+    states = len(rewards)
     begin, policy = np.zeros(states + 1, np.uint32), np.zeros(states, np.int64)
-    for s in range(states):
-        longest, best, widest = 0, -np.inf, 0
-        for a in range(actions):
-            count = np.int64(moves.indptr[s * actions + a + 1] - moves.indptr[s * actions + a])
-            if count >= _LONG:
-                alike = count == longest and rewards[s, a] <= rewards[s, widest]
-                if alike and _repeats(moves, s * actions + a, s * actions + widest):
-                    count = 0
-                widest = a if count > longest else widest
-            ceilings[s, a] = q = rewards[s, a] if count else -np.inf
-            policy[s] = a if q > best else policy[s]
-            longest, best = max(longest, count), max(best, q)
-        begin[s + 1] = begin[s] + longest
-    room, end = begin[states], np.empty(states, np.uint32)
-    rows = Followed(np.empty(room), np.empty(room, np.uint32), begin, end, np.empty(states), policy)
-    for s in range(states):
-        _adopt(moves, rewards, rows, s, policy[s])
+    _survey(moves, rewards, ceilings, begin, policy)
+    data, indices = np.empty(begin[-1]), np.empty(begin[-1], np.uint32)
+    rows = Followed(data, indices, begin, np.empty(states, np.uint32), np.empty(states), policy)
+    _adopt_all(moves, rewards, rows)
     return rows
 
 
+@lean_kernel
+def _survey(
+    moves: Csr, rewards: np.ndarray, ceilings: np.ndarray, begin: np.ndarray, policy: np.ndarray
+) -> None:
+    """Estimated models often fill in rare actions with one long row; its repeats are ruled out."""
+    states, actions = rewards.shape
+    for s in range(states):
+        longest, best, choice, widest = 0, -np.inf, 0, 0
+        for a in range(actions):
+            count: Any = np.int64(moves.indptr[s * actions + a + 1] - moves.indptr[s * actions + a])
+            if count >= _LONG and count >= longest:
+                alike = count == longest and rewards[s, a] <= rewards[s, widest]
+                if alike and _repeats(moves, s * actions + a, s * actions + widest):
+                    count = 0
+                else:
+                    widest = a
+            ceilings[s, a] = q = rewards[s, a] if count else -np.inf
+            longest, best, choice = max(longest, count), max(best, q), a if q > best else choice
+        begin[s + 1], policy[s] = begin[s] + longest, choice
+
+
+@lean_kernel
+def _adopt_all(moves: Csr, rewards: np.ndarray, rows: Followed) -> None:
+    states, actions = rewards.shape
+    for s in range(states):
+        soon = min(s + 16, states - 1)
+        _fetch(moves.data, moves.indices, moves.indptr[soon * actions + rows.policy[soon]] - _AHEAD)
+        _adopt(moves, rewards, rows, s, rows.policy[s])
+
+
 @lean_inline
-def _adopt(moves: Csr, rewards: np.ndarray, rows: Followed, s: int, a: int) -> None:
+def _adopt(moves: Csr, rewards: np.ndarray, rows: Followed, s: Any, a: Any) -> None:
     pair, place = np.uint64(s * rewards.shape[1] + a), np.uint64(rows.begin[s])
     for k in range(np.uint64(moves.indptr[pair]), np.uint64(moves.indptr[pair + _ONE])):
         rows.data[place], rows.indices[place] = moves.data[k], moves.indices[k]
@@ -116,7 +139,8 @@ def improve(
     evaluate(rows, discount, values, updated, 1, first, last)
     for s in range(np.uint64(first), np.uint64(last)):
         best = updated[s]
-        own = choice = np.uint64(rows.policy[s])
+        own: Any = np.uint64(rows.policy[s])
+        choice = own
         ceilings[s, own], contested = -np.inf, False
         for a in range(actions):
             ceilings[s, a] += rise
@@ -126,6 +150,7 @@ def improve(
             continue
         for a in range(actions):
             begin, end = indptr[s * actions + a], indptr[s * actions + a + _ONE]
+            _fetch(data, indices, begin)
             if begin < end and (end - begin < _LONG or ceilings[s, a] > best):
                 q = rewards[s, a] + discount * _mean(data, indices, begin, end, values)
                 ceilings[s, a] = q
@@ -147,9 +172,12 @@ def evaluate(
 ) -> None:
     """updated = r + γ P values for the policy; each further sweep goes the other way."""
     data, indices, begin, end, rewards, _ = rows
+    large = len(data) > _CACHED
     for sweep in range(sweeps):
         source, target = (updated, values) if sweep % 2 else (values, updated)
         for s in range(np.uint64(first), np.uint64(last)):
+            if large:
+                _fetch(data, indices, begin[s])
             target[s] = rewards[s] + discount * _mean(data, indices, begin[s], end[s], source)
 
 
@@ -167,9 +195,11 @@ def backup(
     """updated = max (r + γ P values), and the first action that attains it."""
     actions = np.uint64(rewards.shape[1])
     for s in range(np.uint64(first), np.uint64(last)):
-        best, choice = -np.inf, np.uint64(0)
+        best = -np.inf
+        choice: Any = np.uint64(0)
         for a in range(actions):
             begin, end = moves.indptr[s * actions + a], moves.indptr[s * actions + a + _ONE]
+            _fetch(moves.data, moves.indices, begin)
             if begin < end:
                 q = rewards[s, a] + discount * _mean(moves.data, moves.indices, begin, end, values)
                 choice, best = a if q > best else choice, max(best, q)
@@ -217,5 +247,5 @@ def difference(after: np.ndarray, before: np.ndarray, out: np.ndarray) -> tuple[
 
 
 @lean_inline
-def _flip(bits: np.int64) -> np.int64:
+def _flip(bits: Any) -> Any:
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)

@@ -29,7 +29,7 @@ def solve_total(model: Dynamics, tol: float, names: Names) -> Solution:
     of the same problem with each step paying a little more than any residual.
     """
     idle = end_components(model, model.allowed & (model.rewards == 0))
-    ends = idle.any(axis=1)
+    ends = idle.sum(axis=1) > 0
     usable, policy = sure_routes(model, ends)
     remedy = "give a discount under 1, a horizon, or solve for the average reward"
     if len(endless := np.flatnonzero((policy == _STOP) & ~ends)):

@@ -1,0 +1,27 @@
+"""Learn an unknown MDP by acting in it, with little regret."""
+
+from regretless.explore.baselines import E3, QLearning, RMax
+from regretless.explore.bounds import Bound, gap_bound, lower_bound, steps_to_epsilon, upper_bound
+from regretless.explore.learner import Learner
+from regretless.explore.playing import Played, play
+from regretless.explore.psrl import PSRL
+from regretless.explore.simulation import Run, simulate
+from regretless.explore.ucrl import UCRL
+
+__all__ = [
+    "E3",
+    "PSRL",
+    "UCRL",
+    "Bound",
+    "Learner",
+    "Played",
+    "QLearning",
+    "RMax",
+    "Run",
+    "gap_bound",
+    "lower_bound",
+    "play",
+    "simulate",
+    "steps_to_epsilon",
+    "upper_bound",
+]

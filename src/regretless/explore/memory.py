@@ -1,0 +1,152 @@
+"""What a learner knows, as tables of records that kernels read and write.
+
+Rewards are scaled to [0, 1] on the way in. A pair is state × actions + action.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regretless.errors import InputError
+from regretless.mdp.lean import lean_inline
+
+UCRL_KL, UCRL_L1, POSTERIOR, RMAX, EXPLICIT, Q_LEARNING = range(6)
+NEVER = 2**62
+
+
+def _record(whole: str, real: str) -> np.dtype:
+    kinds = {np.int64: whole, np.float64: real}
+    return np.dtype([(name, kind) for kind, names in kinds.items() for name in names.split()])
+
+
+# The round in progress began at `began` and ends by `deadline`. `used` places of `moves` are
+# taken; `choices` pairs are allowed. The real numbers, but for `gain`, are the learner's options.
+HEAD = _record(
+    "method actions choices time rounds began deadline used settled work",
+    "gain delta growth span prior sparse_rewards known horizon threshold epsilon discount initial",
+)
+# `action` is the policy, or −1 for a state that never occurs. The rest is the planner's.
+STATE = _record("action", "value change earlier escape")
+# The round ends when the pair to be played has `limit` visits; it was planned with `counted`.
+# Its successors are moves[begin : begin + length]. Rewards are summed less the `first`, so that a
+# constant one has no variance at all. In the plan it pays `pay`, and is worth at most `ceiling`.
+PAIR = _record(
+    "visits limit begin length allowed counted",
+    "first total squares reward radius multiplier pay ceiling",
+)
+# A successor seen `count` times, which the plan reaches with `chance`.
+MOVE = _record("after count", "chance")
+# A move that the plan imagines, to any state.
+JUMP = _record("after", "chance")
+
+
+class Memory(NamedTuple):
+    head: np.ndarray
+    states: np.ndarray
+    pairs: np.ndarray
+    moves: np.ndarray
+    jumps: np.ndarray  # pairs × a few
+
+
+_KINDS = Memory(HEAD, STATE, PAIR, MOVE, JUMP)  # type: ignore[arg-type]
+
+
+def blank(allowed: np.ndarray, method: int, jumps: int, options: dict[str, float]) -> Memory:
+    (states, actions), pairs = allowed.shape, allowed.size
+    shapes = 1, states, pairs, 64, (pairs, jumps)
+    memory = Memory(*map(np.zeros, shapes, _KINDS))
+    for name, value in dict(options, method=method, actions=actions, choices=allowed.sum()).items():
+        memory.head[name] = value
+    memory.states["action"] = np.where(allowed.any(axis=1), allowed.argmax(axis=1), -1)
+    memory.pairs["allowed"], memory.pairs["counted"] = allowed.reshape(-1), -1
+    return memory
+
+
+def roomier(memory: Memory) -> Memory:
+    return memory._replace(moves=np.concatenate([memory.moves, np.zeros_like(memory.moves)]))
+
+
+def to_columns(memory: Memory) -> list[dict[str, np.ndarray]]:
+    return [{name: table[name].copy() for name in table.dtype.names or ()} for table in memory]
+
+
+def from_columns(tables: list[dict[str, np.ndarray]]) -> Memory:
+    """Rebuild what `to_columns` gave, checking every number that a kernel uses as a place."""
+    parts = []
+    for columns, kind in zip(tables, _KINDS, strict=True):
+        parts.append(np.zeros(next(iter(columns.values())).shape, kind))
+        for name in parts[-1].dtype.names or ():
+            parts[-1][name] = columns[name]
+    head, states, pairs, moves, jumps = memory = Memory(*parts)
+    count, actions, used = len(states), int(head["actions"][0]), int(head["used"][0])
+
+    def within(values: np.ndarray, low: int, high: int) -> bool:
+        return bool(((values >= low) & (values <= high)).all())
+
+    sound = (
+        [table.ndim for table in memory] == [1, 1, 1, 1, 2]
+        and len(pairs) == len(jumps) == count * actions > 0 < jumps.shape[1]
+        and 0 <= used <= len(moves) > 0
+        and within(head["time"], 0, NEVER)
+        and within(states["action"], -1, actions - 1)
+        and ((states["action"] >= 0) == pairs["allowed"].reshape(count, -1).any(axis=1)).all()
+        and within(pairs["length"], 0, count)
+        and within(pairs["begin"], 0, used)
+        and within(pairs["begin"] + _room(pairs["length"]), 0, used)
+        and within(moves["after"], 0, count - 1)
+        and within(jumps["after"], 0, count - 1)
+    )
+    if not sound:
+        raise InputError("its counts do not fit together; restore it from a copy")
+    return memory
+
+
+def _room(lengths: np.ndarray) -> np.ndarray:
+    return np.where(lengths > 0, 2 ** np.ceil(np.log2(lengths.clip(1))), 0)
+
+
+@lean_inline
+def row(pair: Any) -> range:
+    """The places of a pair's successors, unsigned, which spares Numba a test for wrap-around."""
+    return range(np.uint64(pair.begin), np.uint64(pair.begin + pair.length))
+
+
+@lean_inline
+def mean_reward(pair: Any) -> float:
+    return min(max(pair.first + pair.total / max(pair.visits, 1), 0.0), 1.0)
+
+
+@lean_inline
+def two_rewards(pair: Any) -> tuple[float, float]:
+    """Rewards of just two values with the pair's mean and variance: `low`, and a share of ones."""
+    n, mean = max(pair.visits, 1), mean_reward(pair)
+    variance = min(max(pair.squares / n - (pair.total / n) ** 2, 0.0), mean * (1 - mean))
+    if variance == 0:
+        return mean, 0.0
+    return max(mean - variance / (1 - mean), 0.0), variance / (variance + (1 - mean) ** 2)
+
+
+@lean_inline
+def record(head: Any, pair: Any, moves: np.ndarray, reward: float, after: int) -> bool:
+    """Count one step. False, with nothing changed, if `moves` needs more room."""
+    place: Any = -1
+    for k in row(pair):
+        place = np.int64(k) if moves[k].after == after else place
+    if place < 0:
+        if pair.length & (pair.length - 1) == 0:  # a power of two: its block is full
+            room = max(1, 2 * pair.length)
+            if head.used + room > len(moves):
+                return False
+            for j in range(pair.length):
+                moves[head.used + j] = moves[pair.begin + j]
+            pair.begin, head.used = head.used, head.used + room
+        if pair.visits == 0:
+            pair.first = reward
+        place, pair.length = pair.begin + pair.length, pair.length + 1
+        moves[place].after, moves[place].count, moves[place].chance = after, 0, 0.0
+    moves[np.uint64(place)].count += 1
+    pair.visits += 1
+    pair.total += reward - pair.first
+    pair.squares += (reward - pair.first) ** 2
+    head.time += 1
+    return True

@@ -1,0 +1,158 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import brentq, linprog, minimize_scalar
+from scipy.special import rel_entr
+
+from regretless import envs
+from regretless.explore import UCRL, simulate
+from regretless.explore.confidence import all_bounds, favour_kl, favour_l1
+from regretless.mdp import MDP
+
+
+def taught(counts, values, radius):
+    """The tables of a learner whose first pair has seen these successors."""
+    agent = UCRL(states=len(counts), actions=1)
+    for after in np.repeat(np.arange(len(counts)), counts):
+        agent.observe(0, 0, 0.0, after)
+    _, states, pairs, moves, _ = agent._memory
+    states["value"], pairs["radius"] = values, radius
+    return pairs[0], moves, states, values.max()
+
+
+cases = given(st.integers(0, 10**6), st.sampled_from([1e-4, 0.05, 0.7, 5.0]))
+
+
+@cases
+def test_the_best_of_an_l1_ball_is_a_linear_programs(seed, radius):
+    rng = np.random.default_rng(seed)
+    counts, values = rng.integers(0, 6, 6) + np.eye(6, dtype=int)[0], rng.random(6)
+    seen = counts / counts.sum()
+    limits = [(0, None)] * 6 + [(0, share) for share in seen]  # what is added, and taken away
+    costs, balance = np.append(-values, values), np.repeat([[1, -1]], 6, axis=1)
+    gain = -linprog(costs, np.ones((1, 12)), [radius], balance, [0], limits).fun
+    assert favour_l1(*taught(counts, values, radius))[0] == pytest.approx(seen @ values + gain)
+
+
+@cases
+def test_the_best_of_a_kl_ball_meets_its_dual(seed, radius):
+    rng = np.random.default_rng(seed)
+    counts, values = rng.integers(0, 5, 5) ** 2 + 2 * np.eye(5, dtype=int)[0], rng.random(5)
+    weights = (counts - 1).clip(0) / (counts - 1).clip(0).sum()
+    pair, moves, states, top = taught(counts, values, radius)
+    value, jump = favour_kl(pair, moves, states, top)
+
+    def dual(log):
+        return (
+            top
+            + math.exp(log)
+            - math.exp(weights @ np.log(math.exp(log) + (top - values)) - radius)
+        )
+
+    least = minimize_scalar(dual, bounds=(-40, 8), options={"xatol": 1e-9}).fun
+    assert least - 1e-8 <= value <= least + 1e-4
+    chosen, row = jump * (values == top), moves[pair["begin"] :][: pair["length"]]
+    chosen[row["after"]] += row["chance"]
+    assert chosen.sum() == pytest.approx(1) and rel_entr(weights, chosen).sum() <= 1.011 * radius
+    assert chosen @ values == pytest.approx(value, abs=3e-3)
+
+
+def test_the_bound_on_coin_flips_is_the_bernoulli_divergences():
+    agent = UCRL(states=1, actions=1, delta=0.05)
+    for reward in [1.0] * 30 + [0.0] * 70:
+        agent.observe(0, 0, reward, 0)
+    level = math.log(8 / 0.05 * 10 * math.sqrt(101)) / 100
+    exact = brentq(lambda q: rel_entr([0.3, 0.7], [q, 1 - q]).sum() - level, 0.3, 0.999)
+    assert all_bounds(agent._memory)[0][0] == pytest.approx(exact, abs=1e-6)
+
+
+def failures(mdp, delta, runs, steps, draw_reward, confidence="kl"):
+    """In how many runs the truth leaves the sets at some step. One pair is sampled throughout."""
+    rng, failed, row = np.random.default_rng(1), 0, mdp.transitions.toarray()[0]
+    allowed = mdp.allowed
+    for _ in range(runs):
+        agent = UCRL(allowed=allowed, delta=delta, confidence=confidence)
+        for step, after in enumerate(rng.choice(len(row), steps, p=row)):
+            agent.observe(0, 0, draw_reward(rng), after)
+            if (step < 30 or step % 10 == 0) and not agent.plausible(mdp):
+                failed += 1
+                break
+    return failed
+
+
+@pytest.mark.parametrize(
+    ("row", "mean", "draw_reward"),
+    [
+        ([0.9, 0.1], 0.1, lambda rng: float(rng.random() < 0.1)),
+        ([0.5, 0.3, 0.2], 0.25, lambda rng: rng.beta(1, 3)),
+    ],
+)
+def test_a_pairs_sets_fail_no_more_than_promised(row, mean, draw_reward):
+    """δ is large so that failures are seen at all; a pair has δ/S of it."""
+    mdp = MDP(np.tile(row, (len(row), 1)), mean)
+    assert 0 < failures(mdp, 0.8, 120, 80, draw_reward) <= 120 * 0.8 / len(row)
+
+
+@pytest.mark.parametrize("confidence", ["kl", "l1"])
+@pytest.mark.parametrize("mdp", [envs.riverswim(), envs.random_mdp(6, 2, 4), envs.grid(3)])
+def test_the_truth_is_plausible_and_the_gain_optimistic(mdp, confidence):
+    gain, held = mdp.solve_average().gain[0], 0
+    for seed in range(60):
+        steps = 50 * (seed + 1)
+        run = simulate(UCRL(confidence=confidence), mdp, steps, seed=seed, noise="bernoulli")
+        held += run.learner.plausible(mdp)
+        assert run.learner.optimistic_gain_ >= gain - 1e-9
+    assert held >= 57
+
+
+def test_a_wrong_model_is_implausible():
+    agent = simulate(UCRL(), envs.riverswim(), 5000).learner
+    assert not agent.plausible(envs.riverswim(flipped=True))
+    assert not agent.plausible(envs.riverswim().with_rewards(1))
+
+
+def test_regret_on_riverswim():
+    assert simulate(UCRL(), envs.riverswim(), runs=200).regret <= 400
+    textbook = simulate(UCRL(confidence="l1"), envs.riverswim(), runs=40)
+    assert 25_000 < textbook.regret < 30_000
+    assert textbook.learner.rounds_ <= 12 * math.log2(8 * 100_000 / 12)
+
+
+def test_regret_grows_as_a_root_on_the_hardest_model_of_each_length():
+    lengths = np.array([10**4, 10**5, 10**6])
+    regrets = [
+        simulate(UCRL(), envs.lower_bound(0.1, 3 / math.sqrt(steps)), steps, runs=30).gap_regret
+        for steps in lengths.tolist()
+    ]
+    assert 0.4 < np.polyfit(np.log(lengths), np.log(regrets), 1)[0] < 0.6
+
+
+def test_regret_grows_as_a_logarithm_where_there_is_a_gap():
+    run = simulate(UCRL(), envs.lower_bound(0.1, 0.1), 10**6, runs=30)
+    early, middle, late = np.interp([10**4, 10**5, 10**6], run.times, run.gap_curves.mean(axis=0))
+    assert late - middle <= 1.5 * (middle - early) and late < 2 * early
+
+
+def test_an_unlucky_first_reward_is_not_final():
+    agent = UCRL(states=1, actions=2)
+    agent.observe(0, 0, 0.0, 0)
+    assert simulate(agent, MDP(np.ones((1, 2, 1)), [[0.9, 0.5]]), 10_000).gap_regret < 100
+
+
+def test_a_bound_on_the_span_ends_the_search_for_an_unreachable_state():
+    def late_reward(agent):
+        rewards = []
+        for _ in range(20_000):
+            rewards.append(0.5 * agent.act(0))
+            agent.observe(0, int(2 * rewards[-1]), rewards[-1], 0)
+        return np.mean(rewards[10_000:])
+
+    assert late_reward(UCRL(states=2, actions=2, span=5)) > 0.49
+
+
+def test_memory_follows_the_transitions_seen():
+    agent = simulate(UCRL(), envs.random_mdp(1000, 4, 3), 3000).learner
+    assert sum(table.nbytes for table in agent._memory) < 1_000_000  # S²A would be 32 MB
