@@ -14,6 +14,7 @@ _ROOMS = (
     "envs",
     "explore",
     "features",
+    "inverse",
     "mdp",
     "offline",
     "regression",

@@ -1,0 +1,62 @@
+"""Planning for an agent whose every choice carries unit logit noise."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from regretless.inverse import kernels
+from regretless.inverse.system import Pattern, PolicySystem
+from regretless.mdp import MDP
+from regretless.mdp.dynamics import as_csr
+from regretless.threads import spread
+
+_TOLERANCE = 1e-11  # of the Bellman residual's span, relative to the size of the values
+_MOST_ROUNDS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class SoftPlan:
+    """V = ln Σ exp Q with Q = r + γ P V, less a constant, and the policy π = exp(Q − V)."""
+
+    planner: "SoftPlanner"
+    values: np.ndarray
+    log_policy: np.ndarray
+    policy: np.ndarray
+    converged: bool
+
+    @cached_property
+    def system(self) -> PolicySystem:
+        return self.planner.system(self.policy)
+
+
+class SoftPlanner:
+    """Newton's method, V += (I − γ P_π)⁻¹ (TV − V), whose pace does not suffer as γ nears 1."""
+
+    def __init__(self, mdp: MDP, discount: float) -> None:
+        self.mdp, self.discount, self.shape = mdp, discount, mdp.shape
+        self.moves = as_csr(mdp.transitions)
+        self._pattern = Pattern(self.moves)
+
+    def system(self, policy: np.ndarray) -> PolicySystem:
+        return PolicySystem(self._pattern, policy, self.discount)
+
+    def solve(self, rewards: np.ndarray, guess: np.ndarray | None = None) -> SoftPlan:
+        """`rewards` is S × A or S × 1, and `guess` is near the values."""
+        count, paid = self.shape[0], np.empty(self.shape)
+        paid[:] = rewards
+        values, change = np.zeros(count) if guess is None else guess.copy(), np.empty(count)
+        log_policy, policy = np.empty(self.shape), np.empty(self.shape)
+        arrays = values, change, log_policy, policy
+        backup = partial(kernels.soft_backup, self.moves, paid, self.discount, *arrays)
+        size = 1 + np.abs(paid).max()
+        for _ in range(_MOST_ROUNDS):
+            # A constant changes no choice, and small values keep their digits.
+            values -= values.mean()
+            spread(backup, count, cost=len(self.moves.data) / count + 20 * self.shape[1])
+            span, enough = change.max() - change.min(), _TOLERANCE * (size + np.abs(values).max())
+            if span <= enough or self.discount == 0 or not np.isfinite(span):
+                break
+            tol = min(0.03, max(span / 10, enough / span / 10))
+            values += self.system(policy).solve(change - change.mean(), tol=tol)
+        return SoftPlan(self, values, log_policy, policy, span <= enough or self.discount == 0)

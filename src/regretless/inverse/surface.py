@@ -1,0 +1,125 @@
+"""A loss as a function of the reward weights, with its exact first and second derivatives.
+
+With r = θ·φ and the soft values V, the score of a choice is z = ∂ ln π = ∂Q − Σₐ π ∂Q, where
+
+    ∂Q = φ + γ P ∂V,    ∂V = (I − γ P_π)⁻¹ Σₐ π φ,    ∂²V = (I − γ P_π)⁻¹ Σₐ π z zᵀ.
+
+A sum Σ g z needs no ∂V: one transposed solve gives its slope in every reward, whatever the number
+of features. So the gradient is exact even where ∂V, which only shapes the steps, is rough.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regretless.inverse import kernels
+from regretless.inverse.features import mixed
+from regretless.inverse.losses import Loss, LossFunction
+from regretless.inverse.soft import SoftPlan, SoftPlanner
+from regretless.threads import spread
+
+EXACT, ROUGH = 1e-10, 1e-2  # relative residuals of linear solves
+_CHUNK_ENTRIES = 200_000
+
+
+class Surface:
+    """`features` is (S, A, k) or (S, 1, k), and `counts` is S × A."""
+
+    def __init__(
+        self, planner: SoftPlanner, features: np.ndarray, counts: np.ndarray, loss: LossFunction
+    ) -> None:
+        self.planner, self.features, self.loss = planner, features, loss
+        self.seen = np.flatnonzero(counts.any(axis=1))
+        self.counts = counts[self.seen]
+        pairs = self.seen[:, None] * counts.shape[1] + np.arange(counts.shape[1])
+        self.arrivals = planner.mdp.transitions[pairs.reshape(-1)].T
+
+    def at(self, weights: np.ndarray, near: "Point | None" = None) -> "Point":
+        """What was solved for `near` gives the first guesses."""
+        guess = None if near is None else near.plan.values
+        if near is not None and near.slopes is not None:
+            guess = guess + near.slopes @ (weights - near.weights)
+        plan = self.planner.solve(mixed(self.features, weights), guess)
+        loss = self.loss(self.counts, plan.log_policy[self.seen], plan.policy[self.seen])
+        point = Point(self, weights, plan, loss)
+        if near is not None:
+            point.slopes, point.flow = near.slopes, near.flow
+        return point
+
+
+@dataclass(eq=False)
+class Point:
+    """The plan and the loss at some weights. Derivatives are worked out when asked for."""
+
+    surface: Surface
+    weights: np.ndarray
+    plan: SoftPlan
+    loss: Loss
+    slopes: np.ndarray | None = None  # ∂V, to within `precision`
+    precision: float = np.inf
+    flow: np.ndarray | None = None  # the gradient's transposed solve, or a guess at it
+
+    @cached_property
+    def gradient(self) -> np.ndarray:
+        features, policy, seen = self.surface.features, self.plan.policy, self.surface.seen
+        slope = self.loss.slope - policy[seen] * self.loss.slope.sum(axis=1, keepdims=True)
+        self.flow = self.downstream(slope, self.flow)
+        if features.shape[1] == 1:
+            return self.flow @ features[:, 0]
+        by_reward = policy * self.flow[:, None]
+        by_reward[seen] += slope
+        return by_reward.reshape(-1) @ features.reshape(policy.size, -1)
+
+    def downstream(self, slope: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
+        """(I − γ P_πᵀ)⁻¹ γ Pᵀ slope: how Σ slope × Q changes with the reward of each state."""
+        arriving = self.surface.arrivals @ slope.reshape(-1, *slope.shape[2:])
+        arriving *= self.surface.planner.discount
+        return self.plan.system.solve(arriving, tol=EXACT, start=guess, transposed=True)
+
+    def refine(self, precision: float) -> np.ndarray:
+        """∂V, at least this precise."""
+        if self.slopes is None or self.precision > precision:
+            features = self.surface.features
+            paid = features[:, 0]
+            if features.shape[1] > 1:
+                paid = np.einsum("sa,sak->sk", self.plan.policy, features)
+            # Constants change no score, and would swamp the residual.
+            paid = paid - paid.mean(axis=0)
+            self.slopes = self.plan.system.solve(paid, tol=precision, start=self.slopes)
+            self.precision = precision
+        return self.slopes
+
+    def scores(self, states: np.ndarray, precision: float = ROUGH) -> np.ndarray:
+        """z, as states × actions × features. It means nothing for actions that are not allowed."""
+        planner, slopes, policy = self.surface.planner, self.refine(precision), self.plan.policy
+        out = np.empty((len(states), policy.shape[1], slopes.shape[1]))
+        features = self.surface.features
+        kernels.scores(planner.moves, features, planner.discount, slopes, policy, states, out)
+        return out
+
+    def gram(self, states: np.ndarray, weights: np.ndarray, precision: float = ROUGH) -> np.ndarray:
+        """Σ w z zᵀ, with w as states × actions."""
+        width = self.refine(precision).shape[1]
+        entries = weights.shape[1] * max(width, 1)
+        chunk = max(_CHUNK_ENTRIES // entries, width)
+
+        def add(first: int, last: int) -> np.ndarray:
+            total = np.zeros((width, width))
+            for start in range(first, last, chunk):
+                part = slice(start, min(start + chunk, last))
+                z = self.scores(states[part], precision).reshape(weights[part].size, width)
+                total += z.T @ (z * weights[part].reshape(-1, 1))
+            return total
+
+        return np.sum(spread(add, len(states), cost=entries * (10 + width / 8)), axis=0)
+
+    def metric(self, precision: float = ROUGH) -> np.ndarray:
+        return self.gram(self.surface.seen, self.loss.metric, precision)
+
+    def hessian(self, precision: float = ROUGH) -> np.ndarray:
+        seen, policy, _ = self.surface.seen, self.plan.policy, self.gradient
+        assert self.flow is not None
+        weights = policy * self.flow[:, None]
+        weights[seen] += self.loss.bend - policy[seen] * self.loss.slope.sum(axis=1, keepdims=True)
+        return self.gram(np.arange(len(policy)), weights, precision)

@@ -1,0 +1,173 @@
+"""Solve (I − γ P_π) X = B for one policy after another, and for many columns at once."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import splu
+
+from regretless.inverse import kernels
+from regretless.mdp.dynamics import as_csr, entry_rows
+from regretless.rows import Csr
+from regretless.threads import spread
+from regretless.value import linear_system
+
+Factors = Callable[[np.ndarray, bool], np.ndarray]
+
+_SMALL = 3000  # states: up to here it costs little to find out what a factorisation would cost
+_CYCLE = 20  # products between restarts of GMRES
+_MOST_PRODUCTS = 3000
+_MOST_BAND_ENTRIES = 30_000_000
+
+
+class Pattern:
+    """Which states are linked by some action. All policies share this, and what follows from it."""
+
+    def __init__(self, moves: Csr) -> None:
+        self.moves, self.count = moves, moves.shape[1]
+        indptr = moves.indptr[:: moves.shape[0] // self.count].astype(np.int32)
+        entries = np.ones(len(moves.data), bool), moves.indices.astype(np.int32), indptr
+        linked = sparse.csr_array(entries, shape=(self.count, self.count))
+        linked.sum_duplicates()
+        self.linked = linked + sparse.eye_array(self.count, dtype=bool, format="csr")
+        self.links = as_csr(self.linked)._replace(data=np.empty(0))
+        self.slots, self.middles = (np.empty(n, np.uint32) for n in (len(moves.data), self.count))
+        kernels.find_slots(moves, self.links, self.slots, self.middles)
+        self.defeats: Counter[int] = Counter()  # by number of columns: how often GMRES gave up
+
+    @cached_property
+    def band(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """An order that keeps linked states close, each state's place in it, and how close."""
+        order = reverse_cuthill_mckee(self.linked)
+        rank = np.argsort(order)
+        reach = rank[entry_rows(self.linked)] - rank[self.linked.indices]
+        return order, rank, int(np.abs(reach).max())
+
+    @cached_property
+    def band_places(self) -> np.ndarray:
+        """Where each entry stands in LAPACK's band storage."""
+        _, rank, width = self.band
+        rows, columns = rank[entry_rows(self.linked)], rank[self.linked.indices]
+        return columns * (3 * width + 1) + 2 * width + rows - columns
+
+    @cached_property
+    def factoring(self) -> tuple[float, str]:
+        """Roughly the nanoseconds of the quickest factorisation, and its kind."""
+        count, width = self.count, self.band[2]
+        routes = [(count**3 / 30 + 5 * count**2, "dense"), (1e5 + 3e3 * count + width**3, "sparse")]
+        if count * (3 * width + 1) <= _MOST_BAND_ENTRIES:
+            routes.append((count * (50 + 10 * width + width**2 / 4), "band"))
+        return min(routes)
+
+    def patience(self, columns: int) -> float:
+        """The products of GMRES that take about as long as a factorisation."""
+        product = 40_000 + self.linked.nnz * (1 + columns / 4) + 20 * self.count * columns
+        return min(self.factoring[0] / product, _MOST_PRODUCTS)
+
+
+class PolicySystem:
+    """I − γ P_π. It is factorised where that is cheap, and else solved by GMRES from a guess."""
+
+    def __init__(self, pattern: Pattern, policy: np.ndarray, discount: float) -> None:
+        self.pattern, count = pattern, pattern.count
+        self._links = pattern.links._replace(data=np.empty(pattern.linked.nnz))
+        self._diagonal = np.empty((count, 1))
+        places = pattern.moves, pattern.slots, pattern.middles
+        fill = partial(
+            kernels.fill_links, *places, policy, discount, self._links, self._diagonal[:, 0]
+        )
+        spread(fill, count, cost=len(pattern.slots) / count)
+        self._factors: Factors | None = None
+
+    def solve(
+        self,
+        target: np.ndarray,
+        *,
+        tol: float,
+        start: np.ndarray | None = None,
+        transposed: bool = False,
+    ) -> np.ndarray:
+        """X for a vector or a matrix B, to a residual of `tol` times that of X = 0, or better."""
+        pattern, shape = self.pattern, (self.pattern.count, target.size // self.pattern.count)
+        if not target.any():
+            return np.zeros(target.shape)
+        scaled = target.reshape(shape) if transposed else target.reshape(shape) / self._diagonal
+        answer, columns = None, shape[1]
+        cheap = pattern.count <= _SMALL and pattern.patience(columns) < _CYCLE
+        if self._factors is None and not cheap and pattern.defeats[columns] < 2:
+            guess = None if start is None else start.reshape(shape)
+            if guess is not None and transposed:
+                guess = guess * self._diagonal
+            answer = self._iterate(scaled, guess, transposed, tol)
+            pattern.defeats[columns] += answer is None
+        if answer is None:
+            self._factors = self._factors or self._factorise()
+            answer = self._factors(scaled, transposed)
+        answer = answer / self._diagonal if transposed else answer
+        return np.ascontiguousarray(answer).reshape(target.shape)
+
+    @cached_property
+    def _matrix(self) -> sparse.csr_array:
+        linked = self.pattern.linked
+        return sparse.csr_array((self._links.data, linked.indices, linked.indptr), linked.shape)
+
+    def _iterate(
+        self, target: np.ndarray, guess: np.ndarray | None, transposed: bool, tol: float
+    ) -> np.ndarray | None:
+        """GMRES on (I + L)⁻¹ (I + L + U) (I + U)⁻¹, which is symmetric Gauss–Seidel.
+
+        In Eisenstat's form, a product passes over the links only once.
+        """
+
+        def undo(upper: bool, x: np.ndarray) -> np.ndarray:
+            block = x.reshape(target.shape)
+            kernels.substitute(self._links, self.pattern.middles, upper, transposed, block)
+            return x
+
+        def product(vector: np.ndarray) -> np.ndarray:
+            ahead = undo(True, vector.copy())
+            ahead += undo(False, vector - ahead)
+            return ahead
+
+        matrix = self._matrix.T if transposed else self._matrix
+        answer = np.zeros(target.shape) if guess is None else guess.copy()
+        residual = target.copy() if guess is None else target - matrix @ answer
+        enough, products = tol * np.linalg.norm(target), 0
+        while (left := np.linalg.norm(residual)) > enough:
+            if products >= 2 * _CYCLE and products > self.pattern.patience(target.shape[1]):
+                return None
+            pulled = undo(False, residual.reshape(-1))
+            step = linear_system.solve(product, pulled, tol=enough / left, max_products=_CYCLE)
+            answer += undo(True, step.x).reshape(target.shape)
+            if step.converged:
+                break
+            residual, products = target - matrix @ answer, products + _CYCLE
+            if np.linalg.norm(residual) <= 1e-14 * np.linalg.norm(answer):
+                break  # all that is left is rounding
+        return answer
+
+    def _factorise(self) -> Factors:
+        kind = self.pattern.factoring[1]
+        if kind == "band":
+            order, rank, width = self.pattern.band
+            band = np.zeros((self.pattern.count, 3 * width + 1))
+            band.reshape(-1)[self.pattern.band_places] = self._links.data
+            lu, pivots, _ = lapack.dgbtrf(band.T, width, width, overwrite_ab=True)
+            back = partial(lapack.dgbtrs, lu, width, width)
+            return lambda target, transposed: back(target[order], pivots, int(transposed))[0][rank]
+        if kind == "dense":
+            lu, pivots, _ = lapack.dgetrf(self._matrix.toarray(order="F"), overwrite_a=True)
+            return lambda target, transposed: lapack.dgetrs(lu, pivots, target, int(transposed))[0]
+        # A dominant diagonal needs no pivoting. Minimum degree is slow on states that many reach.
+        hub = np.bincount(self.pattern.linked.indices).max() > 10 * self.pattern.count**0.5
+        factors = splu(
+            self._matrix.T,
+            "COLAMD" if hub else "MMD_AT_PLUS_A",
+            diag_pivot_thresh=0.0,
+            options={"SymmetricMode": True},
+        )
+        return lambda target, transposed: factors.solve(target, "N" if transposed else "T")
