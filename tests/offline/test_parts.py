@@ -1,5 +1,7 @@
 """The pieces of the main job against plain NumPy and SciPy."""
 
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,12 +11,12 @@ from scipy import optimize
 
 import regretless as rl
 from regretless.features.design import Design, one_hot
-from regretless.offline import bellman, tilt
+from regretless.offline import sums, tilt
 from regretless.offline.steps import Steps
 
 
-@given(st.integers(0, 1000), st.booleans())
-def test_the_system_is_lstd_and_its_adjoint(seed, direct):
+@given(st.integers(0, 1000), st.sampled_from([0, 100]), st.sampled_from([0, 4]))
+def test_the_system_is_lstd_and_its_adjoint(seed, most_direct, most_multiplied):
     rng = np.random.default_rng(seed)
     table = pl.DataFrame(
         {"episode": np.sort(rng.integers(8, size=60)), "reward": rng.normal(size=60)}
@@ -25,8 +27,8 @@ def test_the_system_is_lstd_and_its_adjoint(seed, direct):
     ratios, ridge, target = rng.random(60) * 2, rng.random(8) + 1, rng.normal(size=8)
     x = design.matrix().toarray()
     a = (x.T * ratios * steps.follows) @ (x - 0.9 * np.roll(x, -1, axis=0)) + np.diag(ridge)
-    system = bellman.System(bellman.Sums.of(design, steps, ratios), ridge)
-    system.direct = direct
+    with patch.multiple(sums, _MOST_DIRECT=most_direct, _MOST_MULTIPLIED=most_multiplied):
+        system = sums.System(sums.Sums.of(design, steps, ratios), ridge)
     np.testing.assert_allclose(a @ system.solve(target), target, atol=1e-3)
     np.testing.assert_allclose(a.T @ system.solve(target, transposed=True), target, atol=1e-3)
 

@@ -49,6 +49,8 @@ class Automatic:
         count, numbers = len(targets), len(coding.numbers)
         # Each action gets a model, whose cost is cubic in the features.
         most = min(_MOST_FEATURES, int(np.cbrt(5e8 / (actions.max() + 1))))
+        # Critics hold a block of every label's code by every dense feature.
+        most = min(most, 10**7 // (1 + sum(map(coding.size, range(numbers, len(values))))))
         budget = max(_FEWEST_FEATURES, min(most, count // _ROWS_PER_FEATURE))
         basis = Basis.fit(coding, values[:, :count], int(_SINGLE_COLUMN_SHARE * budget))
         wide = {numbers + j: coding.size(numbers + j) for j, n in enumerate(basis.levels) if not n}

@@ -26,6 +26,7 @@ class Custom:
     width: int
     centres: np.ndarray | None  # None where the matrix stays sparse
     units: np.ndarray
+    used: np.ndarray  # the columns that vary, or are ever set if sparse
 
     @classmethod
     def fit(cls, code: Any, states: pl.DataFrame, targets: np.ndarray) -> Self:
@@ -36,14 +37,15 @@ class Custom:
         width = matrix.shape[1]
         if sparse.issparse(matrix):
             units = abs(matrix).max(axis=0).toarray().ravel()
-            return cls(UserCode(code), width, None, np.where(units > 0, units, 1.0))
+            used = np.flatnonzero(units)
+            return cls(UserCode(code), width, None, units[used], used)
         if width > MOST_DENSE:
             raise InputError(
                 f"features gave {width:,} dense columns, and the limit is {MOST_DENSE:,}; "
                 "give fewer, or a SciPy sparse matrix"
             )
-        units = np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
-        return cls(UserCode(code), width, matrix.mean(axis=0), units)
+        used = np.flatnonzero(np.ptp(matrix, axis=0))
+        return cls(UserCode(code), width, matrix.mean(axis=0)[used], matrix.std(axis=0)[used], used)
 
     def transform(self, states: pl.DataFrame) -> Design:
         matrix = _call(self.source.code, states)
@@ -52,13 +54,14 @@ class Custom:
                 f"features gave {matrix.shape[1]} columns, unlike the {self.width} it gave in "
                 "learning; return the same columns, in the same storage, for every table"
             )
+        matrix = matrix[:, self.used]
         if self.centres is None:
             block = sparse.csr_array(matrix @ sparse.diags_array(1 / self.units))
             return Design.constant(matrix.shape[0], block)
         ones = np.ones((len(matrix), 1))
         dense = np.hstack([ones, (matrix - self.centres) / self.units], dtype=np.float32)
-        groups = np.append(0, np.ones(self.width, int))
-        return Design(np.ascontiguousarray(dense), groups, np.ones(1 + self.width))
+        groups = np.append(0, np.ones(len(self.used), int))
+        return Design(np.ascontiguousarray(dense), groups, np.ones(len(groups)))
 
 
 def _call(code: Any, states: pl.DataFrame) -> Any:

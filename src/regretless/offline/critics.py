@@ -16,8 +16,9 @@ import numpy as np
 
 from regretless.offline import bellman
 from regretless.offline.advantage import fit_advantages
-from regretless.offline.bellman import Following, Sums, System
+from regretless.offline.bellman import Following
 from regretless.offline.steps import FOLDS, accumulate
+from regretless.offline.sums import Sums, System
 from regretless.regression.evidence import Regression
 
 # Bias costs coverage where noise only costs width, so critics take less ridge than predicts best.
@@ -112,7 +113,7 @@ class Critic:
     def _strangers(self, fold: int, others: Sums) -> np.ndarray:
         """The few rows, if the features are a bare table, whose cell no other fold has."""
         design = self.parts[fold].design
-        strangers = design.wide @ abs(others.wide_wide.diagonal()) == 0
+        strangers = design.wide @ abs(others.wide_diagonal()) == 0
         return strangers & (design.dense.shape[1] == 1 and strangers.mean() < _FEW)
 
     def _value_ridge(self) -> np.ndarray:

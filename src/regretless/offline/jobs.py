@@ -14,12 +14,12 @@ from regretless.offline.memory import Hindsight, hindsight
 from regretless.offline.policy import Policy
 from regretless.offline.provenance import Provenance
 from regretless.offline.results import Evaluation, Improvement, Setting
-from regretless.offline.steps import LEARNING_FOLDS, Steps
+from regretless.offline.steps import LEARNING_FOLDS, MOST_ACTIONS, Steps
 from regretless.offline.trial import Trial
 from regretless.threads import serial_blas
 
-MOST_ACTIONS = 1_000
 MOST_STATE_COLUMNS = 1_000
+MOST_CHANCES = 10**9  # rows × actions, and state columns² × actions
 _FEWEST_FOR_DRAFT = 100  # episodes
 _ALIKE = 0.6  # below this correlation a draft removes too little noise to pay for its critics
 
@@ -49,7 +49,7 @@ def evaluate(
         if steps.has_tail:
             progress.info("Building features")
             critic = hindsight(log.states, steps, slice(None), features, rng)
-        judge = Judge(steps, critic, len(log.action_labels), setting.level)
+        judge = Judge(steps, critic, int(steps.actions.max()) + 1, setting.level)
         return Evaluation(**vars(judge.baseline()), setting=setting, notes=tuple(judge.notes))
 
     _check_actions(log, least=1)
@@ -152,4 +152,9 @@ def _check_actions(log: Log, least: int) -> None:
         raise InputError(
             f"{place} has {count:,} different actions, and the limit is {MOST_ACTIONS:,}; "
             "group them, or round an amount to a few levels"
+        )
+    if count * max(len(log), len(log.columns.state) ** 2) > MOST_CHANCES:
+        raise InputError(
+            f"{place}: {count:,} actions are too many for {len(log):,} rows and "
+            f"{len(log.columns.state):,} state columns; group the actions or sample the episodes"
         )

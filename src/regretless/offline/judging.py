@@ -20,6 +20,7 @@ _SUSPECT, _REFUTED = 0.99, 0.9999  # levels at which two estimates differ
 _FEWEST_PRODUCTS = 50  # effective episodes
 _FORGETFUL = 0.05  # see `Hindsight.missed`
 _WEIGHT_ERROR = 0.3
+_LONG_TAIL = 0.5
 _THIN = 50  # effective decisions
 
 progress = logging.getLogger("regretless")
@@ -39,12 +40,18 @@ class Judge:
     """Values of the logged policy and of others. `notes` gathers what the reader must know."""
 
     def __init__(self, steps: Steps, critic: Hindsight, actions: int, level: float) -> None:
-        self.steps, self.actions, self.level = steps, max(actions, 1), level
+        self.steps, self.actions, self.level = steps, actions, level
         self.design, self._forgetful = critic.design, critic.missed > _FORGETFUL
         # No return is observed after a cut, so a value there may be off by what the state misses.
-        self._slack = critic.slack * float(steps.reach @ (steps.weights == 0) / steps.start.sum())
+        cut = float(steps.reach @ (steps.weights == 0) / steps.start.sum())
+        self._slack = critic.slack * cut
         self.notes: list[str] = []
         self._rare = rare_reward(steps.rewards, steps.reach, steps.start.sum())
+        if cut * steps.discount > _LONG_TAIL:
+            self.notes.append(
+                f"About {cut * steps.discount:.0%} of the future that counts lies after the log "
+                "stops. It is modelled, and states that the log never reached may differ."
+            )
         if not steps.rewards.any():
             self.notes.append("Every reward is 0, so the log cannot say what a rare one is worth.")
 
@@ -95,7 +102,9 @@ class Judge:
     def _logged(self) -> Critic:
         """With no anchor, with that of the returns within units, and with that of all returns."""
         steps, zeros = self.steps, np.zeros(len(self.steps))
-        anchors = [zeros, accumulate(steps.start, steps.carry), steps.reach]
+        anchors = [zeros, accumulate(steps.start, steps.carry)]
+        if not steps.own.all():  # returns run on from one batch into the next
+            anchors.append(steps.reach)
         by_action = Regression(self.design, steps.weights, steps.actions, self.actions)
         return Critic(Following(self.design, steps, zeros + 1, zeros), anchors, 0, by_action)
 
@@ -110,7 +119,7 @@ class Judge:
         if np.unique(steps.folds[steps.follows]).size < 2:
             return Mean(returns.value, returns.errors, samples=0)
         progress.info("Valuing what follows the end of the log")
-        observed = self._logged.terms[2]
+        observed = self._logged.terms[-1]
         # The model stands in for the reward of a row that was cut off; put the observed one back.
         dropped = steps.reach * (1 - steps.weights)
         regression = Regression(self.design, steps.own * 1.0)
@@ -127,7 +136,7 @@ class Judge:
         steps, ratios = self.steps, policy.ratios
         anchors, pairs = [steps.start], [1]
         if steps.has_future:
-            zeros, plain, _ = self._logged.anchors
+            zeros, plain = self._logged.anchors[:2]
             pushes = np.roll(steps.carry * plain * (ratios - 1), 1)
             added = accumulate(steps.start + pushes, steps.carry)
             anchors, pairs = [zeros, added], [0, 1]

@@ -15,8 +15,9 @@ from scipy.special import chdtrc
 from regretless.features.design import Design
 from regretless.offline import bellman
 from regretless.offline.advantage import fit_advantages
-from regretless.offline.bellman import Following, System
+from regretless.offline.bellman import Following
 from regretless.offline.steps import Steps, accumulate
+from regretless.offline.sums import System
 from regretless.offline.views import Seen
 from regretless.regression.evidence import Regression
 

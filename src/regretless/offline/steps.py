@@ -9,6 +9,7 @@ import numpy as np
 from regretless.kernel import kernel
 from regretless.logs import Log
 
+MOST_ACTIONS = 1_000
 FOLDS = 5
 LEARNING_FOLDS = 3  # the others judge the policy
 _FEWEST_BATCHES, _MOST_BATCHES = 20, 200
@@ -74,11 +75,15 @@ class Steps:
         units = np.repeat(np.arange(len(order)), sizes)
         rows = np.arange(len(units)) + (bounds[order] - np.cumsum(sizes) + sizes)[units]
         own = rows < bounds[order + 1][units]
+        # The logged policy's own value can do without actions, if they are absent or amounts.
+        actions = log.actions
+        if actions is None or len(log.action_labels) > MOST_ACTIONS:
+            actions = np.zeros(len(log), np.int32)
         return cls(
             discount=discount,
             rows=rows,
             rewards=log.rewards[rows],
-            actions=np.zeros(len(rows), np.int32) if log.actions is None else log.actions[rows],
+            actions=actions[rows],
             follows=own & ~(terminated | cut)[rows],
             weights=own * weights[rows],
             own=own,

@@ -41,14 +41,18 @@ def fit_block(
         left = np.maximum(squares - explained, 1e-12 * squares)
         ridge = _RIDGES[np.argmin(cost + total * np.log(left))]
         effects = moments / (mass + ridge)
-    else:  # the likelihood treats the columns as unrelated; the solution does not
-        ridge = _RIDGES[np.argmin(cost - explained * total / squares)]
+    else:
+        # Taken one at a time, columns claim their neighbours' signal too: ‖Gram‖² / ‖diagonal‖²
+        # times too much, which one random probe measures.
+        probe = np.random.default_rng(0).choice([-1.0, 1.0], len(mass))
+        overlap = (((weights * (block @ probe)) @ block) ** 2).sum() / (mass @ mass + 1e-300)
+        ridge = _RIDGES[np.argmin(cost - explained * total / squares)] * max(overlap, 1)
         effects = solve(
             lambda w: (weights * (block @ w)) @ block + ridge * w,
             moments,
             precondition=lambda w: w / (mass + ridge),
-            tol=1e-4,
-            max_products=100,
+            tol=1e-3,
+            max_products=50,
         ).x
     variances = abs(squares - effects @ moments) / total / (mass + ridge)
     return BlockFit(effects.reshape(-1, tasks), variances.reshape(-1, tasks), ridge)
