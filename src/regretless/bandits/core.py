@@ -17,7 +17,7 @@ from regretless.errors import InputError, check_count, check_fraction
 from regretless.rows import Csr
 from regretless.storage import Saveable
 
-FLOOR = 0.005
+FLOOR = 0.002
 _ONE_TURN = slice(0, 1)
 
 
@@ -240,9 +240,10 @@ class Core(Saveable):
     def _arms_on_offer(self, arms: Any, count: int | None) -> tuple[list[Name], np.ndarray]:
         known = self._named()
         names = known.names if arms is None else checked_names(arms)
+        slots = known.slots if arms is None else known.find(names)
         if count is not None and count != len(names):
             raise InputError(f"features has {count:,} rows; give {len(names):,}, one for each arm")
-        return names, known.slots if arms is None else known.find(names)
+        return names, slots
 
     def _check_offer(self, offer: Offer) -> None:
         if self._direct is not None:

@@ -69,9 +69,9 @@ def check_values(rows: Matrix | None, name: str) -> None:
 
 
 def checked_reward(reward: Any) -> float:
-    if isinstance(reward, np.ndarray) and reward.size == 1:
+    if isinstance(reward, np.ndarray | np.generic) and reward.size == 1:
         reward = reward.item()
-    if not isinstance(reward, Real | np.bool_):
+    if not isinstance(reward, Real):
         raise InputError(f"reward is {reward!r}; give one number")
     if not -LARGEST <= reward <= LARGEST:  # type: ignore[operator]
         raise _unusable("reward", reward)

@@ -178,39 +178,49 @@ def absorb(pinned: Any, row: Any, context: Any, slot: int, reward: float, note: 
     return MAINTAIN if state.learned >= state.due else DONE
 
 
+@inline
+def _record(
+    state: Any, task: Task, t: int, scores: np.ndarray, chances: np.ndarray, trace: np.ndarray
+) -> None:
+    """Judge a decision against the logged one."""
+    logged, expected = task.logged[t], 0.0
+    for place in range(len(chances)):
+        mean = scores[place, 0] + state.origin
+        scores[place, 0] = min(max(mean, task.limits[t, 1]), task.limits[t, 2])
+        expected += chances[place] * scores[place, 0]
+    trace[t, TARGET], trace[t, EXPECTED] = chances[logged], expected
+    trace[t, PREDICTED] = scores[logged, 0]
+    trace[t, ACCEPTED] = uniform(state) < task.limits[t, 0] and trace[t, INDEX] == logged
+
+
 @kernel
-def play(pinned: Any, offer: Offer, task: Task, trace: np.ndarray, start: int) -> tuple[int, int]:
-    """Run the rounds from `start` until Python is needed. Return a status and the next round."""
-    model, offer, task = opened(pinned), unowned(offer), unowned(task)
-    state, (features, rows, contexts, slots) = model.state[0], offer
+def play(
+    pinned: Any, offer: Offer, task: Task, trace: np.ndarray, start: int, decided: bool
+) -> tuple[int, int, bool]:
+    """Run the rounds from `start`, which may be `decided` already, until Python is needed.
+
+    Return a status, and where to go on from.
+    """
+    model, offer, task, trace = opened(pinned), unowned(offer), unowned(task), unowned(trace)
+    state, (features, rows, contexts, slots), mode = model.state[0], offer, task.mode
     for t in range(start, len(task.starts) - 1):
         first, count = task.starts[t], task.starts[t + 1] - task.starts[t]
-        place, note, learns = 0 if task.mode == OWN else task.logged[t], 1, task.mode != NONE
-        if task.mode != TEACH:
+        if mode != TEACH and not (decided and t == start):
             status, scores = _score(model, offer, t, first, count, np.int64(CHOOSE))
             if status != DONE:
-                return status, t
+                return status, t, False
             chances = chances_of(scores, state.exploration)
             chosen = _drawn(chances, uniform(state))
             trace[t, INDEX], trace[t, PROBABILITY] = chosen, min(chances[chosen], 1.0)
-            if task.mode == OWN:
-                place, note = chosen, state.note
-            else:
-                trace[t, EXPECTED] = 0.0
-                for other in range(count):
-                    mean = scores[other, 0] + state.origin
-                    scores[other, 0] = min(max(mean, task.limits[t, 1]), task.limits[t, 2])
-                    trace[t, EXPECTED] += chances[other] * scores[other, 0]
-                trace[t, TARGET], trace[t, PREDICTED] = chances[place], scores[place, 0]
-                lucky = uniform(state) < task.limits[t, 0]
-                trace[t, ACCEPTED] = lucky and chosen == place
-                if task.mode == MATCHED:
-                    learns, note = lucky and chosen == place, state.note
-        if learns:
-            row = _row(features, rows[first + place] if len(rows) else first + place)
-            slot = slots[first + place] if len(slots) else 0
-            reward = task.rewards[first + place if task.mode == OWN else t]
-            status = absorb(pinned, row, _row(contexts, t), slot, reward, note)
-            if status != DONE:
-                return status, t + (status == MAINTAIN)
-    return DONE, len(task.starts) - 1
+            if mode != OWN:
+                _record(state, task, t, scores, chances, trace)
+        if mode == NONE or (mode == MATCHED and not trace[t, ACCEPTED]):
+            continue
+        place = first + (int(trace[t, INDEX]) if mode == OWN else task.logged[t])
+        row = _row(features, rows[place] if len(rows) else place)
+        slot, reward = slots[place] if len(slots) else 0, task.rewards[place if mode == OWN else t]
+        note = state.note if mode in (OWN, MATCHED) else 1
+        status = absorb(pinned, row, _row(contexts, t), slot, reward, note)
+        if status != DONE:
+            return status, t + (status == MAINTAIN), status == RETRY
+    return DONE, len(task.starts) - 1, False

@@ -61,10 +61,12 @@ class Runner:
 
     def play(self, offer: Offer, task: loops.Task, trace: np.ndarray) -> None:
         example = loops.Task(0, NO_IDS, np.empty(0), NO_IDS, np.empty((0, 3)))
-        play = self.model.pin.compile(loops.play, self._example, example, np.empty((0, 0)), 0)
-        status, t = MAINTAIN, 0
+        play = self.model.pin.compile(
+            loops.play, self._example, example, np.empty((0, 0)), 0, False
+        )
+        status, t, decided = MAINTAIN, 0, False
         while status != DONE:
-            status, t = play(self.model.pin.address, offer, task, trace, t)
+            status, t, decided = play(self.model.pin.address, offer, task, trace, t, decided)
             if status == MAINTAIN:
                 self.model.maintain()
             elif status == RETRY and self.dense:

@@ -75,6 +75,8 @@ def _catalogue_rows(
         )
         if index >= 0:
             row = rows.item(index)
-            evidence = bandit._form, runner.copied_row(catalogue.rows, row), bandit._no_row, note
+            data, indices, indptr, _ = catalogue.rows
+            entries = slice(indptr.item(row), indptr.item(row + 1))  # which are never rewritten
+            evidence = bandit._form, (indices[entries], data[entries]), bandit._no_row, note
             return Choice(index, row, probability, estimate, evidence)
     return None

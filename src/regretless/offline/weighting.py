@@ -184,7 +184,11 @@ class Sums:
         down, up = (middle - low, high - middle) if ends is None else (-low, high)
         samples = len(errors) * (self.lowest < self.highest)
         inner = interval(value, errors, samples, level, unseen=(rare * down, rare * up))
-        return Estimate(value, float(inner.low - blind * down), float(inner.high + blind * up))
+        below, above = inner.low - blind * down, inner.high + blind * up
+        if samples >= _THIN and centre is None:  # a mean lies among the rewards
+            below = max(below, min(self.lowest, value))
+            above = min(above, max(self.highest, value))
+        return Estimate(value, float(below), float(above))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[float, np.ndarray]:

@@ -24,7 +24,7 @@ GD, SVRG, SAG = range(3)
 _STATE = [
     *((name, "i8") for name in ("method", "seed", "steps", "count", "turn", "renew", "anchored")),
     ("size", "f8"),  # α, in units of 1 / (‖x‖² + λ) for the longest row x
-    ("patience", "f8"),  # GD's α falls as (patience / (patience + turn))^decay
+    ("patience", "f8"),  # α falls as (patience / (patience + age))^decay
     ("decay", "f8"),
     ("ridge", "f8"),  # nλ = ridge × n^growth
     ("growth", "f8"),
@@ -121,11 +121,9 @@ def step_size(state: Any, shrink: float) -> float:
     """α. It is 0 while every row is."""
     if state.longest == 0:
         return 0.0
-    slowing = (
-        (state.patience / (state.patience + state.turn)) ** state.decay
-        if state.method == GD
-        else 1.0
-    )
+    # SAG acts on each new row's noise until that row is drawn again, so it must slow as n grows.
+    age = state.turn if state.method == GD else state.count if state.method == SAG else 0
+    slowing = (state.patience / (state.patience + age)) ** state.decay
     return state.size * slowing / (state.longest + shrink)
 
 
@@ -173,10 +171,12 @@ def _set_anchor(descent: Descent) -> None:
 def take_steps(descent: Descent, steps: int) -> None:
     state = descent.state[0]
     shrink = shrinkage(state)
+    size = step_size(state, shrink)
     for _ in range(steps if state.count else 0):
         if state.method == SVRG and state.turn >= state.anchored:
             _set_anchor(descent)
-        size = step_size(state, shrink)
+        if state.method == GD:
+            size = step_size(state, shrink)
         i = draw(state.seed, state.turn, state.count)
         error = _error(descent, i)
         if state.method == SAG:

@@ -22,8 +22,9 @@ class Stochastic(Regressor):
         loss. That keeps the problem strongly convex when the features alone do not.
     steps: taken after each row that `partial_fit` is given.
     step_size: in units of 1 / (‖x‖² + λ) for the longest row x, so at most 1.
-    decay, patience: fast GD's step falls as (patience / (patience + steps taken))^decay. The
-        talk's is decay=1, step_size=0.25, and patience about 3.4 / λmin(XᵀX / n).
+    decay, patience: fast GD's step falls as (patience / (patience + steps taken))^decay, and
+        SAG's likewise with the rows stored. The talk's GD has decay=1, step_size=0.25,
+        and patience about 3.4 / λmin(XᵀX / n).
     """
 
     method: ClassVar[int]

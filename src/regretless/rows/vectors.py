@@ -129,6 +129,16 @@ def total(typing: Any, vector: Any) -> Any:
     return types.float64(_VECTOR), generate
 
 
+@intrinsic
+def add_in_order(typing: Any, left: Any, right: Any) -> Any:
+    """left + right, in a sum that must stay scalar: gathers are slower than plain loads."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=("nsz",))
+
+    return types.float64(types.float64, types.float64), generate
+
+
 def _define(sign: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:

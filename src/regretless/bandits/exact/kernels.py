@@ -38,7 +38,9 @@ class Exact(NamedTuple):
     state: np.ndarray
     shared: np.ndarray  # β, then Q
     own: np.ndarray  # a row for each slot: u, then P, then the columns of C
-    frame: np.ndarray  # over (z, x): the origin, the reach from it, the prior's centre and variance
+    frame: (
+        np.ndarray
+    )  # over (z, x): the origin, the reach from it, and `_bound`'s centre and weights
     pending: np.ndarray  # rows (z, x, reward, slot) that the Gram matrices have yet to receive
 
 
@@ -104,11 +106,11 @@ def _predict(
 
 
 @inline
-def _prior_variance(model: Exact, start: int, x: np.ndarray) -> float:
-    """xᵀPx before any reward, which rewards can only lower."""
+def _bound(model: Exact, start: int, x: np.ndarray) -> float:
+    """At least the variance, in O(d). It held at the last rebuild, and rewards only lower that."""
     width, sums = model.frame.shape[1], splat(0.0)
     for j in range(0, len(x), LANES):
-        away = load(x, j) - load(model.frame, 2 * width + start + j)
+        away = load(x, j) - load(model.frame, 2 * width + start + j) * splat(x[0])
         sums = sums + away * away * load(model.frame, 3 * width + start + j)
     return total(sums) * (1 + 1e-6)
 
@@ -117,28 +119,28 @@ def _prior_variance(model: Exact, start: int, x: np.ndarray) -> float:
 def score_exact(
     model: Exact, offer: Offer, t: int, first: int, count: int, purpose: int
 ) -> tuple[int, np.ndarray]:
-    """Upper confidence bounds. An arm that loses even with its prior's doubt is left at that."""
+    """Upper confidence bounds. An arm that loses even with `_bound` for its doubt is left so."""
     model, offer = unowned((model, offer))
     state, scores = model.state[0], np.empty((count, 2))
     z, x = model.pending[-1, : state.shared_size], model.pending[-2, : state.own_size]
     ready, weight = _shift(model, offer[2][t], len(z), x), optimism(state, count)
-    favourite = 0
+    own_bound, favourite, highest = _bound(model, len(z), x), 0, -np.inf
     for arm in range(count):
-        within, scores[arm, 0] = _predict(model, offer, first + arm, x, z)
+        within, mean = _predict(model, offer, first + arm, x, z)
         ready &= within
-        scores[arm, 1] = _variance(model.shared, z)
-        favourite = arm if scores[arm, 0] > scores[favourite, 0] else favourite
-    most, best = _prior_variance(model, len(z), x), -np.inf
+        scores[arm, 0] = mean
+        scores[arm, 1] = mean + weight * math.sqrt(own_bound + _bound(model, 0, z))
+        favourite, highest = (arm, mean) if mean > highest else (favourite, highest)
+    best = -np.inf
     for turn in range(count):
         arm = turn + favourite - count * (turn + favourite >= count)
-        mean, variance = scores[arm, 0], scores[arm, 1]
-        score = mean + weight * math.sqrt(variance + most)
-        if len(x) and (score >= best or purpose != CHOOSE):
-            score = mean + weight * math.sqrt(
-                variance + _variance(model.own[offer[3][first + arm]], x)
-            )
-            best = max(best, score)
-        scores[arm, 1] = score
+        if scores[arm, 1] >= best or purpose != CHOOSE:
+            _predict(model, offer, first + arm, x, z)
+            variance = _variance(model.shared, z)
+            if len(x):
+                variance += _variance(model.own[offer[3][first + arm]], x)
+            scores[arm, 1] = scores[arm, 0] + weight * math.sqrt(variance)
+            best = max(best, scores[arm, 1])
     return DONE if ready else RETRY, scores
 
 

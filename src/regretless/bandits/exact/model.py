@@ -4,6 +4,8 @@ The kernels keep the inverses by rank-one steps. Each time the data have doubled
 inverses are rebuilt from the Gram matrices, which wipes out rounding and lets the prior change.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -163,7 +165,10 @@ class ExactModel(Model):
         )
 
     def _set_prior(self) -> None:
-        """Scaled weights are independent of each other, and of the value at the mean row."""
+        """Scaled weights are independent of each other, and of the value at the mean row.
+
+        This serves as the arms' bound on their variance; the shared part's is then tightened.
+        """
         if self.settings.ridge is not None:
             self.variances[:] = 1 / self.settings.ridge
             return
@@ -190,7 +195,7 @@ class ExactModel(Model):
         gram, own = self.own_grams[slot], self.arrays.own[slot]
         sides = np.column_stack([gram[:, : self.k], gram[:, -1]])
         precision = gram[:, self.size : self.size + self.d] + prior
-        solution = _solve(precision, sides, own[self.own_size :])
+        solution = _solve(precision, sides, own[self.own_size :])[0]
         own[: self.d] = solution[:, -1]
         own[-self.k * self.own_size :].reshape(self.k, -1)[:, : self.d] = solution[:, :-1].T
         return sides[:, :-1].T @ solution
@@ -204,7 +209,9 @@ class ExactModel(Model):
                 system -= self._solve_arm(slot, prior)
         precision = system[:, :-1] + self._prior(0, self.k)
         shared = self.arrays.shared
-        shared[: self.k] = _solve(precision, system[:, -1:], shared[self.size :])[:, 0]
+        solution, lower = _solve(precision, system[:, -1:], shared[self.size :])
+        shared[: self.k] = solution[:, 0]
+        self.variances[: self.k] = _diagonal_bound(np.tril(lower), self.centre[: self.k])
 
     def _own_weights(self) -> np.ndarray:
         own = self.arrays.own[: self.slots]
@@ -244,13 +251,24 @@ def _diagonal(columns: np.ndarray, size: int) -> np.ndarray:
     return size + place_of.py_func(columns, columns)  # type: ignore[attr-defined]
 
 
-def _solve(precision: np.ndarray, sides: np.ndarray, inverse: np.ndarray) -> np.ndarray:
-    """Return precision⁻¹ sides, and pack precision⁻¹ into `inverse`."""
+def _solve(precision: np.ndarray, sides: np.ndarray, inverse: np.ndarray) -> tuple[Any, Any]:
+    """Return precision⁻¹ sides, and the lower triangle of precision⁻¹. Pack it in `inverse`."""
     factor, failed = lapack.dpotrf(precision.T, clean=False)
     jitter = 1e-14
     while failed and jitter < 1e4:  # rounding has eaten the ridge of columns that are alike
         lifted = precision + np.diag(jitter * np.abs(precision.diagonal()))
         (factor, failed), jitter = lapack.dpotrf(lifted.T, clean=False), jitter * 100
     solution = lapack.dpotrs(factor, sides)[0]
-    pack(lapack.dpotri(factor, overwrite_c=True)[0].T, inverse)
-    return solution
+    lower = lapack.dpotri(factor, overwrite_c=True)[0].T
+    pack(lower, inverse)
+    return solution, lower
+
+
+def _diagonal_bound(lower: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """Weights b with xᵀMx ≤ Σbⱼ(xⱼ − centreⱼx₀)², by Gershgorin's circles on M's correlations."""
+    mean_row = np.append(1.0, centre[1:])
+    lower[:, 0] = lower @ mean_row + mean_row @ lower - lower.diagonal() * mean_row
+    lower[0, 0] = lower[:, 0] @ mean_row
+    roots = np.sqrt(np.abs(lower.diagonal())) + 1e-150
+    np.abs(lower, out=lower)
+    return roots * (lower @ (1 / roots) + (1 / roots) @ lower - roots)

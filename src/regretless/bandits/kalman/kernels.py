@@ -22,6 +22,7 @@ from regretless.kernel import inline, kernel
 from regretless.rows import Csr
 from regretless.rows.hints import unowned
 from regretless.rows.ops import scramble
+from regretless.rows.vectors import add_in_order
 
 PRIORS = 4
 SITES = 2**14
@@ -44,8 +45,9 @@ class Kalman(NamedTuple):
     sites: np.ndarray  # ȳ, each prior's a, the precision that each has had from it, the slot
     live: np.ndarray  # whether each row is in the catalogue
     prints: np.ndarray  # the key of each row of the catalogue
-    sums: np.ndarray  # while `state.cached`, the leader's wᵀx and q for each row of the catalogue
-    holders: Csr  # for each cell, the rows of the catalogue that have it
+    sums: np.ndarray  # the leader's wᵀx and q for rows of the catalogue, over their rarer cells
+    holders: Csr  # for each of those cells, the rows that have it
+    unsummed: Csr  # the rows' other entries
 
 
 @inline
@@ -86,22 +88,9 @@ def _sums(model: Kalman, row: Row, start: int, offset: int, mask: int) -> tuple[
     mean = doubt = 0.0
     for k in range(len(row[0])):
         cell, value = (np.uint64(offset) + row[0][k]) & np.uint64(mask), row[1][k]
-        mean += value * leading[cell, 0]
+        mean = add_in_order(mean, value * leading[cell, 0])
         doubt += _doubt(value, leading[cell, 1], most)
     return mean, doubt
-
-
-@inline
-def _weigh_cache(model: Kalman, rows: Csr, count: int) -> None:
-    """Keep the catalogue's sums once they would have saved more work than they cost."""
-    state = model.state[0]
-    state.credit = min(state.credit + count, 2.0 * state.indexed)
-    if not state.cached and state.credit >= state.indexed > 0:
-        state.cached = 1
-        for i in range(state.indexed):
-            model.sums[i, 0], model.sums[i, 1] = _sums(
-                model, row_of(rows, i), 0, 0, state.shared - 1
-            )
 
 
 @kernel
@@ -116,14 +105,19 @@ def score_kalman(
         if np.uint64(rows[place]) >= np.uint64(len(model.live)) or not model.live[rows[place]]:
             return RETRY, scores
     if len(rows) and purpose != LOOK:
-        _weigh_cache(model, features, count)
-    context, cached = row_of(contexts, t), state.indexed * state.cached
+        if state.scored >= state.review:
+            return RETRY, scores
+        state.scored += count
+    context = row_of(contexts, t)
     context_key, levels = _key(context), state.shared + state.own
     weight, common = optimism(state, count), model.leading[levels, 0]
     for arm in range(count):
         i = rows[first + arm] if len(rows) else first + arm
-        if len(rows) and i < cached:
+        if len(rows) and i < len(model.sums):
             mean, doubt = model.sums[np.uint64(i), 0], model.sums[np.uint64(i), 1]
+            if len(model.unsummed.data):
+                rest = _sums(model, row_of(model.unsummed, i), 0, 0, state.shared - 1)
+                mean, doubt = mean + rest[0], doubt + rest[1]
         else:
             mean, doubt = _sums(model, row_of(features, i), 0, 0, state.shared - 1)
         slot = slots[first + arm] if len(slots) else 0
@@ -172,16 +166,22 @@ def _rescale(model: Kalman, cell: int, square: float) -> None:
 
 
 @inline
-def _publish(model: Kalman, cell: int, weight: float, variance: float) -> None:
-    """Set the leader's cell, and move the sums of the catalogue's rows that hold it."""
-    state = model.state[0]
-    change, before, most = weight - model.leading[cell, 0], model.leading[cell, 1], state.most
-    model.leading[cell, 0], model.leading[cell, 1] = weight, variance
-    if state.cached and cell < state.shared:
-        (rows, values), sums = row_of(model.holders, np.int64(cell)), model.sums
-        for k in range(len(rows)):
-            sums[rows[k], 0] += change * values[k]
-            sums[rows[k], 1] += _doubt(values[k], variance, most) - _doubt(values[k], before, most)
+def _move_sums(model: Kalman, cell: Any, weight: float, variance: float) -> None:
+    """Bring the sums of the rows that hold a cell from these values of it to the leader's."""
+    change, now = model.leading[cell, 0] - weight, model.leading[cell, 1]
+    (rows, values), sums, most = row_of(model.holders, cell), model.sums, model.state[0].most
+    for k in range(len(rows)):
+        sums[rows[k], 0] += change * values[k]
+        sums[rows[k], 1] += _doubt(values[k], now, most) - _doubt(values[k], variance, most)
+
+
+@kernel
+def sum_afresh(model: Kalman) -> None:
+    model = unowned(model)
+    for i in range(len(model.sums)):
+        model.sums[i, 0] = model.sums[i, 1] = 0.0
+    for cell in range(model.holders.shape[0]):
+        _move_sums(model, cell, 0.0, 0.0)
 
 
 @kernel
@@ -190,8 +190,6 @@ def update_kalman(
 ) -> int:
     model, row, context = unowned((model, row, context))
     state, table = model.state[0], model.cells
-    state.credit = max(state.credit - state.upkeep, 0.0)
-    state.cached *= state.credit > 0
     cells, values = _list_cells(model, row, context, slot)
     size, share = len(cells) - 2, recency(state)
     variances, work = np.empty((size + 2, PRIORS)), np.zeros((4, PRIORS))
@@ -246,7 +244,10 @@ def update_kalman(
             table[cell, PRIORS + prior] += gained / max(1 - gained * variances[k, prior], 1e-9)
         if value != 0:
             precision = 1 / variances[k, leader] + (table[cell, PRIORS + leader] - held)
-            _publish(model, cell, table[cell, leader], 1 / precision)
+            weight, variance = model.leading[cell, 0], model.leading[cell, 1]
+            model.leading[cell, 0], model.leading[cell, 1] = table[cell, leader], 1 / precision
+            if np.int64(cell) < model.holders.shape[0]:
+                _move_sums(model, np.int64(cell), weight, variance)
     return DONE
 
 
@@ -255,7 +256,6 @@ def republish(model: Kalman, keep: float) -> None:
     """Scale the evidence by `keep`, and set out the leader's cells anew."""
     state, table = model.state[0], model.cells
     levels, leader = state.shared + state.own, state.leader
-    state.cached = 0
     for cell in range(len(table)):
         if cell < levels and model.scales[cell] == 0:
             continue

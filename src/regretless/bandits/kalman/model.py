@@ -7,7 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from regretless.bandits.catalogue import Catalogue
-from regretless.bandits.kalman.kernels import PRIORS, SITES, UNSEEN, Kalman, republish, row_keys
+from regretless.bandits.kalman.kernels import (
+    PRIORS,
+    SITES,
+    UNSEEN,
+    Kalman,
+    republish,
+    row_keys,
+    sum_afresh,
+)
 from regretless.bandits.model import Layout, Model, Settings, grown, require
 from regretless.rows import Csr
 from regretless.rows.vectors import aligned_zeros
@@ -16,6 +24,7 @@ from regretless.rows.vectors import aligned_zeros
 _SIGNALS = np.array([0.12, 0.6, 3.0, 15.0])
 _LEVEL = 0.2  # an arm's intercept, as a share of that
 _CONVINCING = 2.0  # twice the log-likelihood by which a prior must beat the leader
+_PATIENCE = 256  # catalogues' worth of rows scored between two reviews, at most
 _LONGEST_WAIT = 2**14
 
 
@@ -23,9 +32,11 @@ class KalmanModel(Model):
     """The features have up to `cells` cells, as have all arms' contexts. Beyond, they share."""
 
     fields = (
-        *((name, "i8") for name in ("shared", "own", "arms", "leader", "cached", "indexed")),
-        ("credit", "f8"),  # work that the catalogue's sums have saved, in rows scored
-        ("upkeep", "f8"),  # what they cost at each reward
+        *((name, "i8") for name in ("shared", "own", "arms", "leader")),
+        ("rare", "f8"),  # the catalogue's sums cover the cells that at most this many rows hold
+        ("scored", "i8"),  # rows of the catalogue, since that was reviewed
+        ("review", "i8"),
+        ("reviewed", "i8"),
         ("norm", "f8"),  # the mean square of a scaled row
         ("assumed_norm", "f8"),
         ("most", "f8"),
@@ -47,10 +58,11 @@ class KalmanModel(Model):
             live=np.zeros(0, np.bool_),
             prints=np.zeros(0, np.uint64),
             sums=np.zeros((0, 2)),
-            holders=Csr(np.zeros(0), np.zeros(0, np.uint32), np.zeros(1, np.uint64), (0, 0)),
+            holders=_rows([], [], [0], 0),
+            unsummed=_rows([], [], [0], 0),
         )
         self.catalogue: Catalogue | None = None
-        self.printed = 0
+        self.printed, self.state["rare"] = 0, 64
         self._assume(1.0)
         self._resize(1)
 
@@ -111,27 +123,39 @@ class KalmanModel(Model):
         row_keys(rows, self.printed, self.arrays.prints)
         self.printed = rows.shape[0]
         # Until then the new rows are scored one by one.
-        if rows.shape[0] - self.state["indexed"] > len(catalogue) / 8:
+        if rows.shape[0] - len(self.arrays.sums) > len(catalogue) / 8:
             self._index(rows.shape[0])
-            self.state["cached"] = 0
+
+    def widen(self, features: Any, contexts: Any) -> None:
+        """Review which cells to keep sums of.
+
+        A cell that f of R rows hold costs f²/R to keep up at each reward, and sf/R to read if s
+        rows are scored between rewards. So it is worth keeping if f ≤ s.
+        """
+        state, count = self.state, len(self.arrays.sums)
+        if state["scored"] < state["review"]:
+            return
+        between = min(state["scored"] / max(state["learned"] - state["reviewed"], 1), count)
+        if between > 1.5 * state["rare"] or 0 < between < state["rare"] / 2:
+            state["rare"] = between
+            self._index(count)
+        state["review"] = min(2 * state["review"] + 2 * count + 1, _PATIENCE * count + 1)
+        state["scored"], state["reviewed"] = 0, state["learned"]
 
     def _index(self, count: int) -> None:
         assert self.catalogue is not None
         rows, width = self.catalogue.rows, int(self.state["shared"])
-        size = int(rows.indptr[count])
-        cells = (rows.indices[:size] & (width - 1)).astype(np.int32)
-        parts = rows.data[:size], cells, rows.indptr[: count + 1].astype(np.int64)
-        turned = sparse.csr_array(parts, shape=(count, width)).tocsc()
-        holders = Csr(
-            turned.data,
-            turned.indices.astype(np.uint32),
-            turned.indptr.astype(np.uint64),
-            (width, count),
+        indptr = rows.indptr[: count + 1].astype(np.int64)
+        data, cells = rows.data[: indptr[-1]], rows.indices[: indptr[-1]] & np.uint32(width - 1)
+        rare = (np.bincount(cells) <= self.state["rare"])[cells]
+        ends = np.append(0, np.cumsum(rare))[indptr]
+        turned = sparse.csr_array((data[rare], cells[rare], ends), shape=(count, width)).tocsc()
+        holders = _rows(turned.data, turned.indices, turned.indptr, count)
+        unsummed = _rows(data[~rare], cells[~rare], indptr - ends, width)
+        self.arrays = self.arrays._replace(
+            sums=np.empty((count, 2)), holders=holders, unsummed=unsummed
         )
-        self.arrays = self.arrays._replace(holders=holders, sums=np.zeros((count, 2)))
-        held = np.diff(turned.indptr).astype(float)
-        self.state["indexed"] = count
-        self.state["upkeep"] = held @ held / max(size, 1)
+        sum_afresh(self.arrays)
 
     def tend(self, keep: float) -> int:
         state, changed = self.state, keep < 1
@@ -145,6 +169,7 @@ class KalmanModel(Model):
                 self._assume(norm)
         if changed:
             republish(self.arrays, keep)
+            sum_afresh(self.arrays)
         return int(min(max(min(state["weight"], 8), state["weight"] / 8, 1), _LONGEST_WAIT))
 
     def weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -159,14 +184,15 @@ class KalmanModel(Model):
         )
 
     def tensors(self) -> dict[str, np.ndarray]:
-        return {"offsets": self.arrays.offsets, "sums": self.arrays.sums}
+        return {"offsets": self.arrays.offsets}
 
     def snapshot(self) -> dict[str, Any]:
         """Only the cells and sites in use."""
         arrays = self.arrays
         used = arrays.scales > 0
         used[self.state["shared"] + self.state["own"] :] = True
-        saved = super().snapshot()
+        parts = [[part.copy() for part in rows[:3]] for rows in (arrays.holders, arrays.unsummed)]
+        saved = super().snapshot() | {"index": [arrays.sums.copy(), *parts]}
         for group, places in (
             (_BY_CELL, np.flatnonzero(used)),
             (_BY_SITE, arrays.keys.nonzero()[0]),
@@ -178,11 +204,16 @@ class KalmanModel(Model):
     def restore(self, saved: dict[str, Any]) -> None:
         fixed = ("shared", "own", "arms")
         require(all(saved["state"][name] == self.state[name] for name in fixed))
-        if indexed := saved["state"]["indexed"]:
-            require(self.catalogue is not None and 0 < indexed <= self.catalogue.rows.shape[0])
-            self._index(indexed)
         super().restore(saved)
-        require(0 <= self.state["leader"] < PRIORS and 0 <= self.state["cached"] <= (indexed > 0))
+        require(0 <= self.state["leader"] < PRIORS and self.state["rare"] > 0)
+        sums, holders, unsummed = saved["index"]
+        count, width = len(sums), int(self.state["shared"])
+        require(sums.shape == (count, 2) and count <= self.printed)
+        self.arrays = self.arrays._replace(
+            sums=np.array(sums, np.float64),
+            holders=_checked_rows(holders, width * (count > 0), count),
+            unsummed=_checked_rows(unsummed, count, width),
+        )
         for group in (_BY_CELL, _BY_SITE):
             for name in group:
                 getattr(self.arrays, name)[saved[group[0] + "_used"]] = saved[name]
@@ -190,6 +221,23 @@ class KalmanModel(Model):
 
 _BY_CELL = ("cells", "leading", "scales")
 _BY_SITE = ("keys", "plays", "sites")
+
+
+def _rows(data: Any, indices: Any, indptr: Any, width: int) -> Csr:
+    parts = (
+        np.asarray(data, np.float64),
+        np.asarray(indices, np.uint32),
+        np.asarray(indptr, np.uint64),
+    )
+    return Csr(*parts, (len(indptr) - 1, width))
+
+
+def _checked_rows(parts: list[np.ndarray], count: int, width: int) -> Csr:
+    data, indices, indptr = (np.array(part).ravel() for part in parts)
+    rows = _rows(data, indices, indptr, width)
+    require(len(indptr) == count + 1 and rows.indptr[-1] == len(data) == len(indices))
+    require((rows.indptr[1:] >= rows.indptr[:-1]).all() and (rows.indices < width).all())
+    return rows
 
 
 def _table(cells: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

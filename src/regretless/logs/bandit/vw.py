@@ -14,11 +14,18 @@ from regretless.rows.picking import picked
 
 
 def is_multiline(text: bytes) -> bool:
-    """Whether these first lines are events of several lines, each with one label at most."""
-    kinds = scan(text, 0).lines["kind"]
-    events = np.cumsum(kinds == BLANK)
-    labels = np.bincount(events, kinds == LABELLED)[np.bincount(events, kinds != BLANK) > 1]
-    return bool((kinds == SHARED).any() or (len(labels) and np.median(labels) <= 1))
+    """Whether these first lines are events of several lines, with about one label each.
+
+    Such labels usually name action 0. Where they do not, blank lines must part the events.
+    """
+    lines = scan(text, 0).lines
+    kinds, events = lines["kind"], np.cumsum(lines["kind"] == BLANK)
+    sizes = np.bincount(events, kinds != BLANK)
+    labels, sizes = np.bincount(events, kinds == LABELLED)[sizes > 0], sizes[sizes > 0]
+    fits = (sizes > 1) & (labels <= 1)
+    if (lines["action"][kinds == LABELLED] > 0).all():
+        return bool((kinds == SHARED).any() or (len(fits) > 1 and fits.mean() > 0.75))
+    return bool((kinds == SHARED).any() or fits.sum() > (labels > 1).sum())
 
 
 def last_action(text: bytes) -> int:
