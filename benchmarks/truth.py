@@ -21,7 +21,7 @@ def judge(world: LoggedWorld, runs: int, seed: int, propensities: bool = True) -
     """Run `improve` with its defaults on fresh logs, and return means over the runs.
 
     `*_covered`: the interval held the truth. `false_better`: said "better" with no true gain.
-    `gain_share`: the true gain over the most that any policy could gain. `gain_width` is a median.
+    `gain_share`: the true gain over the most that any policy could gain.
     """
     logged, best = world.values(world.behaviour), world.best_values()
     rows = []
@@ -60,7 +60,7 @@ def judge(world: LoggedWorld, runs: int, seed: int, propensities: bool = True) -
             }
         )
     figures = {key: np.mean([row[key] for row in rows]) for key in rows[0]}
-    figures["gain_width"] = np.median([row["gain_width"] for row in rows])
+    figures["median_width"] = np.median([row["gain_width"] for row in rows])
     return {key: round(float(figure), 4) for key, figure in figures.items()}
 
 

@@ -86,7 +86,7 @@ def improve(
 
 @with_flags(Spelling)
 def act(
-    policy: Annotated[Path, Argument(metavar="POLICY", help="A file from `improve --out`.")],
+    policy: Annotated[Path, Argument(metavar="POLICY", help="From `improve` or `inverse`.")],
     table: Annotated[str, Argument(metavar="TABLE", help="A row for each decision to make.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: CSV on the screen.")] = None,
     seed: Annotated[int | None, Option(help="Repeat the draws. Default: fresh ones.")] = None,
@@ -98,10 +98,16 @@ def act(
         from regretless.logs import table_text, write_table
         from regretless.report.words import listed, printable
 
-        model = _load_policy(policy)
+        model = rl.load(policy)
+        if not isinstance(model, rl.Policy) and not isinstance(model, rl.inverse.TablePolicy):
+            raise InputError(
+                f"{policy} holds a {type(model).__name__}; give a file from `improve --out` or "
+                "`inverse --out`"
+            )
         states = model.read_table(table, **reading)
         decisions = model.act(states, seed=seed)
-    for column, labels in model.unseen_labels(states).items():
+    unseen = model.unseen_labels(states) if isinstance(model, rl.Policy) else {}
+    for column, labels in unseen.items():
         note = f"Note: column {column!r} has labels that the log did not: {listed(labels, 5)}"
         print(printable(note), file=sys.stderr)
     if out is None:

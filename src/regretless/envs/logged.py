@@ -58,25 +58,27 @@ class LoggedWorld:
         act, move = _sampler(self.behaviour), _sampler(self.moves.reshape(-1, len(self.start)))
         episode = np.arange(self.episodes)
         state = rng.choice(len(self.start), self.episodes, p=self.start)
-        steps: list[tuple[Array, ...]] = []
+        steps: list[dict[str, Array]] = []
+        states = []
         while len(episode) and len(steps) < self.horizon:
             action = act(state, rng)
             after = move(state * len(self.actions) + action, rng)
-            steps.append((episode, np.full(len(episode), len(steps)), state, action, after))
-            alive = ~self.terminal[after]
-            episode, state = episode[alive], after[alive]
-        rows = np.concatenate(steps, axis=1)
-        episode, step, state, action, after = rows[:, np.argsort(rows[0], kind="stable")]
-        columns = {
-            "episode": episode,
-            "step": step,
-            **self.observe(state, rng),
-            "action": np.array(self.actions)[action],
-            "propensity": self.behaviour[state, action],
-            "reward": self.draw_reward(state, action, after, rng),
-            "terminated": self.terminal[after],
-        }
-        return pl.DataFrame(columns), state
+            ended = self.terminal[after]
+            columns = {
+                "episode": episode,
+                "step": np.full(len(episode), len(steps)),
+                **self.observe(state, rng),
+                "action": np.array(self.actions)[action],
+                "propensity": self.behaviour[state, action],
+                "reward": self.draw_reward(state, action, after, rng),
+                "terminated": ended,
+            }
+            steps.append(columns)
+            states.append(state)
+            episode, state = episode[~ended], after[~ended]
+        table = {name: np.concatenate([step[name] for step in steps]) for name in steps[0]}
+        order = np.argsort(table["episode"], kind="stable")
+        return pl.DataFrame(table)[order], np.concatenate(states)[order]
 
 
 def _sampler(chances: Array) -> Callable[[Array, Rng], Array]:

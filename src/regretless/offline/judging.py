@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from regretless.intervals import Estimate
-from regretless.offline.bellman import Following
+from regretless.offline.advantage import fit_advantages
+from regretless.offline.bellman import Following, residuals
 from regretless.offline.blind_spots import Coverage, coverage, rare_reward
 from regretless.offline.critics import Critic, PolicyCritic, Terms
 from regretless.offline.means import Mean, unbounded
@@ -32,7 +33,7 @@ class Candidate:
 
     chances: np.ndarray  # actions × rows
     ratios: np.ndarray  # of its chance to the logged one, for the logged action
-    luck: np.ndarray  # see `Following`
+    luck: np.ndarray | None  # on the learning rows, if its learner told; see `Following`
     first_fold: int
 
 
@@ -145,11 +146,22 @@ class Judge:
                     [*anchors, accumulate(steps.start, steps.carry * ratios)],
                     [0, 1, 1],
                 )
-        following = Following(self.design, steps, ratios, policy.luck)
+        following = Following(self.design, steps, ratios, self._luck(policy))
         critic = PolicyCritic(
             following, anchors, policy.first_fold, policy.chances, self._logged, pairs
         )
         return [(new, self._logged.terms[k]) for new, k in zip(critic.terms, pairs, strict=True)]
+
+    def _luck(self, policy: Candidate) -> np.ndarray:
+        held, luck = self.steps.span(policy.first_fold, FOLDS), np.zeros(len(self.steps))
+        if policy.luck is not None:
+            luck[: held.start] = policy.luck
+        elif held.start:
+            errors = residuals(self.steps, self._logged.values)
+            scale = errors.std() or 1.0
+            own = fit_advantages(self._logged.by_action.without(held), errors / scale)[1]
+            luck[: held.start] = scale * own.residuals[: held.start]
+        return luck
 
     def _gains(
         self, policy: Candidate, draft: Candidate | None, multiplying: bool

@@ -42,11 +42,12 @@ class Mean:
         """
         if self.samples < _FEWEST_PER_CONTROL * len(controls):
             return self
-        shared = np.column_stack([here.errors for here, _ in controls])
-        slopes = np.linalg.lstsq(shared, self.errors)[0].clip(-1, 1)
+        zeros = [here.plus(overall, -1) for here, overall in controls]
+        # The slopes of least variance. A control that went wild on any fold gets none.
+        shared = np.column_stack([zero.errors for zero in zeros])
         result = self
-        for slope, (here, overall) in zip(slopes, controls, strict=True):
-            result = result.plus(here.plus(overall, -1), -float(slope))
+        for slope, zero in zip(np.linalg.lstsq(shared, self.errors)[0], zeros, strict=True):
+            result = result.plus(zero, -float(slope.clip(-1, 1)))
         return result
 
     def estimate(self, level: float, unseen: tuple[float, float] = (0.0, 0.0)) -> Estimate:

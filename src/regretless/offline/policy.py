@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import check_count
 from regretless.features.custom import Custom
 from regretless.logs import Label, as_frame, read_allowed, read_states, read_table
+from regretless.logs.drawing import with_decisions
 from regretless.offline.behaviour import Behaviour
 from regretless.offline.provenance import Provenance
 from regretless.offline.tilt import Tilt
@@ -79,15 +79,4 @@ class Policy(Saveable):
         repeat their draws, and the propensities would then be untrue.
         """
         frame = as_frame(table)
-        rng = np.random.default_rng(None if seed is None else check_count("seed", seed))
-        chances = self.probabilities(frame)
-        edges = chances.cumsum(axis=1)
-        drawn = (edges <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
-        kept = {
-            name: column
-            for name, column in frame.to_dict().items()
-            if name.strip().lower() not in ("action", "propensity")
-        }
-        action = pl.Series(self.actions).gather(drawn)
-        propensity = chances[np.arange(len(drawn)), drawn]
-        return pl.DataFrame({**kept, "action": action, "propensity": propensity})
+        return with_decisions(frame, self.actions, self.probabilities(frame), seed)

@@ -61,10 +61,7 @@ class Trial:
     ) -> Candidate:
         """`chances` is actions × rows; `luck` is for the rows that it was learned on."""
         ratios = self._taken(chances) / self._propensities(self._judging_behaviour[1])
-        padded = np.zeros(len(ratios))
-        if luck is not None:
-            padded[: len(luck)] = luck
-        return Candidate(chances, ratios, padded, first_fold)
+        return Candidate(chances, ratios, luck, first_fold)
 
     def compare(
         self, policy: Candidate, draft: Candidate | None = None, tilt: Tilt | None = None
