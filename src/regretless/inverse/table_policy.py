@@ -1,0 +1,44 @@
+"""An apprentice's policy over a log's columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from regretless.inverse.state_space import StateSpace
+from regretless.logs import Label, as_frame, read_table
+from regretless.logs.drawing import with_decisions
+from regretless.logs.table import Table
+from regretless.storage import Saveable, stored
+
+
+@stored("inverse.TablePolicy")
+@dataclass(frozen=True, eq=False, repr=False)
+class TablePolicy(Saveable):
+    """Made by `explain`. It is used as `regretless.Policy` is, but refuses unknown states."""
+
+    actions: tuple[Label, ...]
+    space: StateSpace
+    chances: np.ndarray  # S × A
+
+    @property
+    def state(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+        return tuple(axis.name for axis in self.space.axes)
+
+    def __repr__(self) -> str:
+        return f"TablePolicy(actions={self.actions}, state={self.state})"
+
+    def probabilities(self, table: Any) -> np.ndarray:
+        """Rows × actions, in the order of `actions`."""
+        return self.chances[self.space.places(Table(as_frame(table)))]
+
+    def read_table(self, source: Any, **spelling: Any) -> pl.DataFrame:
+        """Read a file of states with the column types of the log."""
+        return read_table(source, numbers=self.space.numbers, labels=self.space.labels, **spelling)
+
+    def act(self, table: Any, *, seed: int | None = None) -> pl.DataFrame:
+        """The table with a drawn `action` and its `propensity`, in place of any it had."""
+        frame = as_frame(table)
+        return with_decisions(frame, self.actions, self.probabilities(frame), seed)

@@ -1,0 +1,26 @@
+"""Draw an action for each row of a table, which makes it the next log."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from regretless.errors import check_count
+from regretless.logs.labels import Label
+
+
+def with_decisions(
+    frame: pl.DataFrame, actions: Sequence[Label], chances: np.ndarray, seed: int | None
+) -> pl.DataFrame:
+    """The frame with an `action` drawn from `chances` and its `propensity`, for any it had."""
+    rng = np.random.default_rng(None if seed is None else check_count("seed", seed))
+    edges = chances.cumsum(axis=1)
+    drawn = (edges <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
+    kept = {
+        name: column
+        for name, column in frame.to_dict().items()
+        if name.strip().lower() not in ("action", "propensity")
+    }
+    action = pl.Series(actions).gather(drawn)
+    propensity = chances[np.arange(len(drawn)), drawn]
+    return pl.DataFrame({**kept, "action": action, "propensity": propensity})
