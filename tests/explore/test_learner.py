@@ -1,4 +1,5 @@
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -110,6 +111,21 @@ def test_a_file_with_places_out_of_range_is_refused(tmp_path, table, column, val
     agent.save(tmp_path / "agent.rl")
     with pytest.raises(InputError):
         rl.load(tmp_path / "agent.rl")
+
+
+def test_a_file_whose_policy_is_not_allowed_is_refused(tmp_path):
+    agent = UCRL(allowed=[[1, 0]])
+    agent._memory.states["action"] = 1
+    agent.save(tmp_path / "agent.rl")
+    with pytest.raises(InputError):
+        rl.load(tmp_path / "agent.rl")
+
+
+def test_threads_may_share_a_learner():
+    agent, draws = PSRL(states=7, actions=3), np.random.default_rng(0).random((4, 2000))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda some: walk(agent, some), draws))
+    assert agent.counts_.sum() == agent.steps_ == 8000
 
 
 def test_playing_frozen_lake_nears_the_best_gain():

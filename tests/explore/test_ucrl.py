@@ -8,7 +8,7 @@ from scipy.optimize import brentq, linprog, minimize_scalar
 from scipy.special import rel_entr
 
 from regretless import envs
-from regretless.explore import UCRL, simulate
+from regretless.explore import UCRL, QLearning, simulate
 from regretless.explore.confidence import all_bounds, favour_kl, favour_l1
 from regretless.mdp import MDP
 
@@ -121,13 +121,16 @@ def test_regret_on_riverswim():
     assert textbook.learner.rounds_ <= 12 * math.log2(8 * 100_000 / 12)
 
 
-def test_regret_grows_as_a_root_on_the_hardest_model_of_each_length():
-    lengths = np.array([10**4, 10**5, 10**6])
-    regrets = [
-        simulate(UCRL(), envs.lower_bound(0.1, 3 / math.sqrt(steps)), steps, runs=30).gap_regret
-        for steps in lengths.tolist()
-    ]
-    assert 0.4 < np.polyfit(np.log(lengths), np.log(regrets), 1)[0] < 0.6
+@pytest.mark.parametrize(
+    ("learner", "low", "high"), [(UCRL(), 0.4, 0.62), (QLearning(epsilon=1), 0.95, 1.05)]
+)
+def test_the_worst_regret_over_the_lower_bound_family_grows_as_a_root(learner, low, high):
+    lengths, worlds = [5000, 500_000], [envs.lower_bound(0.1, 0.2 / 2**k) for k in range(7)]
+    first, last = (
+        max(simulate(learner, mdp, steps, runs=10).gap_regret for mdp in worlds)
+        for steps in lengths
+    )
+    assert low < math.log(last / first, 100) < high
 
 
 def test_regret_grows_as_a_logarithm_where_there_is_a_gap():

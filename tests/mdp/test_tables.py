@@ -50,7 +50,7 @@ def test_termination_in_a_live_state_ends_or_restarts(read):
         ("0.75", "-0.75", "line 2: for state 'new', action 'run' it -?.*negative"),
         ("0.75", "", "line 2: for state 'new', action 'run' it is missing"),
         ("-5", "lots", "'reward', line 6"),
-        ("0,true", "0,false", "state 'scrap' has no action"),
+        ("0,true", "0,false", "model.csv: state 'scrap' has no action"),
         ("0,true", "0,perhaps", "'terminated', line 5"),
         ("worn,fix", ",fix", "line 6: the state is missing"),
         ("next_state", "to", "no column 'next_state'"),

@@ -40,6 +40,18 @@ def test_a_time_beyond_ordinary_elimination_is_exact():
     assert times[-1] == pytest.approx(sum(steps), rel=1e-12) and times[-1] > 1e30
 
 
+def test_times_on_a_large_grid_satisfy_their_equation():
+    mdp = envs.grid(50)
+    times = mdp.hitting_times((0, 0))
+    ahead = (mdp.transitions @ times).reshape(mdp.shape).min(axis=1)
+    np.testing.assert_allclose(times[1:], 1 + ahead[1:], rtol=1e-12)
+
+
+def test_a_cycle_whose_rewards_cancel_is_not_certified():
+    P = [[[0, 1, 0], [0, 0, 1]], [[1, 0, 0], [0, 0, 1]], [[0, 0, 1], [0, 0, 1]]]
+    assert not MDP(P, [[1, 0], [-1, 0], [0, 0]]).solve(1).converged
+
+
 def test_an_infinite_diameter_is_quick_at_any_size():
     assert envs.grid(300, at_goal="stay").diameter() == math.inf
 

@@ -2,14 +2,15 @@
 
 import operator
 from numbers import Real
+from threading import Lock
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from regretless.errors import InputError, check_count
-from regretless.explore import steps
 from regretless.explore.memory import Memory, blank, from_columns, roomier, to_columns
+from regretless.explore.steps import IMPOSSIBLE, NO_ROOM, entry_points, replan
 from regretless.mdp import MDP
 from regretless.mdp.checks import Names, allowed_pairs, reward_bounds
 from regretless.storage import Saveable
@@ -42,6 +43,7 @@ class Learner(Saveable):
         self._declared = reward_bounds(reward_range)
         self._seed = None if seed is None else check_count("seed", seed)
         self._states = self._actions = 0
+        self._lock = Lock()  # kernels release the GIL, and a server may call from many threads
         if any(given is not None for given in (states, actions, allowed)):
             if states is None and actions is None and np.ndim(allowed) == 2:
                 states, actions = np.shape(allowed)
@@ -54,10 +56,11 @@ class Learner(Saveable):
         """The action to play now."""
         if type(state) is not int or not 0 <= state < self._states:
             state = self._place("state", state, self._states)
-        action = self._planned(*self._tables, state)
-        if action < 0:
-            self._check_occurs("state", state)
-            action = steps.replan(self._memory, self._rng, state)
+        with self._lock:
+            action = self._planned(*self._tables, state)
+            if action < 0:
+                self._check_occurs("state", state)
+                action = replan(self._memory, self._rng, state)
         return action
 
     def observe(self, state: int, action: int, reward: float, next_state: int) -> None:
@@ -77,11 +80,14 @@ class Learner(Saveable):
                 f"[{self._low:g}, {self._high:g}]; correct it or widen reward_range"
             )
         scaled = (reward - self._low) / (self._high - self._low)
-        while outcome := self._learn(*self._tables, state, action, scaled, next_state):
-            if outcome == steps.IMPOSSIBLE:
-                self._check_occurs("next_state", next_state)
-                raise InputError(f"state {state} does not allow action {action}; correct `allowed`")
-            self._hold(roomier(self._memory))
+        with self._lock:
+            while (
+                outcome := self._learn(*self._tables, state, action, scaled, next_state)
+            ) == NO_ROOM:
+                self._hold(roomier(self._memory))
+        if outcome == IMPOSSIBLE:
+            self._check_occurs("next_state", next_state)
+            raise InputError(f"state {state} does not allow action {action}; correct `allowed`")
 
     @property
     def steps_(self) -> int:
@@ -128,14 +134,16 @@ class Learner(Saveable):
     def __getstate__(self) -> dict[str, Any]:
         state = {name: vars(self)[name] for name in ("_method", "_options", "_declared", "_seed")}
         if self._states:
-            state["tables"], state["range"] = to_columns(self._memory), (self._low, self._high)
-            state["rng"] = self._rng.bit_generator.state
+            with self._lock:
+                state["tables"], state["range"] = to_columns(self._memory), (self._low, self._high)
+                state["rng"] = self._rng.bit_generator.state
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._method, self._options = state["_method"], state["_options"]
         self._declared, self._seed = state["_declared"], state["_seed"]
         self._states = self._actions = 0
+        self._lock = Lock()
         if "tables" in state:
             self._low, self._high = reward_bounds(state["range"]) or (0.0, 1.0)
             self._rng = np.random.default_rng(0)
@@ -161,6 +169,7 @@ class Learner(Saveable):
         """A copy with a stream of random numbers of its own."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _rng=np.random.default_rng([*entropy, self._seed or 0]))
+        twin._lock = Lock()
         twin._hold(Memory(*(table.copy() for table in self._memory)))
         return twin
 
@@ -173,7 +182,7 @@ class Learner(Saveable):
     def _hold(self, memory: Memory) -> None:
         self._memory, self._tables = memory, memory[:4]
         self._states, self._actions = len(memory.states), int(memory.head["actions"][0])
-        self._planned, self._learn = steps.entry_points()
+        self._planned, self._learn = entry_points()
 
     @property
     def _known(self) -> Memory:

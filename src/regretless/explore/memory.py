@@ -89,7 +89,8 @@ def from_columns(tables: list[dict[str, np.ndarray]]) -> Memory:
         and 0 <= used <= len(moves) > 0
         and within(head["time"], 0, NEVER)
         and within(states["action"], -1, actions - 1)
-        and ((states["action"] >= 0) == pairs["allowed"].reshape(count, -1).any(axis=1)).all()
+        and _plays_allowed(states["action"], pairs["allowed"].reshape(count, -1) != 0)
+        and not pairs["length"][pairs["allowed"] == 0].any()
         and within(pairs["length"], 0, count)
         and within(pairs["begin"], 0, used)
         and within(pairs["begin"] + _room(pairs["length"]), 0, used)
@@ -99,6 +100,11 @@ def from_columns(tables: list[dict[str, np.ndarray]]) -> Memory:
     if not sound:
         raise InputError("its counts do not fit together; restore it from a copy")
     return memory
+
+
+def _plays_allowed(policy: np.ndarray, allowed: np.ndarray) -> bool:
+    played = allowed[np.arange(len(policy)), policy]
+    return bool(np.where(policy < 0, ~allowed.any(axis=1), played).all())
 
 
 def _room(lengths: np.ndarray) -> np.ndarray:

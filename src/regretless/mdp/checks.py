@@ -117,8 +117,8 @@ def stochastic(matrix: sparse.csr_array, allowed: np.ndarray, names: Names) -> s
     """Empty the rows that are not allowed, check the rest, and take out their rounding."""
     if len(stuck := np.flatnonzero(~allowed.any(axis=1))):
         raise InputError(
-            f"state {names.states[stuck[0]]!r} has no action; if nothing follows it, give it one "
-            "that stays there and pays 0"
+            f"state {names.states[stuck[0]]!r} has no action; check its spelling, or if nothing "
+            "follows it, give it one that stays there and pays 0"
         )
     allowed, lengths = allowed.reshape(-1), np.diff(matrix.indptr)
     if lengths[~allowed].any():

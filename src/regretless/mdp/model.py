@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Real
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -107,7 +108,11 @@ class MDP(Saveable):
         from regretless.mdp.tables import read_transitions
 
         parts = read_transitions(source, start, restart, Notation(**notation))
-        return cls(**parts, reward_range=reward_range)
+        try:
+            return cls(**parts, reward_range=reward_range)
+        except InputError as error:
+            place = source if isinstance(source, str | PathLike) else "the table"
+            raise InputError(f"{place}: {error}") from None
 
     @classmethod
     def from_log(cls, log: "Log", *, restart: bool = False) -> Self:

@@ -47,7 +47,7 @@ def _mean(data: np.ndarray, indices: np.ndarray, begin: int, end: int, values: n
 
 
 @lean_inline
-def _fetch(data: np.ndarray, indices: np.ndarray, place: int) -> None:
+def _fetch(data: np.ndarray, indices: np.ndarray, place: Any) -> None:
     """Ask for the entries well ahead of `place`, which halves a sweep over main memory."""
     prefetch(data, np.int64(place) + _AHEAD)
     prefetch(data, np.int64(place) + _AHEAD + 8)
@@ -108,6 +108,8 @@ def _adopt(moves: Csr, rewards: np.ndarray, rows: Followed, s: Any, a: Any) -> N
 def _repeats(moves: Csr, pair: int, other: int) -> bool:
     """Whether two rows of one length are the same."""
     mine, theirs = np.uint64(moves.indptr[pair]), np.uint64(moves.indptr[other])
+    for soon in range(0, np.int64(moves.indptr[pair + 1] - mine), 16):
+        _fetch(moves.data, moves.indices, np.int64(mine) + soon)
     same = moves.data[mine] == moves.data[theirs]
     for k in range(np.uint64(moves.indptr[pair + 1] - mine) if same else np.uint64(0)):
         same &= moves.data[mine + k] == moves.data[theirs + k]
@@ -148,7 +150,8 @@ def improve(
         ceilings[s, own] = best
         if not contested:
             continue
-        for a in range(actions):
+        for other in range(actions - _ONE):
+            a = other + np.uint64(other >= own)
             begin, end = indptr[s * actions + a], indptr[s * actions + a + _ONE]
             _fetch(data, indices, begin)
             if begin < end and (end - begin < _LONG or ceilings[s, a] > best):

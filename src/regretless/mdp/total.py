@@ -2,6 +2,7 @@
 
 import logging
 import math
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,7 @@ from regretless.mdp.results import Solution
 
 MOST_DIAMETER_WORK = 10**10  # states × transitions
 _STOP = -1
+_PLAIN_ROUNDS = 2
 
 
 class _EndlessRewardError(Exception):
@@ -97,7 +99,7 @@ def _improve(
 
     A switch for a strict gain keeps a policy sure to stop, unless it finds endless reward.
     """
-    states, tried = np.arange(len(policy)), set()
+    costly, tried = (model.rewards[usable] < 0).all(), set()
     while True:
         tried.add(hash(policy.tobytes()))
         going = policy != _STOP
@@ -105,15 +107,31 @@ def _improve(
         values = ChainSystem(chain, among=going).solve(rewards)
         if values.min() >= enough:
             return values, policy, len(tried)
-        worth = np.where(usable, model.q_values(values, 1.0), -np.inf)
-        own = np.where(going, worth[states, policy], 0.0)
-        noise = 16 * EPSILON * (np.abs(values) + model.reward_size)
-        better = np.where(worth.max(axis=1) > own + noise, worth.argmax(axis=1), policy)
+        better = _greedy(model, usable, policy, values)
+        if (better != policy).any() and costly and len(tried) > _PLAIN_ROUNDS:
+            # A better route spreads by one state a round; sweeps are far cheaper than rounds.
+            ahead = values
+            for _ in range(math.isqrt(len(values))):
+                ahead = np.where(going, reduce(np.maximum, _worth(model, usable, ahead).T), 0.0)
+            better = _greedy(model, usable, better, ahead)
         if (better != policy).any():
             better = _without_traps(model, better, policy)
         if hash(better.tobytes()) in tried:
             return values, policy, len(tried)
         policy = better
+
+
+def _worth(model: Dynamics, usable: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(usable, model.q_values(values, 1.0), -np.inf)
+
+
+def _greedy(
+    model: Dynamics, usable: np.ndarray, policy: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    worth = _worth(model, usable, values)
+    own = np.where(policy == _STOP, 0.0, worth[np.arange(len(policy)), policy])
+    noise = 16 * EPSILON * (np.abs(values) + model.reward_size)
+    return np.where(worth.max(axis=1) > own + noise, worth.argmax(axis=1), policy)
 
 
 def _without_traps(model: Dynamics, better: np.ndarray, policy: np.ndarray) -> np.ndarray:
