@@ -53,10 +53,8 @@ def main() -> None:
         harness.report("news", name, seconds, **figures)
     errors.set(title="Tracking error", xlabel="Round n", ylabel="Distance from the exact solution")
     errors.legend(frameon=False)
-    times.set(
-        title=f"Runtime of {args.rounds:,} rounds, d = {args.width:,}", xlabel="ms", xscale="log"
-    )
-    times.set_xlim(right=30 * times.get_xlim()[1])
+    times.set(title=f"Runtime of {args.rounds:,} rounds, d = {args.width:,}", xlabel="ms")
+    times.set_xlim(right=1.8 * times.get_xlim()[1])
     times.invert_yaxis()
     figure.savefig(Path(args.out), metadata={"Date": None} if args.out.endswith("svg") else None)
 

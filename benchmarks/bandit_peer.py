@@ -23,7 +23,7 @@ SETTINGS = {
 def words(row: Any) -> str:
     if isinstance(row, np.ndarray):
         return " ".join(f"{j}:{value:.6g}" for j, value in enumerate(row.tolist()))
-    return " ".join(f"{j}:{value:.6g}" for j, value in zip(row.indices, row.data, strict=True))
+    return " ".join(f"{j}:{value:.6g}" for j, value in zip(row.col, row.data, strict=True))
 
 
 def items(problem: Problem) -> list[str]:

@@ -29,10 +29,10 @@ from bandit_workloads import Problem
 
 from regretless import bandits
 
-ALPHAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+ALPHAS = (0.01, 0.03, 0.1, 0.3, 1.0)
 VW = [
     f"-q sa -b 22 --gamma_scale {gamma} -l {rate}"
-    for gamma, rate in product((10, 100, 1000), (0.03, 0.1, 0.3, 1, 3))
+    for gamma, rate in product((10, 300, 10_000), (0.01, 0.03, 0.1, 0.3, 1))
 ]
 
 

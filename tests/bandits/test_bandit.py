@@ -251,6 +251,7 @@ def test_every_storage_gives_the_same_choices(make, world):
         *(sparse.csr_array, sparse.csr_matrix, sparse.coo_array),
         lambda x: sparse.csr_array(x.astype(np.float32)),
         lambda x: x.astype(">f8"),
+        lambda x: sparse.csr_array(x.astype(int)),
     ):
         world.offers["features"] = [storage(x) for x in features]
         runs.append(world.play(make(seed=0), range(80)))

@@ -31,8 +31,21 @@ def test_epsilon_greedy_explores_a_tenth_of_the_time():
     assert set(run.probabilities[1000:].round(9)) == {0.025, 0.925}
 
 
-def test_without_names_each_distinct_row_is_an_arm():
-    bandit, rng = Thompson(seed=0), np.random.default_rng(0)
+def test_without_names_each_place_is_an_arm():
+    bandit, offers = UCB1(seed=0), np.random.default_rng(0).normal(size=(300, 4, 2))
+    for index, offer, rewards in zip(
+        simulate(UCB1(seed=0), REWARDS[:300], features=offers).indices,
+        offers,
+        REWARDS,
+        strict=False,
+    ):
+        choice = bandit.choose(offer)
+        assert choice.arm == choice.index == index
+        bandit.learn(choice, rewards[index])
+
+
+def test_on_request_each_distinct_row_is_an_arm():
+    bandit, rng = Thompson(by_features=True, seed=0), np.random.default_rng(0)
     for rewards in REWARDS[:1500]:
         order = rng.permutation(4)
         choice = bandit.choose(np.eye(4)[order])

@@ -96,3 +96,16 @@ def test_phi_reaches_its_fixed_point_on_frozen_data():
         bandit.choose(arms)
         mean += bandit._model.arrays.phi / 5000
     np.testing.assert_allclose(mean, np.linalg.solve(x.T @ x, arms.T).T, atol=0.002)
+
+
+def test_a_row_indexed_out_of_a_sparse_matrix_is_a_context():
+    contexts = sparse.random_array((50, 400), density=0.05, format="csr", rng=0)
+    bandit = FastLinUCB(arms=2, seed=0).fit(np.arange(50.0), contexts=contexts, arms=[0, 1] * 25)
+    expected = bandit.estimates(context=contexts.toarray()[7])
+    for context in (contexts[7], contexts[[7]], contexts[7].tocsr(), contexts[[7]].tocsc()):
+        np.testing.assert_array_equal(bandit.estimates(context=context), expected)
+
+
+def test_a_fit_chooses_its_model_anew():
+    bandit = FastLinUCB().fit([1.0], features=[[1.0]])
+    assert bandit.fit([1.0], features=sparse.eye_array(1, 80_000)).weights_.shape == (80_000,)

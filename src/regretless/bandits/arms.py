@@ -70,7 +70,8 @@ class Arms:
     def add(self, names: list[Name]) -> None:
         for name in names:
             self.slot_of[name] = self.free.pop() if self.free else len(self.slot_of)
-        self._list()
+        if names:
+            self.names, self.slots = self.names + names, np.append(self.slots, self.find(names))
 
     def remove(self, names: list[Name]) -> list[int]:
         """Return the slots that are now free."""

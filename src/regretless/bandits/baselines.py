@@ -1,7 +1,7 @@
 """Bandits that ignore features and context, against which to measure those that use them.
 
 They take named `arms`, try each once, and otherwise work as `LinUCB` does. Made without `arms`,
-they take each distinct row of `features` for an arm.
+they take each place in the offer for an arm, or with `by_features` each distinct row.
 """
 
 from typing import Any, ClassVar
@@ -28,15 +28,17 @@ class _Baseline(Bandit):
         arms: Any = None,
         exploration: float | None = None,
         half_life: float | None = None,
+        by_features: bool = False,
         seed: int | None = None,
     ) -> None:
         share = self._floor if exploration is None else exploration
         super().__init__(arms=arms, exploration=share, half_life=half_life, seed=seed)
-        self._method = {"unnamed": arms is None}
+        self._method = {"unnamed": arms is None, "by_features": bool(by_features)}
 
     def _offer(self, features: Any, context: Any, rows: Any, arms: Any) -> tuple[Offer, int, Any]:
         if self._method["unnamed"] and features is not None and arms is None and rows is None:
-            arms = names_of(checked_matrix(features, "features"))
+            table = checked_matrix(features, "features")
+            arms = names_of(table) if self._method["by_features"] else range(table.shape[0])
             if arms:
                 self._take_on(list(dict.fromkeys(arms)), 0, 0)
         return super()._offer(features, context, rows, arms)

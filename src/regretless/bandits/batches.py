@@ -99,12 +99,13 @@ class Batches(Core):
     def _take_on(self, names: list[Name] | None, width: int, context_width: int) -> np.ndarray:
         """Build or check the model, add the arms that are new, and return the arms' slots."""
         arms = self._arms
-        if names is not None and arms is None:
-            if self._form is not None or self._catalogue is not None:
-                self._named()
-            arms = Arms()
-            arms.room_with(names)
-            arms.add(names)
+        if names is not None and self._form is None and self._catalogue is None:
+            # The first arms help to choose the model, and are kept only if it can be built.
+            arms = Arms() if arms is None else Arms.restored(arms.snapshot())
+            arms.room_with(new := [name for name in names if name not in arms.slot_of])
+            arms.add(new)
+        elif names is not None:
+            self._named()
         if self._catalogue is not None and width != self._catalogue.width:
             raise InputError(
                 f"the log's features have {width:,} columns and the catalogue's "

@@ -64,3 +64,7 @@ class FastLinUCB(Bandit):
     def _snapshot(self) -> dict[str, Any]:
         used = None if self._form is None else "exact" if self._runner.dense else "kalman"
         return super()._snapshot() | {"method": self._method | {"used": used}}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        afresh = {"used": None} if saved["widths"] is None else {}
+        super().__setstate__(saved | {"method": saved["method"] | afresh})

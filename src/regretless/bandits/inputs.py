@@ -17,7 +17,7 @@ from regretless.rows.storages import as_csr, as_floats
 
 Matrix = np.ndarray | Csr
 
-_FLOAT, _INDEX = np.dtype(np.float64), np.dtype(np.int32)
+_FLOAT, _INDICES = np.dtype(np.float64), (np.dtype(np.int32), np.dtype(np.int64))
 _CSR = (sparse.csr_array, sparse.csr_matrix)
 
 
@@ -71,7 +71,7 @@ def check_values(rows: Matrix | None, name: str) -> None:
 def checked_reward(reward: Any) -> float:
     if isinstance(reward, np.ndarray | np.generic) and reward.size == 1:
         reward = reward.item()
-    if not isinstance(reward, Real):
+    if not isinstance(reward, int | Real):
         raise InputError(f"reward is {reward!r}; give one number")
     if not -LARGEST <= reward <= LARGEST:  # type: ignore[operator]
         raise _unusable("reward", reward)
@@ -99,11 +99,10 @@ def positive(name: str, value: Any, *, zero: bool = False) -> float | None:
 
 def _sparse(value: Any, name: str) -> Csr:
     shape = value.shape if value.ndim == 2 else (1, value.shape[0])
-    if type(value) in _CSR and value.data.dtype is _FLOAT and shape[1] < 2**31:
-        data, indices, indptr = parts = value.data, value.indices, value.indptr
-        plain = all(part.ndim == 1 and part.flags.c_contiguous for part in parts)
-        if plain and indices.dtype is indptr.dtype is _INDEX and _is_sound(*parts, *shape):
-            return Csr(data, indices.view(np.uint32), indptr.astype(np.uint64), shape)
+    if (parts := _parts(value)) is not None and _is_sound(*parts, *shape):
+        data, indices, indptr = parts
+        unsigned = indices.view(np.uint32) if indices.itemsize == 4 else indices.astype(np.uint32)
+        return Csr(data, unsigned, indptr.astype(np.uint64), shape)
     rows = as_csr(as_rows(value if value.ndim == 2 else value.reshape(shape), name))
     rows = rows._replace(data=rows.data.astype(np.float64, copy=False))
     if not _all_within(rows.data):
@@ -111,6 +110,26 @@ def _sparse(value: Any, name: str) -> Csr:
         row = np.searchsorted(rows.indptr, place, side="right") - 1
         raise _unusable(f"{name}, row {row}, column {rows.indices[place]}", rows.data[place])
     return rows
+
+
+def _parts(value: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The data, indices and indptr of a CSR matrix, or of a row that was indexed out of one."""
+    if type(value) in _CSR:
+        data, indices, indptr = value.data, value.indices, value.indptr
+    elif type(value) is sparse.coo_array and value.ndim == 1:
+        data, (indices,) = value.data, value.coords
+        indptr = np.array([0, len(data)], indices.dtype)
+    else:
+        return None
+    if (
+        data.ndim == indices.ndim == indptr.ndim == 1
+        and data.dtype.kind in "biuf"
+        and indices.dtype is indptr.dtype in _INDICES
+        and value.shape[-1] < 2**32
+    ):
+        plain = np.ascontiguousarray
+        return plain(data, _FLOAT), plain(indices), plain(indptr)
+    return None
 
 
 def _unusable(place: str, value: Any) -> InputError:

@@ -21,7 +21,8 @@ from regretless.bandits.exact.kernels import (
     score_sampled,
     update_exact,
 )
-from regretless.bandits.kalman.kernels import Kalman, row_of, score_kalman, update_kalman
+from regretless.bandits.kalman.kernels import Kalman, row_of, score_kalman
+from regretless.bandits.kalman.learning import update_kalman
 from regretless.bandits.model import CHOOSE, DONE, MAINTAIN, RETRY, Offer
 from regretless.bandits.phases import Phases, score_phases, update_phases
 from regretless.bandits.pinning import opened

@@ -1,5 +1,6 @@
 """The command that compares bandits on a log."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -64,12 +65,15 @@ def bandit(
         if format == "table" or (format is None and is_table(log)):
             if actions is not None or skip_malformed:
                 raise InputError(f"{log} is a table; leave out --actions and --skip-malformed")
-            parts: Any = as_bandit_log(read_log(log, **reading), width)
+            table = read_log(log, **reading)
+            parts: Any = as_bandit_log(table, width)
+            notes = shown.table_notes(table)
         elif reading:
             flag = "--" + next(iter(reading)).replace("_", "-")
             raise InputError(f"{flag} is for tables; leave it out, or give --format table")
         else:
             options = {"format": format, "actions": actions, "skip_malformed": skip_malformed}
+            notes = ()
             parts = partial(stream_bandit_log, log, width=width, **options)  # type: ignore[arg-type]
         given: dict[str, Any] = {"exploration": exploration, "half_life": half_life}
         contest = compare_bandits(
@@ -80,6 +84,7 @@ def bandit(
             seed=seed,
             **{name: value for name, value in given.items() if value is not None},
         )
+        contest = replace(contest, notes=(*contest.notes, *notes))
         console.write_outputs(
             {
                 out: contest.bandits[contest.best].save,

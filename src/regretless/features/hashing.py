@@ -36,12 +36,14 @@ def hash_text(texts: Iterable[str] | str, *, width: int = WIDTH, pairs: bool = F
 
 
 def hash_table(table: Any, *, width: int = WIDTH) -> Any:
-    """A CSR row for each row of a Polars frame.
+    """A CSR row for each row of a Polars or pandas frame.
 
     A number keeps its value, in the column of its name. Any other cell, a missing one too, is a 1
     in the column of its name and text.
     """
-    width, columns, values = checked_width(width), [], []
+    from regretless.logs import as_frame  # loads Polars
+
+    table, width, columns, values = as_frame(table), checked_width(width), [], []
     for series in table.iter_columns():
         if series.dtype.is_numeric():
             numbers = series.cast(float).to_numpy()

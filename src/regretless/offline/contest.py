@@ -166,7 +166,7 @@ class _Survey:
             raise InputError(f"there is no learner {name!r}; choose from {', '.join(LEARNERS)}")
         given = {**options, "arms": [] if self.named else None}
         if name in _BASELINES:
-            return _BASELINES[name](**given)
+            return _BASELINES[name](**given, by_features=not self.named)
         if name == "fast":  # it keeps every column, so that it can take new words when live
             return bandits.FastLinUCB(**given, interactions=self.crossed)
         return _LINEAR[name](

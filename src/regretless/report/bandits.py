@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from regretless.intervals import Estimate
+from regretless.logs import Log
 from regretless.offline.contest import Contest
 from regretless.report import words
 from regretless.report.page import page, section, table, tag
@@ -24,6 +25,18 @@ _MEANINGS = {
     "matched": "Each learner learns only from the rounds in which it chose as the log did.",
     "none": "The learners are judged as they stand, and learn nothing.",
 }
+
+
+def table_notes(log: Log) -> tuple[str, ...]:
+    """What became of a table's columns."""
+    columns, notes = log.columns, []
+    notes.append(f"Context: {words.listed(columns.state, 8)}.")
+    if columns.left_out:
+        reasons = [f"{name} ({why})" for name, why in columns.left_out.items()]
+        notes.append(f"Left out: {words.listed(reasons, 4)}.")
+    if log.kind != "one-step":
+        notes.append("A bandit ignores what an action does to later rows; `improve` does not.")
+    return tuple(notes)
 
 
 def record(contest: Contest) -> dict[str, Any]:

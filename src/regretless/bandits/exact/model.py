@@ -13,6 +13,7 @@ from regretless.bandits.exact.columns import Columns
 from regretless.bandits.exact.kernels import Exact, Sampled
 from regretless.bandits.model import Layout, Model, Settings, check_bytes, grown, require
 from regretless.bandits.normals import MOST_SAMPLES, normal_table
+from regretless.errors import InputError
 from regretless.rows.symmetric import pack, packed_size, place_of
 from regretless.rows.vectors import LANES, aligned_zeros, padded
 
@@ -22,6 +23,7 @@ _FAITH = 1.0  # degrees of freedom behind these guesses
 _FLAT = 1e-6  # the least ridge
 _LONGEST_WAIT = 2**18  # rewards between two rebuilds
 _PENDING = 512
+_MOST_COLUMNS = 8192
 
 
 class ExactModel(Model):
@@ -64,8 +66,11 @@ class ExactModel(Model):
 
     def _check_room(self, slots: int) -> None:
         size = 8 * (self.end + self.size) * self.size + 12 * slots * self.end * self.own_size
-        widths = f"{self.k - 1:,} features, {max(self.d - 1, 0):,} context columns"
-        check_bytes(size, f"an exact model of {widths} and {slots:,} arms", "use FastLinUCB")
+        widths = f"{self.k - 1:,} features and {max(self.d - 1, 0):,} context columns"
+        remedy = 'use FastLinUCB(method="kalman")'
+        if self.k + self.d > _MOST_COLUMNS + 2:
+            raise InputError(f"{widths} are over an exact model's {_MOST_COLUMNS:,}; {remedy}")
+        check_bytes(size, f"an exact model of {widths} for {slots:,} arms", remedy)
 
     def reserve(self, slots: int) -> None:
         if self.d and slots > len(self.own_grams):

@@ -12,17 +12,16 @@ from regretless.bandits.kalman.kernels import (
     SITES,
     UNSEEN,
     Kalman,
-    republish,
     row_keys,
-    sum_afresh,
 )
-from regretless.bandits.model import Layout, Model, Settings, grown, require
+from regretless.bandits.kalman.learning import republish, sum_afresh
+from regretless.bandits.model import Layout, Model, Settings, check_bytes, grown, require
 from regretless.rows import Csr
 from regretless.rows.vectors import aligned_zeros
 
 # Under each prior, the variance that a row's features explain, as a multiple of the noise.
-_SIGNALS = np.array([0.12, 0.6, 3.0, 15.0])
-_LEVEL = 0.2  # an arm's intercept, as a share of that
+_SIGNALS = np.array([0.12, 0.6, 2.0, 15.0])
+_LEVELS = np.array([0.024, 0.12, 0.024, 3.0])  # and likewise that of an arm's intercept
 _CONVINCING = 2.0  # twice the log-likelihood by which a prior must beat the leader
 _PATIENCE = 256  # catalogues' worth of rows scored between two reviews, at most
 _LONGEST_WAIT = 2**14
@@ -39,7 +38,7 @@ class KalmanModel(Model):
         ("reviewed", "i8"),
         ("norm", "f8"),  # the mean square of a scaled row
         ("assumed_norm", "f8"),
-        ("most", "f8"),
+        *((name, "f8") for name in ("most", "lowest", "highest")),
         *((name, "f8", PRIORS) for name in ("ridges", "level_ridges", "losses", "noises")),
     )
 
@@ -47,7 +46,9 @@ class KalmanModel(Model):
         super().__init__(layout, settings)
         self.most_cells, self.stride = _power_of_two(cells), _power_of_two(layout.context)
         self.state["shared"] = min(_power_of_two(layout.features), self.most_cells)
-        self.state["arms"], self.state["level_ridges"] = layout.arms, 1 / (_LEVEL * _SIGNALS)
+        self.state["arms"], self.state["level_ridges"] = layout.arms, 1 / _LEVELS
+        if settings.ridge is not None:
+            self.state["lowest"], self.state["highest"] = -math.inf, math.inf
         self.arrays = Kalman(
             self.record,
             *_table(0),
@@ -175,6 +176,8 @@ class KalmanModel(Model):
     def weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         state, weights = self.state, self.arrays.leading[:, 0]
         shared, own, slots = int(state["shared"]), int(state["own"]), max(self.slots, 1)
+        size = 24 * (self.layout.features + slots * self.layout.context)
+        check_bytes(size, "these weights, written out,", "use `estimates` instead")
         cells = (self.arrays.offsets[:slots, None] + np.arange(self.layout.context)) & (own - 1)
         levels = state["origin"] + weights[shared + own] + weights[shared + own + 1 :][:slots]
         return (

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from regretless.errors import InputError
 from regretless.logs.bandit.log import BanditLog
 from regretless.logs.bandit.scanning import Block
 from regretless.logs.bandit.vw_lines import BLANK, LABELLED, PROBLEMS, SHARED, Lines, scan
@@ -11,6 +12,8 @@ from regretless.logs.limits import MOST_ACTIONS
 from regretless.logs.wording import option
 from regretless.rows import Csr, as_matrix
 from regretless.rows.picking import picked
+
+_MOST_OFFERED = 2**27  # in one block
 
 
 def is_multiline(text: bytes) -> bool:
@@ -76,6 +79,10 @@ def single_line_events(
     events = lines[kept]
     offers: dict[str, Any] = {"chosen": events["action"] - 1}
     if (events["listed"] > 1).any():
+        if len(events) * actions > _MOST_OFFERED:
+            raise InputError(
+                f"{block.source}: {actions:,} actions are too many to list some of them; use the multi-line format"
+            )
         open_to = np.repeat((events["listed"] == 1)[:, None], actions, axis=1)
         open_to[(np.cumsum(kept) - 1)[owners[kept[owners]]], listed[kept[owners]] - 1] = True
         offers["chosen"] = (open_to & (np.arange(actions) < offers["chosen"][:, None])).sum(axis=1)
