@@ -49,7 +49,8 @@ class Arms:
     def __init__(self) -> None:
         self.slot_of: dict[Name, int] = {}
         self.free: list[int] = []
-        self._list()
+        self.names: list[Name] = []
+        self.slots: np.ndarray = np.empty(0, np.int64)
 
     @property
     def room(self) -> int:

@@ -20,9 +20,10 @@ from regretless.rows import Csr
 from regretless.rows.vectors import aligned_zeros
 
 # Under each prior, the variance that a row's features explain, as a multiple of the noise.
-_SIGNALS = np.array([0.12, 0.6, 2.0, 15.0])
-_LEVELS = np.array([0.024, 0.12, 0.024, 3.0])  # and likewise that of an arm's intercept
-_CONVINCING = 2.0  # twice the log-likelihood by which a prior must beat the leader
+_SIGNALS = np.array([0.012, 0.12, 2.0, 8.0])
+_LEVELS = np.array([0.01, 0.024, 0.024, 2.0])  # and likewise that of an arm's intercept
+_FIRST_LEADER = 1
+_CONVINCING = 3.0  # twice the log-likelihood by which a prior must beat the leader
 _PATIENCE = 256  # catalogues' worth of rows scored between two reviews, at most
 _LONGEST_WAIT = 2**14
 
@@ -47,6 +48,7 @@ class KalmanModel(Model):
         self.most_cells, self.stride = _power_of_two(cells), _power_of_two(layout.context)
         self.state["shared"] = min(_power_of_two(layout.features), self.most_cells)
         self.state["arms"], self.state["level_ridges"] = layout.arms, 1 / _LEVELS
+        self.state["leader"] = _FIRST_LEADER
         if settings.ridge is not None:
             self.state["lowest"], self.state["highest"] = -math.inf, math.inf
         self.arrays = Kalman(

@@ -81,7 +81,8 @@ def single_line_events(
     if (events["listed"] > 1).any():
         if len(events) * actions > _MOST_OFFERED:
             raise InputError(
-                f"{block.source}: {actions:,} actions are too many to list some of them; use the multi-line format"
+                f"{block.source}: {actions:,} actions are too many for labels that list some; "
+                "use the multi-line format"
             )
         open_to = np.repeat((events["listed"] == 1)[:, None], actions, axis=1)
         open_to[(np.cumsum(kept) - 1)[owners[kept[owners]]], listed[kept[owners]] - 1] = True
