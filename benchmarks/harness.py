@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -19,6 +19,10 @@ for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
 # These would hold NumPy's BLAS to older instructions than the processor has.
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
+
+
+# One thread's processor time is its run time on an idle machine, and is far steadier on a busy one.
+clock = process_time if THREADS == "1" else perf_counter
 
 
 def options(description: str | None, cases: Iterable[str], **sizes: float) -> argparse.Namespace:
@@ -35,13 +39,15 @@ def options(description: str | None, cases: Iterable[str], **sizes: float) -> ar
     return args
 
 
-def timed(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
+def timed(
+    work: Callable[[], Result], repeats: int = 1, now: Callable[[], float] = perf_counter
+) -> tuple[float, Result]:
     """The median seconds that `work` takes, and its last result."""
     seconds = []
     for _ in range(repeats):
-        start = perf_counter()
+        start = now()
         result = work()
-        seconds.append(perf_counter() - start)
+        seconds.append(now() - start)
     return median(seconds), result
 
 
@@ -50,3 +56,8 @@ def report(case: str, learner: str, seconds: float, **rest: object) -> None:
     line = {"case": case, "learner": learner, "seconds": seconds, **rest}
     rounded = {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in line.items()}
     print(json.dumps(rounded), flush=True)
+
+
+def computed(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
+    """As `timed`, by `clock`: for work that is all computation in this process."""
+    return timed(work, repeats, clock)

@@ -24,7 +24,6 @@ import harness
 # isort: split
 import sys
 from statistics import median
-from time import perf_counter
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -51,14 +50,14 @@ def mushroom(data: Samples) -> tuple[float, Floats]:
     info = MDPInfo(Box(0, 1, x.shape[1:]), Discrete(2), GAMMA, np.inf)
     shapes = {"input_shape": (5,), "output_shape": (2,), "n_actions": 2}
     agent = LSPI(info, EpsGreedy(0.0), shapes, TOLERANCE)
-    start = perf_counter()
+    start = harness.clock()
     agent.fit(dataset)
-    return perf_counter() - start, agent.approximator.get_weights().reshape(2, -1)
+    return harness.clock() - start, agent.approximator.get_weights().reshape(2, -1)
 
 
 def plain(data: Samples) -> tuple[float, Floats]:
     """Two-action LSPI that recomputes only what depends on the policy."""
-    start = perf_counter()
+    start = harness.clock()
     d, parts = data.features.shape[1], []
     for action in range(2):
         rows = np.flatnonzero(data.actions == action)
@@ -76,14 +75,14 @@ def plain(data: Samples) -> tuple[float, Floats]:
         weights = np.linalg.solve(a.reshape(2 * d, -1), b.ravel()).reshape(2, d)
         if np.linalg.norm(weights - previous) <= TOLERANCE:
             break
-    return perf_counter() - start, weights
+    return harness.clock() - start, weights
 
 
 def ours(data: Samples) -> tuple[float, Floats]:
-    start = perf_counter()
+    start = harness.clock()
     steps = (data.features, data.rewards, data.next_features, data.actions, data.terminated)
     agent = rl.control.LSPI(discount=GAMMA).fit(rl.Transitions(*steps))
-    return perf_counter() - start, agent.weights_
+    return harness.clock() - start, agent.weights_
 
 
 def main() -> None:

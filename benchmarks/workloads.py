@@ -100,12 +100,16 @@ def _stream(table: Floats | csr_array, steps: int, seed: int) -> Samples:
     return Samples(x[:-1], None, rewards, x[1:], np.zeros(steps, bool))
 
 
-def dense_stream(steps: int, d: int, seed: int, states: int = 4096) -> Samples:
-    """Follow a random chain; unit-norm rows, neighbouring columns correlated 0.8."""
+def _correlated_rows(states: int, d: int, seed: int) -> Floats:
     table = _rng(seed).standard_normal((states, d))
     for j in range(1, d):
         table[:, j] = 0.8 * table[:, j - 1] + 0.6 * table[:, j]
-    return _stream(_unit(table), steps, seed)
+    return _unit(table)
+
+
+def dense_stream(steps: int, d: int, seed: int, states: int = 4096) -> Samples:
+    """Follow a random chain; unit-norm rows, neighbouring columns correlated 0.8."""
+    return _stream(_correlated_rows(states, d, seed), steps, seed)
 
 
 def binary_stream(steps: int, d: int, ones: int, seed: int, states: int = 4096) -> Samples:
@@ -113,3 +117,34 @@ def binary_stream(steps: int, d: int, ones: int, seed: int, states: int = 4096) 
     rng = _rng(seed)
     columns = np.array([rng.choice(d, ones, replace=False) for _ in range(states)])
     return _stream(_csr(columns, np.ones(ones), d), steps, seed)
+
+
+class Decisions(NamedTuple):
+    """A two-action MDP whose optimal action values are linear in `table`, and a walk on it."""
+
+    samples: Samples
+    table: Floats
+    successors: Ints  # states x actions x 10, equally likely
+    rewards: Floats  # states x actions
+
+    def value(self, policy: Ints) -> float:
+        """The policy's exact value, as a mean over the states."""
+        states, values = np.arange(len(self.table)), np.zeros(len(self.table))
+        ahead, paid = self.successors[states, policy], self.rewards[states, policy]
+        for _ in range(200):
+            values = paid + GAMMA * values[ahead].mean(axis=1)
+        return float(values.mean())
+
+
+def decisions(steps: int, d: int, seed: int, states: int = 4096) -> tuple[Decisions, Ints]:
+    """Return an MDP with d weights in all, half for each action, and its optimal policy."""
+    rng = _rng(seed, 3)
+    table = _correlated_rows(states, d // 2, seed)
+    best = table @ rng.standard_normal((d // 2, 2))
+    successors = rng.integers(states, size=(states, 2, 10))
+    means = best - GAMMA * best.max(axis=1)[successors].mean(axis=2)
+    choices = rng.integers(20, size=steps)
+    path, actions = _walk(successors.reshape(states, 20), choices, 0), choices // 10
+    x, rewards = table[path], rng.normal(means[path[:-1], actions], 0.1)
+    samples = Samples(x[:-1], actions, rewards, x[1:], np.zeros(steps, bool))
+    return Decisions(samples, table, successors, means), best.argmax(axis=1)

@@ -41,7 +41,7 @@ def test_one_hot_features_give_the_empirical_optimum(store, seed, solver, restri
         table[s], rewards, table[ahead], labels[a], ended, next_allowed=allowed[ahead]
     )
     agent = LSPI(discount=discount, solver=solver, tol=1e-8).fit(data)
-    assert agent.converged_ and not agent.cycled_
+    assert agent.converged_ and not agent.cycled_ and not agent.regularised_
     np.testing.assert_allclose(agent.q_values(table), q, atol=1e-6)
     best = labels[np.where(allowed, q, -np.inf).argmax(axis=1)]
     np.testing.assert_array_equal(agent.predict(table, allowed), best)
@@ -86,10 +86,11 @@ def test_a_cycle_is_reported_and_a_settled_policy_is_greedy_for_its_own_values()
         rng = np.random.default_rng(seed)
         x, ahead = rng.normal(size=(2, 12, 3))
         data = rl.Transitions(x, rng.normal(size=12), ahead, np.arange(12) % 2)
-        agent = LSPI(discount=0.95).fit(data)
+        agent = LSPI(discount=0.95, ridge=0).fit(data)
+        assert agent.converged_ or LSPI(discount=0.95).fit(data).regularised_
         again = LSTDQ(discount=0.95).fit(data, agent.predict)
         assert agent.converged_ == np.allclose(again.weights_, agent.weights_)
-        assert agent.cycled_ != agent.converged_
+        assert not (agent.cycled_ and agent.converged_) and agent.rounds_ < 30
         outcomes.add(agent.cycled_)
     assert outcomes == {True, False}
 

@@ -29,7 +29,9 @@ def test_a_wide_matrix_grows_is_saved_and_gives_lstds_values(tmp_path):
     x, rewards = table[rng.integers(40, size=1001)], rng.normal(1, 1, 1000)
     data = rl.Transitions(x[:-1], rewards, x[1:])
     model = ILSTD(discount=0.8, tol=1e-4).fit(data)
-    np.testing.assert_allclose(model.predict(x), LSTD(discount=0.8).fit(data).predict(x), 1e-3)
+    np.testing.assert_allclose(
+        model.predict(x), LSTD(discount=0.8, tol=1e-6).fit(data).predict(x), 1e-3
+    )
     model.save(tmp_path / "model")
     resumed = rl.load(tmp_path / "model").partial_fit(data)
     np.testing.assert_array_equal(resumed.weights_, model.partial_fit(data).weights_)

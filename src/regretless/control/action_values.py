@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 
 from regretless.errors import InputError
-from regretless.kernel import inline, kernel
+from regretless.kernel import inline
 from regretless.rows import Rows, dot, times
-from regretless.rows.products import row_cost
 from regretless.storage import Saveable
-from regretless.threads import spread
 from regretless.transitions import Transitions, as_offers, check_transitions
 from regretless.value.linear import NotFittedError, query_rows
 from regretless.value.options import check_horizon
@@ -66,23 +64,6 @@ def next_offers(data: Transitions) -> np.ndarray:
     return _known_offers(data.next_allowed, data.action_counts, len(data))
 
 
-def improve(
-    data: Transitions, offers: np.ndarray, weights: np.ndarray, choices: np.ndarray, margin: float
-) -> tuple[int, float]:
-    """Make `choices` greedy; return how many changed, and the sum of their squared gains."""
-    table = np.ascontiguousarray(weights.reshape(-1, data.width))
-
-    def part(first: int, last: int) -> tuple[int, float]:
-        return _improve(
-            data.next_rows, data.terminated, offers, table, margin, first, last, choices
-        )
-
-    changes, gains = zip(
-        *spread(part, len(data), cost=len(table) * row_cost(data.rows)), strict=True
-    )
-    return sum(changes), sum(gains)
-
-
 @inline
 def greedy(rows: Rows, i: int, offers: np.ndarray, weights: np.ndarray) -> tuple[int, float]:
     """The best action on offer in row i, and its value."""
@@ -102,27 +83,3 @@ def _known_offers(allowed: np.ndarray | None, counts: np.ndarray, count: int) ->
     allowed = np.ones((count, len(counts)), bool) if allowed is None else allowed
     known = allowed & (counts > 0)
     return np.where(known.any(axis=1, keepdims=True), known, allowed)
-
-
-@kernel
-def _improve(
-    rows: Rows,
-    terminated: np.ndarray,
-    offers: np.ndarray,
-    weights: np.ndarray,
-    margin: float,
-    first: int,
-    last: int,
-    choices: np.ndarray,
-) -> tuple[int, float]:
-    """The incumbent stays unless beaten by a relative `margin`, or ties would never settle."""
-    changes, gains = 0, 0.0
-    for i in range(np.uint64(first), np.uint64(last)):
-        (best, most), incumbent = greedy(rows, i, offers, weights), np.uint32(choices[i])
-        held = dot(rows, i, weights[incumbent])
-        # Arithmetic in place of a branch, which could not be predicted.
-        beaten = (most - held > margin * (abs(most) + abs(held))) & ~terminated[i]
-        choices[i] = incumbent + beaten * (best - incumbent)
-        changes += beaten
-        gains += beaten * (max(most, held) - held) ** 2
-    return changes, gains

@@ -1,28 +1,23 @@
 """Least-squares policy iteration (Lagoudakis and Parr 2003)."""
 
-import zlib
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from regretless.control.action_values import ActionValues, check_decisions, improve, next_offers
+from regretless.control.action_values import ActionValues, check_decisions
 from regretless.control.approximate_rounds import ApproximateRounds
+from regretless.control.exact_rounds import ExactRounds
 from regretless.errors import InputError, check_count, check_fraction
-from regretless.kernel import kernel
-from regretless.rows.ops import draw
 from regretless.storage import stored
 from regretless.transitions import Transitions
-from regretless.value.equations import Equations
-from regretless.value.fixed_point import SOLVERS, FixedPoint
+from regretless.value.fixed_point import SOLVERS
 from regretless.value.history import History
 from regretless.value.options import check_choice, check_seed, check_size
 from regretless.value.outcomes import warn_unconverged
 from regretless.value.step_sizes import Decay
 
-# A matrix is updated from round to round, so it is worth as much as this many iterative solves.
-_SOLVES = 4
-_MOST_ROUNDS = 30
+_MOST_ROUNDS = 200
 
 
 @stored("control.LSPI")
@@ -30,8 +25,11 @@ _MOST_ROUNDS = 30
 class LSPI(ActionValues):
     """Alternate LSTDQ with π(s′) = argmaxₐ Q(s′, a), until π repeats on the batch.
 
-    With approximate values the policies may cycle, or wander for `max_rounds`. Then `converged_`
-    is false, and the weights are those of the round whose policy was nearest to greedy for them.
+    With approximate values the policies may cycle or wander. Then `converged_` is false, and the
+    weights are those of the round whose policy was nearest to greedy for them.
+
+    By default there is no ridge, unless the policies then fail to settle, or settle on values that
+    the rewards could never add up to. They then go on under one, and `regularised_` is true.
 
     solver="sa" is fLSPI-SA: each round evaluates by `steps` steps of `value.FastLSTD`, which also
     gives `step_size`, `average` and `seed` their meaning. It may raise `value.DivergenceError`.
@@ -44,7 +42,7 @@ class LSPI(ActionValues):
     """
 
     discount: float = 0.99
-    ridge: float = 0.0
+    ridge: float | None = None
     tol: float | None = None
     max_rounds: int | None = None
     solver: str = "auto"
@@ -65,7 +63,7 @@ class LSPI(ActionValues):
         return self
 
     def partial_fit(self, data: Transitions) -> Self:
-        """Add `data` to the earlier batches, and learn from them all, from the present policy."""
+        """Add `data` to the earlier batches, and learn from them all."""
         self._check_options()
         if self._history is not None:
             check_decisions(data, 0.0, self._history.width)
@@ -85,7 +83,8 @@ class LSPI(ActionValues):
 
     def _check_options(self) -> None:
         self.discount = check_fraction("discount", self.discount)
-        self.ridge = check_size("ridge", self.ridge, zero=True)
+        if self.ridge is not None:
+            self.ridge = check_size("ridge", self.ridge, zero=True)
         check_choice("solver", self.solver, (*SOLVERS, "sa"))
         self.steps, self.seed = check_count("steps", self.steps, least=1), check_seed(self.seed)
         if self.tol is not None:
@@ -115,47 +114,22 @@ class LSPI(ActionValues):
         self._keep(data, learner.weights_)
         self.error_, self.route_, self.rounds_ = np.inf, "sa", learner.rounds_
         self.converged_, self.cycled_ = getattr(learner, "converged_", False), False
+        self.regularised_ = False
 
     def _iterate(self, data: Transitions, start: np.ndarray | None, tol: float) -> None:
-        offers = next_offers(data)
-        choices = _random_choices(offers, len(data))
-        if start is not None:
-            improve(data, offers, start, choices, 0.0)
-        equations = Equations(data, self.discount, policy=choices)
-        fixed_point = FixedPoint(
-            equations, ridge=self.ridge, tol=tol, solver=self.solver, solves=_SOLVES
-        )
-        seen: list[int] = []
-        least = (True, np.inf)
-        while True:
-            answer = fixed_point.solve()
-            margin = 1e-10 + min(answer.error, tol)
-            changes, gains = improve(data, offers, answer.weights, choices, margin)
-            if not seen or (answer.error > tol, gains) <= least:
-                best, least = answer, (answer.error > tol, gains)
-            seen.append(zlib.crc32(choices.data))
-            cycled = changes > 0 and seen[-1] in seen[:-1]
-            if not changes or cycled or len(seen) == (self.max_rounds or _MOST_ROUNDS):
-                break
-            equations.switch(choices)
-        if not best.error <= tol:
+        rounds = ExactRounds(data, self.discount, start)
+        most, regularised = self.max_rounds or _MOST_ROUNDS, bool(self.ridge)
+        outcome = rounds.run(self.ridge or 0.0, tol, self.solver, most)
+        if self.ridge is None and rounds.count < most and not rounds.is_sound(outcome, tol):
+            outcome = rounds.run(rounds.cautious_ridge(), tol, self.solver, most - rounds.count)
+            regularised = True
+        weights, error, route = outcome.answer
+        if not error <= tol:
             warn_unconverged(
-                f"LSPI's error is {best.error:.2g}, above tol={tol:g}: these rows barely "
-                "determine the values; add a ridge, or use fewer features"
+                f"LSPI's error is {error:.2g}, above tol={tol:g}: these rows barely determine "
+                "the values; give a larger ridge, or use fewer features"
             )
-        self._keep(data, best.weights)
-        self.error_, self.route_, self.rounds_ = best.error, best.route, len(seen)
-        self.converged_, self.cycled_ = least == (False, 0), cycled
-
-
-@kernel
-def _random_choices(offers: np.ndarray, count: int) -> np.ndarray:
-    """A first policy that favours no action, and that ends an episode if any policy can."""
-    choices, actions = np.empty(count, np.int32), offers.shape[1]
-    for i in range(count):
-        choice = draw(0, i, actions)
-        for _ in range(actions if len(offers) else 0):
-            if not offers[i, choice]:
-                choice = (choice + 1) % actions
-        choices[i] = choice
-    return choices
+        self._keep(data, weights)
+        self.error_, self.route_, self.rounds_ = error, route, rounds.count
+        self.converged_ = error <= tol and not outcome.step.changes
+        self.cycled_, self.regularised_ = outcome.cycled, regularised

@@ -68,7 +68,8 @@ def _add_products(
 
 def blocks(count: int, width: int) -> Iterator[slice]:
     """Cut dense rows into blocks that fit the cache, yet are long enough to keep BLAS busy."""
-    size = max(256, 32_768 // width, min(2 * width, 4096))
+    # OpenBLAS multiplies faster, without packing, up to a million multiplications.
+    size = min(10**6 // width**2, 32_768 // width) if width <= 128 else min(2 * width, 4096)
     return (slice(first, min(first + size, count)) for first in range(0, count, size))
 
 

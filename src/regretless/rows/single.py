@@ -11,6 +11,10 @@ from regretless.errors import InputError, check_count
 from regretless.kernel import OPTIONS, kernel
 from regretless.rows.storages import Csr, Dense, Rows, as_floats
 
+_CSR = (sparse.csr_array, sparse.csr_matrix)
+_NO_VALUES = np.zeros(0)
+_LONGEST_SORT = 512
+
 
 class Ones(NamedTuple):
     """A row of `width` zeros with ones at `columns`; far cheaper to make than a sparse matrix."""
@@ -33,6 +37,27 @@ def as_one_row(row: Any, name: str) -> Any:
     if matrix.ndim != 2 or matrix.shape[0] != 1:
         raise InputError(f"{name} has shape {matrix.shape}; give the features of one state")
     return matrix
+
+
+def bare_row(row: Any, width: int) -> Any:
+    """A row in the form that `single_row` takes, or None if it needs the general way."""
+    kind = type(row)
+    if kind is Ones and row.width == width:
+        columns = np.asarray(row.columns)
+        if columns.ndim == 1 and columns.dtype.kind == "i" and len(columns) <= _LONGEST_SORT:
+            return columns, _NO_VALUES
+    elif kind in _CSR and row.shape in ((1, width), (width,)):
+        columns, values = row.indices, row.data
+        stored = len(columns) == len(values) == row.indptr[-1]
+        if stored and values.dtype.kind in "fiub" and len(columns) <= _LONGEST_SORT:
+            return columns, values.astype(np.float64, copy=False)
+    elif kind is list or kind is tuple or (kind is np.ndarray and row.dtype.kind in "fiub"):
+        try:
+            vector = np.asarray(row, np.float64)
+        except (TypeError, ValueError):
+            return None
+        return vector if vector.ndim == 1 else None
+    return None
 
 
 def single_row(row: Any, width: int) -> tuple[Rows, bool]:

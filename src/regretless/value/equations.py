@@ -6,17 +6,20 @@
 of weights per action: φ fills the block of the action taken, and φ′ those of the policy's choices.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from regretless.kernel import kernel
-from regretless.rows import Dense, Rows, add_scaled, as_matrix, dot, entry, length, sum_rows
+from regretless.rows import Dense, as_matrix, sum_rows
 from regretless.rows.outer import add_outer, blocks
 from regretless.rows.products import row_cost
+from regretless.rows.vectors import aligned_zeros
 from regretless.threads import spread
 from regretless.transitions import Transitions
+from regretless.value import passes
+from regretless.value.dense_sums import dense_sums
 
 
 class Equations:
@@ -36,22 +39,16 @@ class Equations:
         policy: np.ndarray | None = None,
     ) -> None:
         self.data, self.discount, self.trace_decay = data, discount, trace_decay
-        count = len(data)
-        self.carry = np.where(data.terminated, 0.0, discount)[None]
-        if policy is None or data.action_codes is None:
-            self.actions = np.zeros(count, np.int32)
-            self.choices = self.actions[None]
-            self.shape = (1, data.width)
-            self.ratios = np.ones(count) if data.ratios is None else data.ratios
-        else:
-            # The action is given, so its value needs no importance ratio.
-            self.actions, self.ratios = data.action_codes, np.ones(count)
-            self.shape = (len(data.action_labels), data.width)
-            if policy.ndim == 1:
-                self.choices = policy[None].copy()
-            else:
-                self.choices = np.arange(self.shape[0], dtype=np.int32)[:, None].repeat(count, 1)
-                self.carry = np.ascontiguousarray(self.carry * policy.T)
+        self._policy = None if data.action_codes is None else policy
+        self.shape = (1 if self._policy is None else len(data.action_labels), data.width)
+        self.actions = np.zeros(len(data), np.int32)
+        self.choices = self.actions[None]
+        if policy is not None and data.action_codes is not None:
+            every = np.arange(self.shape[0], dtype=np.int32)[:, None]
+            self.actions = data.action_codes
+            self.choices = policy[None].copy() if policy.ndim == 1 else every.repeat(len(data), 1)
+        # Where the action is given, its value needs no importance ratio.
+        self._off_policy = policy is None and data.ratios is not None
         self.size = self.shape[0] * self.shape[1]
         self._first_trace = np.zeros(data.width) if trace is None else trace.astype(np.float64)
         self.last_trace = self._first_trace
@@ -61,13 +58,29 @@ class Equations:
             self.fades = discount * trace_decay * data.follows
             self.fades[0] = discount * trace_decay
 
-    def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """b, and the sum of squares of each column."""
+    @cached_property
+    def carry(self) -> np.ndarray:
+        """How much each of `choices` counts: γ times its probability, or 0 after termination."""
+        carry = np.where(self.data.terminated, 0.0, self.discount)[None]
+        if self._policy is None or self._policy.ndim == 1:
+            return carry
+        return np.ascontiguousarray(carry * self._policy.T)
+
+    @cached_property
+    def ratios(self) -> Any:
+        return self.data.ratios if self._off_policy else np.ones(len(self.data))
+
+    def moments(self, *, with_matrix: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """b, and the sum of squares of each column. Say if `matrix` will be wanted too."""
+        plain = self._policy is None and not self._off_policy and not self.trace_decay
+        if with_matrix and plain and isinstance(self.data.rows, Dense):
+            self._matrix, target, squares = dense_sums(self.data, self.discount)
+            return target, squares
         rewards, earlier = self._traced(self.data.rewards)
 
         def part(first: int, last: int) -> np.ndarray:
             out = np.zeros((2, *self.shape))
-            _moments(self.data.rows, self.actions, rewards, first, last, out)
+            passes.moments(self.data.rows, self.actions, rewards, first, last, out)
             return out
 
         target, squares = self._summed(part)
@@ -75,13 +88,14 @@ class Equations:
 
     def product(self, weights: np.ndarray) -> np.ndarray:
         """A θ. Without traces, it takes one pass over the rows."""
-        data, table = self.data, weights.reshape(self.shape)
+        data, table = self.data, aligned_zeros(*self.shape)
+        table[:] = weights.reshape(self.shape)
         changes = np.empty(len(data) if self.trace_decay else 0)
         steps = (data.rows, data.next_rows, self.actions, self.choices, self.carry, self.ratios)
 
         def part(first: int, last: int) -> np.ndarray:
-            out = np.zeros(self.shape)
-            _product(*steps, table, first, last, changes, out)
+            out = aligned_zeros(*self.shape)
+            passes.product(*steps, table, first, last, changes, out)
             return out
 
         total = self._summed(part)
@@ -95,7 +109,7 @@ class Equations:
         tables = np.reshape(weights, (-1, *self.shape))
 
         def part(first: int, last: int) -> np.ndarray:
-            return _squared_values(self.data.rows, self.actions, tables, first, last)
+            return passes.squared_values(self.data.rows, self.actions, tables, first, last)
 
         return np.sqrt(self._summed(part))
 
@@ -112,7 +126,7 @@ class Equations:
     def sample(self, picks: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
         """Roughly the part of A that the rows `picks` make, and their columns' sums of squares."""
         squares = np.zeros((2, *self.shape))
-        _sampled_moments(self.data.rows, self.actions, self.ratios, picks, squares)
+        passes.sampled_moments(self.data.rows, self.actions, self.ratios, picks, squares)
         # Scattered rows have no traces. This shorter discount has nearly their effect.
         shortening = (1 - self.trace_decay) / max(1e-9, 1 - self.discount * self.trace_decay)
         sums: np.ndarray = np.zeros((self.size, self.size), dtype)
@@ -166,7 +180,7 @@ class Equations:
         for part in parts:
             traces, changes = buffers[:, : part.stop - part.start]
             steps = (data.rows, data.next_rows, carry, self.ratios, fades)
-            _fill(*steps, picks[part], trace, traces, changes)
+            passes.fill(*steps, picks[part], trace, traces, changes)
             if isinstance(data.rows, Dense):
                 out += traces.T @ changes
             else:
@@ -177,11 +191,11 @@ class Equations:
         """Rewrite Σ zₜ amountsₜ as Σ φₜ scalesₜ + earlier; return those two."""
         if not self.trace_decay:
             return self._weighted(amounts), 0.0
-        scales = _discount_backwards(amounts, self.ratios, self.fades)
+        scales = passes.discount_backwards(amounts, self.ratios, self.fades)
         return scales, self.fades[0] * scales[0] * self._first_trace
 
     def _weighted(self, amounts: np.ndarray) -> np.ndarray:
-        return amounts * self.ratios if self.ratios is self.data.ratios else amounts
+        return amounts * self.ratios if self._off_policy else amounts
 
     def _summed(self, part: Any) -> np.ndarray:
         total, *others = spread(part, len(self.data), cost=3 * row_cost(self.data.rows))
@@ -194,98 +208,3 @@ class Equations:
         shifts = np.repeat(actions.astype(np.int64) * self.shape[1], np.diff(matrix.indptr))
         parts = (matrix.data.astype(np.float64), matrix.indices + shifts, matrix.indptr)
         return sparse.csr_array(parts, shape=(len(actions), self.size))
-
-
-@kernel
-def _moments(
-    rows: Rows, actions: np.ndarray, scales: np.ndarray, first: int, last: int, out: np.ndarray
-) -> None:
-    for i in range(first, last):
-        sums, squares, scale = out[0, actions[i]], out[1, actions[i]], scales[i]
-        for k in range(length(rows, i)):
-            j, value = entry(rows, i, k)
-            sums[j] += scale * value
-            squares[j] += np.float64(value) * value
-
-
-@kernel
-def _sampled_moments(
-    rows: Rows, actions: np.ndarray, scales: np.ndarray, picks: np.ndarray, out: np.ndarray
-) -> None:
-    for i in picks:
-        _moments(rows, actions, scales, i, i + 1, out)
-
-
-@kernel
-def _product(
-    rows: Rows,
-    next_rows: Rows,
-    actions: np.ndarray,
-    choices: np.ndarray,
-    carry: np.ndarray,
-    ratios: np.ndarray,
-    weights: np.ndarray,
-    first: int,
-    last: int,
-    changes: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Write each (φ − γφ′)ᵀθ to `changes`; or if that is empty, add its share of A θ to `out`."""
-    for i in range(first, last):
-        change = dot(rows, i, weights[actions[i]])
-        for m in range(len(choices)):
-            if carry[m, i] != 0:
-                change -= carry[m, i] * dot(next_rows, i, weights[choices[m, i]])
-        if len(changes):
-            changes[i] = change
-        else:
-            add_scaled(rows, i, ratios[i] * change, out[actions[i]])
-
-
-@kernel
-def _squared_values(
-    rows: Rows, actions: np.ndarray, tables: np.ndarray, first: int, last: int
-) -> np.ndarray:
-    totals = np.zeros(len(tables))
-    for i in range(first, last):
-        for m in range(len(tables)):
-            totals[m] += dot(rows, i, tables[m, actions[i]]) ** 2
-    return totals
-
-
-@kernel
-def _discount_backwards(amounts: np.ndarray, ratios: np.ndarray, fades: np.ndarray) -> np.ndarray:
-    scales, later = np.empty(len(amounts)), 0.0
-    for i in range(len(amounts) - 1, -1, -1):
-        scales[i] = ratios[i] * (amounts[i] + later)
-        later = fades[i] * scales[i]
-    return scales
-
-
-@kernel
-def _fill(
-    rows: Rows,
-    next_rows: Rows,
-    carry: np.ndarray,
-    ratios: np.ndarray,
-    fades: np.ndarray,
-    picks: np.ndarray,
-    trace: np.ndarray,
-    traces: np.ndarray,
-    changes: np.ndarray,
-) -> None:
-    """Write z and φ + carry φ′ for the rows `picks`, and leave the last z in `trace`."""
-    for place, i in enumerate(picks):
-        z, change, ratio = traces[place], changes[place], ratios[i]
-        change[:] = 0
-        add_scaled(rows, i, 1.0, change)
-        if len(fades):
-            fade = fades[i]
-            for j in range(len(z)):
-                trace[j] = ratio * (fade * trace[j] + change[j])
-                z[j] = trace[j] if abs(trace[j]) > 1e-280 else 0.0  # denormals are slow
-                trace[j] = z[j]
-        else:
-            for j in range(len(z)):
-                z[j] = ratio * change[j]
-        add_scaled(next_rows, i, carry[i], change)

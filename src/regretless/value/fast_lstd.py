@@ -63,7 +63,7 @@ class FastLSTD(Online):
         return {"first": 0.25, "c": data.width * (1 if self.average is None else 30)}
 
     def _vectors(self) -> int:
-        return td.vectors(self._pace)
+        return 2
 
     def _mixture(self) -> np.ndarray:
         return self._averaged()
@@ -73,11 +73,6 @@ class FastLSTD(Online):
 
     def _order(self, count: int, first: int, last: int) -> np.ndarray:
         return _draws(check_seed(self.seed), first, np.full(last - first, count))
-
-    def _admit(self, data: Transitions) -> None:
-        super()._admit(data)
-        if self._history.width != data.width:
-            raise InputError("this model's kept rows do not fit its weights; fit it afresh")
 
 
 @kernel

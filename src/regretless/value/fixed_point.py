@@ -1,7 +1,7 @@
 """Solve the equations of a TD fixed point by the fastest route, and measure the error left."""
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from regretless.value.preconditioners import SHIFT
 SOLVERS = ("auto", "direct", "iterative")
 
 # Forming A costs as much as the passes of an iterative solve at about this dense width.
-_DENSE_DIRECT = 256
+_DENSE_DIRECT = 140
 _SPARSE_DIRECT = 2048
 _LARGEST_MATRIX = 20_000
 _ROWS_PER_WEIGHT = 8
 _QUICK_PRODUCTS = 100
 _MOST_PRODUCTS = 5000
-_CUT = 1 / 30
 _ROUNDING = 1e-12
 
 
@@ -36,9 +35,10 @@ class Answer(NamedTuple):
 class Scaled:
     """Coordinates in which every column in use has length 1, so that units do not matter."""
 
-    def __init__(self, squares: np.ndarray, ridge: float) -> None:
+    def __init__(self, squares: np.ndarray, ridge: Any) -> None:
         self.size = len(squares)
         self.live = np.flatnonzero(squares)
+        ridge = ridge[self.live] if np.ndim(ridge) else ridge
         self.scales = (squares[self.live] + ridge) ** -0.5
         self.ridge = ridge * self.scales**2
         if not self.scales.all():
@@ -86,19 +86,25 @@ def solve_directly(sums: np.ndarray, target: np.ndarray, scaled: Scaled, tol: fl
 class FixedPoint:
     """Solves `equations` as often as their policy changes, keeping what can be reused.
 
-    `solves` is how many calls to expect: a matrix, once formed, serves them all.
+    `ridge` is a number, or one for each weight. `solves` is how many calls to expect: a matrix,
+    once formed, serves them all.
     """
 
     def __init__(
-        self, equations: Equations, *, ridge: float, tol: float, solver: str, solves: int = 1
+        self, equations: Equations, *, ridge: Any, tol: float, solver: str, solves: int = 1
     ) -> None:
+        if solver == "direct" and equations.size > _LARGEST_MATRIX:
+            raise InputError(
+                f"solver='direct' would need {8e-9 * equations.size**2:,.0f} GB for "
+                f"{equations.size:,} weights; use solver='auto'"
+            )
         self.equations, self.tol = equations, tol
-        self.target, self.squares = equations.moments()
-        self.scaled = Scaled(self.squares, ridge)
-        self.x = np.zeros(len(self.scaled.live))
         self._may_form = solver != "iterative" and equations.size <= _LARGEST_MATRIX
         self._precondition: Product | None = None
         self.route = "direct" if solver == "direct" else self._first_route(solves)
+        self.target, self.squares = equations.moments(with_matrix=self.route == "direct")
+        self.scaled = Scaled(self.squares, ridge)
+        self.x = np.zeros(len(self.scaled.live))
 
     def solve(self) -> Answer:
         if not self.target.any() and self.route != "direct":
@@ -133,38 +139,48 @@ class FixedPoint:
         return "sampled" if size <= _LARGEST_MATRIX else "sparse"
 
     def _sampled(self) -> Product | None:
-        count = _ROWS_PER_WEIGHT * len(self.x) + 2000
+        # Where rows are narrow, a sample that costs three passes saves more than three.
+        cheap = len(self.equations.data) * 40 // self.equations.shape[1]
+        count = max(_ROWS_PER_WEIGHT * len(self.x), cheap)
         return preconditioners.sampled(self.equations, count, self.squares, self.scaled.matrix)
 
     def _iterate(self, budget: int) -> Answer:
         """GMRES in stages, each on the residual of those before, until the values stand still.
 
         A small residual can hide a large error. So the error reported is how far the last stage,
-        which cut the residual a further thirty times, had to move the values.
+        which cut the residual many times further, had to move the values.
         """
         scaled, diagonal = self.scaled, self.scaled.ridge + SHIFT
         target = scaled.equations(self.target)
         size = np.linalg.norm(target)
 
-        def product(x: np.ndarray) -> np.ndarray:
-            return scaled.equations(self.equations.product(scaled.weights(x))) + diagonal * x
+        latest: list[np.ndarray] = []
 
+        def product(x: np.ndarray) -> np.ndarray:
+            sums = self.equations.product(scaled.weights(x))
+            latest[:] = x, scaled.equations(sums) + diagonal * x
+            return latest[1]
+
+        # Without a preconditioner, slow modes show only after a deeper cut.
+        later = 1 / 30 if self._precondition is None else 1 / 8
+        residual = target - product(self.x) if self.x.any() else target
         for number in itertools.count():
-            residual = target - product(self.x) if self.x.any() else target.copy()
             left = float(np.linalg.norm(residual) / size)
             if number > 0 and left <= _ROUNDING / 100:
                 error = left
                 break
-            cut = 0.3 * self.tol / max(left, self.tol / _CUT) if number == 0 else _CUT
+            cut = 0.25 * self.tol / max(left, self.tol / later) if number == 0 else later
             stage = solve(
                 product, residual, precondition=self._precondition, tol=cut, max_products=budget
             )
-            self.x, budget = self.x + stage.x, budget - stage.products - 1
+            self.x, budget = self.x + stage.x, budget - stage.products
             if not stage.converged and left * stage.residual > _ROUNDING:
                 error = np.inf
                 break
+            known = latest and np.array_equal(latest[0], stage.x)  # GMRES ends on this product
+            residual = residual - (latest[1] if known else product(stage.x))
             if number == 0:
-                target += SHIFT * self.x  # cancels the shift's bias, to first order
+                residual += SHIFT * self.x  # cancels the shift's bias, to first order
             else:
                 moved, whole = self.equations.value_norms(*map(scaled.weights, (stage.x, self.x)))
                 error = moved / whole

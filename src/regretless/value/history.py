@@ -26,6 +26,7 @@ class History:
         self._used: dict[str, int] = {}
 
     def add(self, data: Transitions, *, actions: bool) -> None:
+        check_transitions(data, self.width)
         columns = {
             "rewards": data.rewards,
             "terminated": data.terminated,
@@ -80,7 +81,7 @@ class History:
             next_allowed=state.get("next_allowed"),
             action_labels=labels,
         )
-        self.add(check_transitions(data, self.width), actions=True)
+        self.add(data, actions=True)
         self._ending = Ending(*state["end"])
 
     def _merged_actions(self, data: Transitions, codes: np.ndarray) -> dict[str, np.ndarray]:

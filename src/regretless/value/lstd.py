@@ -38,7 +38,7 @@ class LSTD(LinearValues):
     discount: float = 0.99
     trace_decay: float = 0.0
     ridge: float = 0.0
-    tol: float = 1e-4
+    tol: float = 1e-3
     solver: str = "auto"
 
     def __post_init__(self) -> None:

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy import ndarray
-from scipy import sparse
 
 from regretless.errors import InputError, check_count, check_fraction
 from regretless.kernel import kernel
 from regretless.rows import Dense, Rows, as_rows, dot, times
 from regretless.rows.ops import stored_as, underlying
 from regretless.rows.products import row_cost
-from regretless.rows.single import Ones
+from regretless.rows.single import bare_row
+from regretless.rows.vectors import aligned_zeros
 from regretless.transitions import Transitions, check_transitions
 from regretless.value.linear import LinearValues, NotFittedError, query_rows
 from regretless.value.options import check_choice, check_horizon, check_seed, check_size
@@ -25,9 +25,7 @@ AVERAGES = {None: 0, "all": 1, "recent": 2}
 
 _DOUBLE = np.dtype(np.float64)
 _EMPTY = np.zeros(0)
-_CSR = (sparse.csr_array, sparse.csr_matrix)
 _CHUNK = 1 << 16  # steps in a call of the kernel, so that a small batch is not lost in overhead
-_LONGEST_SORT = 512
 
 
 @dataclass(kw_only=True, eq=False)
@@ -104,7 +102,7 @@ class Online(LinearValues):
             and row.dtype is _DOUBLE is next_row.dtype
             and row.ndim == 1 == next_row.ndim
         ):
-            row, next_row = _bare(row, len(self._gains)), _bare(next_row, len(self._gains))
+            row, next_row = bare_row(row, len(self._gains)), bare_row(next_row, len(self._gains))
         status = REFUSED
         if type(row) is type(next_row) and row is not None and self._origin is None:
             try:
@@ -233,9 +231,9 @@ class Online(LinearValues):
             settings |= {"first": self.step_size, "power": 0}
         self._memory = np.array([settings.get(name, 0) for name in self._PACE.names or ()], float)
         # Sparse rows touch scattered columns, so each column's numbers share a cache line.
-        order: Any = "C" if stored_as(data.rows, Dense) else "F"
-        self._table = np.zeros((self._vectors(), data.width), order=order)
-        self._gains, self._origin = np.zeros(data.width), self.initial_weights
+        shape, dense = (self._vectors(), data.width), stored_as(data.rows, Dense)
+        self._table = aligned_zeros(*shape) if dense else aligned_zeros(*shape[::-1]).T
+        self._gains, self._origin = aligned_zeros(data.width), self.initial_weights
         vars(self).pop("converged_", None)
 
     def _steps(self, data: Transitions) -> Steps:
@@ -281,27 +279,6 @@ class Online(LinearValues):
         """The mixture of the latest weights and their lag that is the mean of the iterates."""
         power, steps = self._pace["averaging"], self._pace["steps"]
         return np.array([1.0, -1 / steps**power if power and steps else 0.0])
-
-
-def _bare(row: Any, width: int) -> Any:
-    """A row in the form that `single_row` takes, or None if it needs the general way."""
-    kind = type(row)
-    if kind is Ones and row.width == width:
-        columns = np.asarray(row.columns)
-        if columns.ndim == 1 and columns.dtype.kind == "i" and len(columns) <= _LONGEST_SORT:
-            return columns, _EMPTY
-    elif kind in _CSR and row.shape in ((1, width), (width,)):
-        columns, values = row.indices, row.data
-        stored = len(columns) == len(values) == row.indptr[-1]
-        if stored and values.dtype.kind in "fiub" and len(columns) <= _LONGEST_SORT:
-            return columns, values.astype(_DOUBLE, copy=False)
-    elif kind is list or kind is tuple or (kind is ndarray and row.dtype.kind in "fiub"):
-        try:
-            vector = np.asarray(row, _DOUBLE)
-        except (TypeError, ValueError):
-            return None
-        return vector if vector.ndim == 1 else None
-    return None
 
 
 @kernel

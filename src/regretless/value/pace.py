@@ -14,8 +14,8 @@ import numpy as np
 
 from regretless.kernel import inline, kernel
 from regretless.rows import Binary, Dense, Rows, add_scaled, dot, entry, length, squared_norm
-from regretless.rows.hints import prefetch
-from regretless.rows.ops import stored_as, underlying
+from regretless.rows.hints import STRETCH, fetch_stretch, prefetch
+from regretless.rows.ops import stored_as
 from regretless.rows.single import single_row
 
 DONE, REFUSED, DIVERGED = 0, 1, 2
@@ -42,7 +42,6 @@ _SLACK = 1.5
 # Squares below this are taken for zero, as their reciprocals could overflow a sum.
 _TINY = 1e-200
 _CACHED_WIDTH = 30_000
-_STRETCH, _LINE = 128, 8
 
 
 class Steps(NamedTuple):
@@ -179,15 +178,11 @@ def move_both(
     amounts: tuple[float, float],
     table: np.ndarray,
 ) -> None:
-    """`move` the first two rows of `table` in one pass, while the `upcoming` row is fetched.
-
-    This pass reads only what is in the cache, so without that the memory bus would stand idle.
-    """
+    """`move` the first two rows of `table` in one pass, while the `upcoming` row is fetched."""
     rows, gained, first, second = steps.rows, pace.gained != 0, table[0], table[1]
-    for start in range(0, length(rows, i), _STRETCH):
-        stop = min(start + _STRETCH, length(rows, i))
-        if stored_as(rows, Dense) and upcoming != i:
-            _fetch_stretch(steps, i, upcoming, start, stop)
+    for start in range(0, length(rows, i), STRETCH):
+        stop = min(start + STRETCH, length(rows, i))
+        fetch_stretch(rows, steps.next_rows, i, upcoming, start, stop)
         for k in range(np.uint64(start), np.uint64(stop)):
             j, value = entry(rows, i, k)
             change = gains[j] * value if gained else np.float64(value)
@@ -202,18 +197,6 @@ def _fetch_columns(rows: Rows, i: int, pace: Any, gains: np.ndarray, weights: np
         prefetch(weights, j)
         if pace.gained:
             prefetch(gains, j)
-
-
-@inline
-def _fetch_stretch(steps: Steps, i: int, upcoming: int, start: int, stop: int) -> None:
-    rows, next_rows = underlying(steps.rows)[0], underlying(steps.next_rows)[0]
-    width = length(steps.rows, i)
-    # Where the two matrices are shifted views of one, the upcoming row has just been read.
-    known = upcoming == i + 1 and next_rows.ctypes.data == rows.ctypes.data + rows.strides[0]
-    for place in range(upcoming * width + start, upcoming * width + stop, _LINE):
-        prefetch(next_rows, place)
-        if not known:
-            prefetch(rows, place)
 
 
 @inline

@@ -22,11 +22,6 @@ PACE = shared.record("trace_decay", "fade", "owed", "lag_owed", "listed", "endin
 _WEIGHTS, _LAG, _TRACE, _FRESHNESS, _LIST = range(5)
 
 
-def vectors(pace: Any) -> int:
-    """The rows that `sweep` needs in its table."""
-    return 5 if pace["trace_decay"] else 2
-
-
 @kernel
 def sweep(
     steps: Steps, order: Any, memory: np.ndarray, gains: np.ndarray, table: np.ndarray
@@ -38,7 +33,7 @@ def sweep(
     steps, gains, table = unowned((steps, gains, table))
     pace, rows = memory.view(PACE)[0], steps.rows
     shared.prepare(rows, pace, gains, table)
-    traced = pace.trace_decay != 0
+    traced = len(table) > _LIST
     for place in range(len(order)):
         i, upcoming = order[place], order[min(place + 1, len(order) - 1)]
         shared.foresee(steps, order, place, pace, gains, table)
@@ -168,7 +163,7 @@ class TD(Online):
         return super()._shuffles() and not self._pace["trace_decay"]
 
     def _vectors(self) -> int:
-        return vectors(self._pace)
+        return 5 if self._pace["trace_decay"] else 2
 
     def _mixture(self) -> np.ndarray:
         mixture, pace = self._averaged(), self._pace

@@ -1,0 +1,140 @@
+"""Learn to control a Gymnasium environment, by turns of acting and LSPI."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from regretless.control.experience import Chooser, Experience, draw_action, fitted
+from regretless.control.lspi import LSPI
+from regretless.control.spaces import as_vector, default_features, gym_spaces, list_actions
+from regretless.errors import InputError, check_count
+from regretless.features.box import BoxBasis
+from regretless.rows.single import Ones
+from regretless.storage import Saveable, UserCode, stored
+
+# How long a random action is held, on average. Momentum needs long holds, and balance short ones.
+_HOLDS = (1, 4, 16)
+_RANDOM_SHARE = 0.2
+
+
+@stored("control.Controller")
+@dataclass(eq=False, repr=False)
+class Controller(Saveable):
+    """A learned policy for one environment.
+
+    `returns_` holds its mean return in each trial of training. It was chosen for these, so they
+    flatter it; `score` measures afresh.
+    """
+
+    agent: LSPI
+    features: BoxBasis | UserCode
+    actions: list[Any]
+    returns_: list[float] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return "Controller({} actions, {} features)".format(*self.agent.weights_.shape)
+
+    def act(self, observation: Any, allowed: Any = None) -> Any:
+        """The best action, among those that `allowed`, such as an `action_mask`, marks true."""
+        return self._choose(observation, allowed)[1]
+
+    def score(
+        self, env: Any, *, episodes: int = 100, most_steps: int = 10_000, seed: int | None = 1
+    ) -> float:
+        """The mean undiscounted return of fresh episodes, each cut off at `most_steps`."""
+        generator, most = (
+            np.random.default_rng(seed),
+            check_count("most_steps", most_steps, least=1),
+        )
+        episodes = check_count("episodes", episodes, least=1)
+        runs = (_experience(env, generator, self.actions) for _ in range(episodes))
+        return float(np.mean([run.episode(self._choose, most)[1] for run in runs]))
+
+    def _choose(self, observation: Any, offers: Any) -> tuple[int, Any]:
+        state, agent = as_vector(observation), self.agent
+        if isinstance(self.features, UserCode):
+            code = self.features.code
+            place = agent.predict(getattr(code, "transform", code)(state[None]), offers)[0]
+        elif offers is not None or not agent.counts_.all():
+            place = agent.predict(self.features(state), offers)
+        elif isinstance(row := self.features(state), Ones):  # our own rows need no second check
+            place = agent.weights_[:, row.columns].sum(axis=1).argmax()
+        else:
+            place = (agent.weights_ @ row).argmax()
+        return int(place), self.actions[place]
+
+
+def learn(
+    env: Any,
+    *,
+    steps: int = 60_000,
+    rounds: int = 8,
+    features: Any = None,
+    actions: list[Any] | None = None,
+    agent: LSPI | None = None,
+    seed: int | None = 0,
+) -> Controller:
+    """Spend `steps` steps in `env`, and return the controller that did best.
+
+    Each of the `rounds` explores, fits `agent` to all steps so far, and tries its policy. The first
+    explores at random, and the others around the latest policy. The last third of the steps goes to
+    further trials of the best. `features` and `actions` are as in `collect`, and by default are
+    chosen from the environment's spaces.
+    """
+    rounds, generator = check_count("rounds", rounds, least=1), np.random.default_rng(seed)
+    share = check_count("steps", steps, least=3 * rounds) // (3 * rounds)
+    options = list_actions(env) if actions is None else list(actions)
+    if not options or not isinstance(agent, LSPI | None):
+        raise InputError("give at least one action, and an LSPI as the agent")
+    experience = _experience(env, generator, options)
+    controllers: list[Controller] = []
+    for _ in range(rounds):
+        guide = controllers[-1] if controllers else None
+        experience.run(_explorer(guide, options, generator), share)
+        states = experience.states()
+        basis = copy.deepcopy(features)  # fitted afresh, as exploring widens the bounds
+        basis = default_features(env, states.shape[1]) if basis is None else basis
+        data = experience.transitions(fitted(basis, states), list(range(len(options))))
+        code = basis if isinstance(basis, BoxBasis) else UserCode(basis)
+        latest = Controller(copy.copy(agent or LSPI()).fit(data), code, options)
+        latest.returns_.append(experience.run(latest._choose, share))
+        controllers.append(latest)
+
+    def leader() -> Controller:
+        return max(reversed(controllers), key=lambda c: (np.mean(c.returns_), len(c.returns_)))
+
+    # A few episodes can flatter a policy, so the leader has to keep its place.
+    for _ in range(rounds):
+        leading = leader()
+        leading.returns_.append(_experience(env, generator, options).run(leading._choose, share))
+    return leader()
+
+
+def _experience(env: Any, generator: np.random.Generator, options: list[Any]) -> Experience:
+    discrete = isinstance(getattr(env, "action_space", None), gym_spaces(env).Discrete)
+    return Experience(env, generator, masked=discrete and options == list_actions(env))
+
+
+def _explorer(
+    guide: Controller | None, options: list[Any], generator: np.random.Generator
+) -> Chooser:
+    """Follow `guide`, but now and then hold a random action for a while."""
+    place = left = turn = 0
+
+    def choose(observation: Any, offers: np.ndarray | None) -> tuple[int, Any]:
+        nonlocal place, left, turn
+        hold, turn = _HOLDS[turn // 200 % len(_HOLDS)], turn + 1
+        if not left or (offers is not None and not offers[place]):
+            left = 0
+            if guide is not None and generator.random() * hold > _RANDOM_SHARE:
+                return guide._choose(observation, offers)
+            place, left = (
+                draw_action(generator, len(options), offers),
+                generator.geometric(1 / hold),
+            )
+        left -= 1
+        return place, options[place]
+
+    return choose
