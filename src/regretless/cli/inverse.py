@@ -44,7 +44,7 @@ def inverse(
     discount: Discount = 0.99,
     loss: Annotated[str, Option(help="likelihood, or squared (no intervals).")] = "likelihood",
     covariance: Annotated[str, Option(help="outer, hessian, or sandwich by episode.")] = "outer",
-    penalty: Annotated[float, Option(help="Draw the rewards towards 0.")] = 0.0,
+    penalty: Annotated[str, Option(metavar="NUMBER|auto", help="Draw rewards towards 0.")] = "0",
     max_iterations: Annotated[int | None, Option(help="Of the search. Default: 200.")] = None,
     bins: Annotated[int | None, Option(help="Cut the state's numbers into this many.")] = None,
     folds: Annotated[int, Option(help="Parts to hold out in turn; 0 for none.")] = 5,
@@ -74,7 +74,7 @@ def inverse(
             discount=discount,
             loss=loss,
             covariance=covariance,
-            penalty=penalty,
+            penalty=_number(penalty),
             max_iterations=max_iterations,
             bins=bins,
             folds=folds,
@@ -91,3 +91,10 @@ def inverse(
         console.show_json(shown.record(result))
     else:
         console.show(shown.terminal(result, {"Policy": out, "Report": report}))
+
+
+def _number(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -39,26 +39,34 @@ class Apprentice(Saveable):
         *,
         episodes: Any = None,
         next_states: Any = None,
+        terminated: Any = None,
         weights: Any = None,
     ) -> Self:
         """Learn from the expert's `actions` in `states`, given by name or by place.
 
         `episodes` (an id for each row, rows in order) or `next_states` tells what followed. The
-        moves are then checked against the model, or counted if there is none. A row stands for
-        `weights` decisions.
+        moves are then checked against the model, or counted if there is none. Nothing follows a
+        `terminated` row: a counted model gets a last state for that, which pays nothing.
+        A row stands for `weights` decisions.
         """
-        shown = read_demonstrations(self._labels(), states, actions, episodes, next_states, weights)
+        rows = states, actions, episodes, next_states, weights, terminated
         if self.mdp is not None:
+            shown = read_demonstrations(Labels(self.mdp.states, self.mdp.actions), *rows)
             shown.check(self.mdp)
             return self.fit_checked(self.mdp, shown)
-        choices = self.features.shape[1] if self.features.ndim == 3 else shown.actions.max() + 1
-        mdp, moves = estimate_dynamics(shown, np.ones((len(self.features), choices), bool))
+        count, by_pair = len(self.features), self.features.ndim == 3
+        choices = self.features.shape[1] if by_pair else _MOST_UNNAMED_ACTIONS
+        shown = read_demonstrations(Labels(range(count), range(choices)), *rows, end=count)
+        ends = bool((shown.after == count).any())
+        allowed = np.ones((count + ends, choices if by_pair else shown.actions.max() + 1), bool)
+        allowed[count:, 1:] = False
+        mdp, moves = estimate_dynamics(shown, allowed, end=count if ends else None)
         return self.fit_checked(mdp, shown, moves)
 
     @serial_blas()
     def fit_checked(self, mdp: MDP, shown: Demonstrations, moves: np.ndarray | None = None) -> Self:
         """As `fit`, on read demonstrations. `moves` counts those that `mdp` was estimated from."""
-        features = None if self.features is None else checked_features(self.features, mdp)
+        features = None if self.features is None else self._features_in(mdp)
         vars(self).update(self._learn(mdp, features, shown, moves), mdp_=mdp)
         return self
 
@@ -84,11 +92,12 @@ class Apprentice(Saveable):
         """The attributes to set. Nothing changes before it has succeeded."""
         raise NotImplementedError
 
-    def _labels(self) -> Labels:
-        if self.mdp is not None:
-            return Labels(self.mdp.states, self.mdp.actions)
-        actions = self.features.shape[1] if self.features.ndim == 3 else _MOST_UNNAMED_ACTIONS
-        return Labels(range(len(self.features)), range(actions))
+    def _features_in(self, mdp: MDP) -> np.ndarray:
+        """Checked again, as kernels trust their shape; with zeros for an added last state."""
+        features = self.features
+        if self.mdp is None and mdp.shape[0] == len(features) + 1:
+            features = np.concatenate([features, np.zeros_like(features[:1])])
+        return checked_features(features, mdp)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "mdp_"):
@@ -136,7 +145,9 @@ class RewardLearner(Apprentice):
                     "this world has other states than the one that was learned in; give their "
                     "features too (or, for a grid, keep its numbering with keep_walls=True)"
                 )
-        table = by_action(checked_features(self.features if features is None else features, mdp))
+        table = by_action(
+            self._features_in(mdp) if features is None else checked_features(features, mdp)
+        )
         if table.shape[2] != len(self.weights_):
             raise InputError(
                 f"there are {table.shape[2]} features; give the {len(self.weights_)} of the fit"

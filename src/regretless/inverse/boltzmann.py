@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from regretless.errors import InputError, check_count
 from regretless.inverse.apprentice import RewardLearner
 from regretless.inverse.demonstrations import Demonstrations
 from regretless.inverse.descent import Descent
-from regretless.inverse.features import by_action, checked_features
+from regretless.inverse.features import by_action
 from regretless.inverse.identification import Identification, starting_point
 from regretless.inverse.losses import LossFunction
 from regretless.inverse.notes import notes
+from regretless.inverse.restarts import descend_with_restarts
 from regretless.inverse.soft import SoftPlanner
 from regretless.inverse.surface import Point, Surface
 from regretless.mdp import MDP
@@ -24,6 +25,7 @@ from regretless.threads import serial_blas
 
 # A prior of about 300 on the rewards' root mean square. It stays only if the weights run off.
 _LEASH = 1e-5
+_MOST_PENALTIES = 20
 _ITERATIONS = {"natural": 200, "plain": 2000, "rprop": 2000}
 
 
@@ -43,6 +45,7 @@ class BoltzmannIRL(RewardLearner):
     iterations_: int
     history_: np.ndarray
     loss_: float
+    penalty_: float
     notes_: tuple[str, ...]
 
     def __init__(
@@ -52,7 +55,7 @@ class BoltzmannIRL(RewardLearner):
         *,
         discount: float = 0.99,
         method: str = "natural",
-        penalty: float = 0.0,
+        penalty: float | Literal["auto"] = 0.0,
         tol: float = 1e-9,
         max_iterations: int | None = None,
         names: Sequence[str] | None = None,
@@ -60,10 +63,11 @@ class BoltzmannIRL(RewardLearner):
         super().__init__(mdp, features, discount)
         if not isinstance(method, str) or method not in _ITERATIONS:
             raise InputError(f"method is {method!r}; give 'natural', 'plain' or 'rprop'")
-        for name, value in {"penalty": penalty, "tol": tol}.items():
+        for name, value in {"penalty": 0 if penalty == "auto" else penalty, "tol": tol}.items():
             if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-                raise InputError(f"{name} is {value!r}; give a number, 0 or more")
-        self.method, self.penalty, self.tol = method, float(penalty), float(tol)
+                other = ", or 'auto'" * (name == "penalty")
+                raise InputError(f"{name} is {value!r}; give a number, 0 or more{other}")
+        self.method, self.penalty, self.tol = method, penalty, float(tol)
         limit = _ITERATIONS[method] if max_iterations is None else max_iterations
         self.max_iterations = check_count("max_iterations", limit, least=1)
         named = labels(names, self.features.shape[-1], "features")
@@ -89,7 +93,7 @@ class BoltzmannIRL(RewardLearner):
 
     def _at(self, weights: Any) -> Point:
         self._check_fitted()
-        features = by_action(checked_features(self.features, self.mdp_))
+        features = by_action(self._features_in(self.mdp_))
         theta = numbers(weights, "weights")
         if theta.shape != features.shape[2:] or not np.isfinite(theta).all():
             raise InputError(f"weights is {weights!r:.60}; give {features.shape[2]} finite numbers")
@@ -104,10 +108,22 @@ class BoltzmannIRL(RewardLearner):
         # Weights that sum to less than a decision a row must not tighten the leash.
         unit = min(1.0, float(shown.weights.max()))
         leash = _LEASH * unit
-        descent = Descent(self.penalty or leash, self.tol, self.max_iterations)
+        penalty = unit if self.penalty == "auto" else float(self.penalty)
         planner = SoftPlanner(mdp, self.discount)
         point, frame = starting_point(planner, features, counts, type(self)._loss)
-        point, converged, history = getattr(descent, self.method)(point)
+        history: list[float] = []
+        for last in (*[False] * _MOST_PENALTIES, True):
+            descent = Descent(penalty or leash, self.tol, self.max_iterations)
+            point, converged, losses = descend_with_restarts(
+                getattr(descent, self.method), descent.height, point
+            )
+            history = history[:-1] + losses
+            if last or self.penalty != "auto":
+                break
+            better = max(_by_evidence(point, penalty), leash)
+            if abs(better - penalty) <= 0.05 * penalty:
+                break
+            penalty = better
         found = Identification.at(point, frame, 0.0 if self.penalty else leash)
         separated = bool(found.running.any())
         if converged and not (separated or self.penalty):
@@ -119,6 +135,7 @@ class BoltzmannIRL(RewardLearner):
             "policy_": point.plan.policy,
             "log_policy_": point.plan.log_policy,
             "counts_": counts,
+            "penalty_": penalty,
             "unidentified_": found.unidentified(),
             "separated_": separated,
             "converged_": bool(converged),
@@ -127,10 +144,15 @@ class BoltzmannIRL(RewardLearner):
             "loss_": point.loss.total / float(counts.sum()),
         }
         learned["notes_"] = notes(self.names, learned, found.unbounded())
-        return learned | self._inference(point, found, shown, moves)
+        return learned | self._inference(point, found, penalty, shown, moves)
 
     def _inference(
-        self, point: Point, found: Identification, shown: Demonstrations, moves: np.ndarray | None
+        self,
+        point: Point,
+        found: Identification,
+        penalty: float,
+        shown: Demonstrations,
+        moves: np.ndarray | None,
     ) -> dict[str, Any]:
         return {}
 
@@ -140,6 +162,13 @@ class BoltzmannIRL(RewardLearner):
         weights = np.array2string(self.weights_, precision=4, threshold=10, max_line_width=200)
         flags = f"converged={self.converged_}, separated={self.separated_}"
         return f"{type(self).__name__}(weights={weights}, {flags})"
+
+
+def _by_evidence(point: Point, penalty: float) -> float:
+    """MacKay's (1992) update: the number of weights that the data determine, over |θ|²."""
+    information = np.linalg.eigvalsh(point.metric()).clip(min=0)
+    size = float(point.weights @ point.weights)
+    return float((information / (information + penalty)).sum()) / size if size > 1e-12 else penalty
 
 
 def _unleashed(point: Point, found: Identification) -> Point:

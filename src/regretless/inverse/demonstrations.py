@@ -63,12 +63,24 @@ def read_demonstrations(
     episodes: Any = None,
     next_states: Any = None,
     weights: Any = None,
+    terminated: Any = None,
+    end: int = UNKNOWN,
 ) -> Demonstrations:
+    """Terminated rows lead to the state `end`."""
     visited = places(states, labels.states, "states")
     if not (count := len(visited)):
         raise InputError("there are no demonstrations; give the expert's states and actions")
     chosen = _as_long(places(actions, labels.actions, "actions"), count, "actions")
     after, numbered = np.full(count, UNKNOWN), None
+    ended = np.zeros(count, bool)
+    if terminated is not None:
+        flags = _as_long(numbers(terminated, "terminated"), count, "terminated")
+        if len(faulty := np.flatnonzero((flags != 0) & (flags != 1))):
+            raise InputError(
+                f"terminated, row {faulty[0]}: {flags[faulty[0]]:g}; give true or false"
+            )
+        ended = flags == 1
+        episodes = ended.cumsum() - ended if episodes is None else episodes
     if episodes is not None:
         numbered = _as_long(_numbered(episodes), count, "episodes")
         order = np.argsort(numbered, kind="stable")
@@ -76,7 +88,7 @@ def read_demonstrations(
         after[order[:-1][same]] = visited[order[1:][same]]
     if next_states is not None:
         after = _as_long(places(next_states, labels.states, "next_states"), count, "next_states")
-    times = np.ones(count)
+    after, times = np.where(ended, end, after), np.ones(count)
     if weights is not None:
         times = _as_long(numbers(weights, "weights"), count, "weights")
         if len(faulty := np.flatnonzero(~((times >= 0) & (times < 1e100)))):

@@ -45,7 +45,7 @@ class Descent:
             logging.getLogger("regretless").info(f"Fitting rewards: step {len(history)}")
             if math.isnan(damping):
                 damping = 1e-3 * float(np.trace(metric)) / len(metric)
-            slow |= _SLOW * before < gain < 0.02 * self._height(point)
+            slow |= _SLOW * before < gain < 0.02 * self.height(point)
             step = _solved(point.hessian(), self.penalty + damping, slope) if slow else None
             if step is None:
                 step = _surely_solved(metric, self.penalty + damping, slope)
@@ -91,7 +91,7 @@ class Descent:
                 break
             if (after := advance(point)) is None:
                 break
-            point, best = after, min(after, best, key=self._height)
+            point, best = after, min(after, best, key=self.height)
             history.append(point.loss.total)
         return Outcome(best, self._within(best, self._noise(best)), history)
 
@@ -99,10 +99,10 @@ class Descent:
         self, point: Point, step: np.ndarray, slope: np.ndarray
     ) -> tuple[Point | None, float]:
         """Shorten the step until it meets Armijo's rule, or lengthen it if it does very well."""
-        height, promised, length = self._height(point), -float(slope @ step), 1.0
+        height, promised, length = self.height(point), -float(slope @ step), 1.0
         for _ in range(_HALVINGS):
             after = point.surface.at(point.weights + length * step, point)
-            fall = height - self._height(after)
+            fall = height - self.height(after)
             if fall >= 0.1 * length * promised:
                 break
             if length * promised <= self._noise(point):
@@ -116,12 +116,12 @@ class Descent:
         if length == 1 and promised > self._noise(point) and fall > 0.6 * promised:
             while length < 16:
                 further = point.surface.at(point.weights + 2 * length * step, after)
-                if not self._height(further) < self._height(after):
+                if not self.height(further) < self.height(after):
                     break
                 after, length = further, 2 * length
         return after, length
 
-    def _height(self, point: Point) -> float:
+    def height(self, point: Point) -> float:
         height = point.loss.total + self.penalty * float(point.weights @ point.weights) / 2
         return height if point.plan.converged else math.inf
 
@@ -135,11 +135,11 @@ class Descent:
         return self._gain(point.metric(), self._slope(point)) <= gain
 
     def _enough(self, point: Point) -> float:
-        return self.tol * min(1.0, self._height(point))
+        return self.tol * min(1.0, self.height(point))
 
     def _noise(self, point: Point) -> float:
         """A change of height that rounding in the values could fake."""
-        return max(self._enough(point), 1e-8 * self._height(point))
+        return max(self._enough(point), 1e-8 * self.height(point))
 
 
 def _solved(matrix: np.ndarray, ridge: float, target: np.ndarray) -> np.ndarray | None:

@@ -55,7 +55,7 @@ def explain(
     discount: float = 0.99,
     loss: str = "likelihood",
     covariance: str = "outer",
-    penalty: float = 0.0,
+    penalty: float | str = 0.0,
     max_iterations: int | None = None,
     bins: int | None = None,
     folds: int = 5,

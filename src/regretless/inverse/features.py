@@ -39,7 +39,7 @@ def checked_features(given: Any, mdp: MDP | None) -> np.ndarray:
             f"features has shape {features.shape}; give ({states}, k) by state or "
             f"({states}, {actions}, k) by state and action"
         )
-    check_size(int(np.prod(leading)), features.shape[-1])
+    check_size(int(np.prod(leading)) if mdp is None else mdp.allowed.size, features.shape[-1])
     features = np.array(features, order="C")
     faulty = ~(np.abs(features) <= 1e100)
     if mdp is not None and features.ndim == 3:

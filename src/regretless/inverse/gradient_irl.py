@@ -14,7 +14,8 @@ class GradientIRL(BoltzmannIRL):
     An optimal policy has no gradient, so π is the Boltzmann policy of the soft values.
     `features` is (S, k) or (S, A, k). With `mdp=None` the dynamics are estimated.
     `method` is "natural", "plain" or "rprop". `penalty` adds that much of half the rewards' mean
-    square to the loss's total over the decisions. `names` are those of the features.
+    square to the loss's total over the decisions; "auto" sets it by the evidence.
+    `names` are those of the features.
 
     >>> from regretless.mdp import MDP
     >>> coin = MDP([[[1], [1]]], 0)

@@ -8,9 +8,8 @@ from scipy import linalg
 from regretless.inverse.features import Whitening, by_action, mixed, whiten
 from regretless.inverse.losses import LossFunction
 from regretless.inverse.soft import SoftPlanner
-from regretless.inverse.surface import EXACT, Point, Surface
+from regretless.inverse.surface import ROUGH, Point, Surface
 
-PRECISE = 1e-7  # of the scores behind standard errors
 _SHAPING = 1e-12  # a mean squared effect on the log odds, beside the largest or 1, that is none
 _FLAT = 1e-11  # information, beside the largest, that is none
 _HELD = 100.0  # with information under this many times the penalty, that may be what holds θ
@@ -29,9 +28,9 @@ def starting_point(
     surface = Surface(planner, mixed(by_action(features), basis), counts, loss)
     point = surface.at(np.zeros(basis.shape[1]))
     shares = allowed / allowed.sum()
-    effects, axes = np.linalg.eigh(point.gram(np.arange(len(allowed)), shares, EXACT))
+    effects, axes = point.axes(np.arange(len(allowed)), shares, 1.0)
     kept = effects > _SHAPING * effects.max(initial=1.0)
-    point.slopes = point.refine(EXACT) @ axes[:, kept]
+    point.slopes = point.refine(ROUGH) @ axes[:, kept]
     surface.features, point.weights = mixed(surface.features, axes[:, kept]), point.weights[kept]
     null = np.hstack([null, basis @ axes[:, ~kept]])
     return point, Whitening(basis @ axes[:, kept], null, scales)
@@ -51,13 +50,13 @@ class Identification:
     def at(cls, point: Point, frame: Whitening, penalty: float) -> "Identification":
         """A run-off is an axis of little information on which the penalty holds back a step
         that would still change some log odds: without end, each step changes them by about 1."""
-        information, axes = np.linalg.eigh(point.metric(PRECISE))
+        information, axes = point.axes(point.surface.seen, point.loss.metric)
         weak = information < _HELD * penalty
         flat = information < _FLAT * information.max(initial=1.0)
         running = np.zeros(len(weak), bool)
         if weak.any():
             seen = point.surface.seen
-            scores = point.scores(seen, PRECISE)[point.surface.planner.mdp.allowed[seen]]
+            scores = point.scores(seen)[point.surface.planner.mdp.allowed[seen]]
             reach = np.abs(scores @ axes[:, weak]).max(axis=0)
             step = penalty * (point.weights @ axes[:, weak]) / (information[weak] + penalty)
             if np.abs(scores @ (axes[:, weak] @ step)).max() > 0.3:

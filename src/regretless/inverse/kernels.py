@@ -94,18 +94,27 @@ def fill_links(
     middles: np.ndarray,
     policy: np.ndarray,
     discount: float,
+    negligible: float,
     links: Csr,
     diagonal: np.ndarray,
     first: int,
     last: int,
 ) -> None:
-    """Write I − γ P_π to `links`, each row divided by its entry of `diagonal`."""
+    """Write I − γ P_π to `links`, each row divided by its entry of `diagonal`.
+
+    Actions with a `negligible` chance give it up to the others.
+    """
     actions, data = policy.shape[1], links.data
     for s in range(first, last):
         for entry in range(links.indptr[s], links.indptr[s + 1]):
             data[entry] = 0.0
+        kept = 0.0
         for a in range(actions):
-            weight = discount * policy[s, a]
+            kept += policy[s, a] if policy[s, a] > negligible else 0.0
+        for a in range(actions):
+            if policy[s, a] <= negligible:
+                continue
+            weight = discount * policy[s, a] / kept
             for entry in range(moves.indptr[s * actions + a], moves.indptr[s * actions + a + 1]):
                 data[slots[entry]] -= weight * moves.data[entry]
         diagonal[s] = max(1.0 + data[middles[s]], 1.0 - discount)
@@ -113,6 +122,19 @@ def fill_links(
         for entry in range(links.indptr[s], links.indptr[s + 1]):
             data[entry] *= scale
         data[middles[s]] = 1.0
+
+
+@kernel
+def drop_zeros(links: Csr, middles: np.ndarray, out: Csr, out_middles: np.ndarray) -> None:
+    """`out` has room for all of `links`."""
+    size = out.indptr[0] = np.uint32(0)
+    for s in range(len(middles)):
+        for entry in range(links.indptr[s], links.indptr[s + 1]):
+            if entry == middles[s]:
+                out_middles[s] = size
+            out.data[size], out.indices[size] = links.data[entry], links.indices[entry]
+            size = np.uint32(size + (links.data[entry] != 0))
+        out.indptr[s + 1] = size
 
 
 @kernel

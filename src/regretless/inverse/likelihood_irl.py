@@ -9,7 +9,7 @@ from scipy.special import ndtri, stdtrit
 from regretless.errors import InputError, check_fraction
 from regretless.inverse.boltzmann import BoltzmannIRL
 from regretless.inverse.demonstrations import Demonstrations
-from regretless.inverse.identification import PRECISE, Identification
+from regretless.inverse.identification import Identification
 from regretless.inverse.losses import surprise
 from regretless.inverse.surface import Point
 from regretless.mdp import MDP
@@ -56,19 +56,22 @@ class LikelihoodIRL(BoltzmannIRL):
         return self.weights_[:, None] + quantile * self.stderr_[:, None] * [-1, 1]
 
     def _inference(
-        self, point: Point, found: Identification, shown: Demonstrations, moves: np.ndarray | None
+        self,
+        point: Point,
+        found: Identification,
+        penalty: float,
+        shown: Demonstrations,
+        moves: np.ndarray | None,
     ) -> dict[str, Any]:
         axes, surface, clusters = found.firm, point.surface, None
 
         def inverse(information: np.ndarray) -> np.ndarray:
             sizes, turn = np.linalg.eigh(axes.T @ information @ axes)
-            sizes = np.maximum(sizes + self.penalty, 1e-14 * sizes.max(initial=1.0))
+            sizes = np.maximum(sizes + penalty, 1e-14 * sizes.max(initial=1.0))
             return (axes @ turn / sizes) @ (axes @ turn).T
 
-        outer = point.gram(surface.seen, surface.counts, PRECISE)
-        bread = covariance = inverse(
-            outer if self.covariance == "outer" else point.hessian(PRECISE)
-        )
+        outer = point.gram(surface.seen, surface.counts)
+        bread = covariance = inverse(outer if self.covariance == "outer" else point.hessian())
         if self.covariance == "sandwich":
             if shown.episodes is not None and shown.episodes.max() > 0:
                 clusters = int(shown.episodes.max()) + 1
@@ -92,7 +95,7 @@ def _clustered(point: Point, shown: Demonstrations, clusters: int) -> np.ndarray
     """The outer product of the episodes' total scores."""
     seen, counted = point.surface.seen, shown.weights > 0
     assert shown.episodes is not None
-    z = point.scores(seen, PRECISE)
+    z = point.scores(seen)
     pairs = np.searchsorted(seen, shown.states[counted]) * z.shape[1] + shown.actions[counted]
     entries = shown.weights[counted], (shown.episodes[counted], pairs)
     shape = clusters, z.shape[0] * z.shape[1]
@@ -110,7 +113,7 @@ def _from_dynamics(point: Point, moves: np.ndarray) -> np.ndarray:
     matrix, values = planner.mdp.transitions, plan.values
     variance = (matrix @ values**2 - (matrix @ values) ** 2).clip(min=0).reshape(moves.shape)
     noise = planner.discount * np.sqrt(variance / np.where(moves > 0, moves, 1))
-    direct = point.loss.metric[..., None] * point.scores(seen, PRECISE)
+    direct = point.loss.metric[..., None] * point.scores(seen)
     if not direct.size:
         return np.zeros((0, 0))
     effect = plan.policy[..., None] * point.downstream(direct)[:, None]

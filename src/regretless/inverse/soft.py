@@ -12,7 +12,7 @@ from regretless.mdp.dynamics import as_csr
 from regretless.threads import spread
 
 _TOLERANCE = 1e-11  # of the Bellman residual's span, relative to the size of the values
-_MOST_ROUNDS = 300
+_MOST_ROUNDS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ class SoftPlanner:
         self.moves = as_csr(mdp.transitions)
         self._pattern = Pattern(self.moves)
 
-    def system(self, policy: np.ndarray) -> PolicySystem:
-        return PolicySystem(self._pattern, policy, self.discount)
+    def system(self, policy: np.ndarray, tol: float = 1e-11) -> PolicySystem:
+        return PolicySystem(self._pattern, policy, self.discount, tol)
 
     def solve(self, rewards: np.ndarray, guess: np.ndarray | None = None) -> SoftPlan:
         """`rewards` is S × A or S × 1, and `guess` is near the values."""
@@ -49,7 +49,7 @@ class SoftPlanner:
         log_policy, policy = np.empty(self.shape), np.empty(self.shape)
         arrays = values, change, log_policy, policy
         backup = partial(kernels.soft_backup, self.moves, paid, self.discount, *arrays)
-        size = 1 + np.abs(paid).max()
+        size, loosest, before = 1 + np.abs(paid).max(), 0.03, np.inf
         for _ in range(_MOST_ROUNDS):
             # A constant changes no choice, and small values keep their digits.
             values -= values.mean()
@@ -57,6 +57,8 @@ class SoftPlanner:
             span, enough = change.max() - change.min(), _TOLERANCE * (size + np.abs(values).max())
             if span <= enough or self.discount == 0 or not np.isfinite(span):
                 break
-            tol = min(0.03, max(span / 10, enough / span / 10))
-            values += self.system(policy).solve(change - change.mean(), tol=tol)
+            # Only exact steps are sure to converge, so each setback makes them more exact.
+            loosest, before = max(loosest / 5, 1e-9) if span > before else loosest, span
+            tol = min(loosest, max(span / 10, enough / span / 10))
+            values += self.system(policy, tol).solve(change - change.mean(), tol=tol)
         return SoftPlan(self, values, log_policy, policy, span <= enough or self.discount == 0)

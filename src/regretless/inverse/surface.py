@@ -21,6 +21,8 @@ from regretless.threads import spread
 
 EXACT, ROUGH = 1e-10, 1e-2  # relative residuals of linear solves
 _CHUNK_ENTRIES = 200_000
+# In a large model, ∂V serves as a rough one until the policy has moved this far in the mean.
+_MANY_STATES, _DRIFT = 3000, 0.02
 
 
 class Surface:
@@ -44,7 +46,10 @@ class Surface:
         loss = self.loss(self.counts, plan.log_policy[self.seen], plan.policy[self.seen])
         point = Point(self, weights, plan, loss)
         if near is not None:
-            point.slopes, point.flow = near.slopes, near.flow
+            point.slopes, point.basis, point.flow = near.slopes, near.basis, near.flow
+            if len(plan.policy) > _MANY_STATES and near.basis is not None:
+                drift = np.abs(plan.policy - near.basis).sum() / len(plan.policy)
+                point.precision = ROUGH if drift < _DRIFT else np.inf
         return point
 
 
@@ -58,6 +63,7 @@ class Point:
     loss: Loss
     slopes: np.ndarray | None = None  # ∂V, to within `precision`
     precision: float = np.inf
+    basis: np.ndarray | None = None  # the policy that ∂V was solved for
     flow: np.ndarray | None = None  # the gradient's transposed solve, or a guess at it
 
     @cached_property
@@ -87,12 +93,13 @@ class Point:
             # Constants change no score, and would swamp the residual.
             paid = paid - paid.mean(axis=0)
             self.slopes = self.plan.system.solve(paid, tol=precision, start=self.slopes)
-            self.precision = precision
+            self.precision = 0.0 if self.plan.system.factorised else precision
+            self.basis = self.plan.policy
         return self.slopes
 
-    def scores(self, states: np.ndarray, precision: float = ROUGH) -> np.ndarray:
+    def scores(self, states: np.ndarray) -> np.ndarray:
         """z, as states × actions × features. It means nothing for actions that are not allowed."""
-        planner, slopes, policy = self.surface.planner, self.refine(precision), self.plan.policy
+        planner, slopes, policy = self.surface.planner, self.refine(ROUGH), self.plan.policy
         out = np.empty((len(states), policy.shape[1], slopes.shape[1]))
         features = self.surface.features
         kernels.scores(planner.moves, features, planner.discount, slopes, policy, states, out)
@@ -108,18 +115,32 @@ class Point:
             total = np.zeros((width, width))
             for start in range(first, last, chunk):
                 part = slice(start, min(start + chunk, last))
-                z = self.scores(states[part], precision).reshape(weights[part].size, width)
+                z = self.scores(states[part]).reshape(weights[part].size, width)
                 total += z.T @ (z * weights[part].reshape(-1, 1))
             return total
 
         return np.sum(spread(add, len(states), cost=entries * (10 + width / 8)), axis=0)
 
-    def metric(self, precision: float = ROUGH) -> np.ndarray:
-        return self.gram(self.surface.seen, self.loss.metric, precision)
+    def axes(
+        self, states: np.ndarray, weights: np.ndarray, least: float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The eigenvalues and eigenvectors of `gram`, with ∂V as precise as the least one needs.
 
-    def hessian(self, precision: float = ROUGH) -> np.ndarray:
+        A residual can grow by 1 / (1 − γ) on its way into the scores. Eigenvalues are held
+        against the largest, or against `least`.
+        """
+        fair = max(1e-2 * (1 - self.surface.planner.discount), EXACT)
+        sizes, turn = np.linalg.eigh(self.gram(states, weights, min(fair, 1e-4)))
+        if self.precision > EXACT and (sizes < 1e-3 * sizes.max(initial=least)).any():
+            sizes, turn = np.linalg.eigh(self.gram(states, weights, EXACT))
+        return sizes, turn
+
+    def metric(self) -> np.ndarray:
+        return self.gram(self.surface.seen, self.loss.metric)
+
+    def hessian(self) -> np.ndarray:
         seen, policy, _ = self.surface.seen, self.plan.policy, self.gradient
         assert self.flow is not None
         weights = policy * self.flow[:, None]
         weights[seen] += self.loss.bend - policy[seen] * self.loss.slope.sum(axis=1, keepdims=True)
-        return self.gram(np.arange(len(policy)), weights, precision)
+        return self.gram(np.arange(len(policy)), weights)

@@ -72,14 +72,15 @@ class Pattern:
 class PolicySystem:
     """I − γ P_π. It is factorised where that is cheap, and else solved by GMRES from a guess."""
 
-    def __init__(self, pattern: Pattern, policy: np.ndarray, discount: float) -> None:
-        self.pattern, count = pattern, pattern.count
+    def __init__(self, pattern: Pattern, policy: np.ndarray, discount: float, tol: float) -> None:
+        """Actions are left out that are too unlikely to change an answer by `tol`."""
+        self.pattern, self._policy, count = pattern, policy, pattern.count
+        self._negligible = tol * (1 - discount) / policy.shape[1]
         self._links = pattern.links._replace(data=np.empty(pattern.linked.nnz))
         self._diagonal = np.empty((count, 1))
         places = pattern.moves, pattern.slots, pattern.middles
-        fill = partial(
-            kernels.fill_links, *places, policy, discount, self._links, self._diagonal[:, 0]
-        )
+        filled = self._links, self._diagonal[:, 0]
+        fill = partial(kernels.fill_links, *places, policy, discount, self._negligible, *filled)
         spread(fill, count, cost=len(pattern.slots) / count)
         self._factors: Factors | None = None
 
@@ -110,10 +111,26 @@ class PolicySystem:
         answer = answer / self._diagonal if transposed else answer
         return np.ascontiguousarray(answer).reshape(target.shape)
 
+    @property
+    def factorised(self) -> bool:
+        """Whether answers are now exact, whatever the tolerance."""
+        return self._factors is not None
+
+    @cached_property
+    def _pruned(self) -> tuple[Csr, np.ndarray]:
+        """The links and their diagonal's places; without zeros, if a sharp policy leaves many."""
+        links, middles = self._links, self.pattern.middles
+        if np.count_nonzero(self._policy > self._negligible) > 0.6 * self._policy.size:
+            return links, middles
+        out = Csr(*map(np.empty_like, links[:3]), links.shape)
+        kernels.drop_zeros(links, middles, out, out_middles := np.empty_like(middles))
+        size = out.indptr[-1]
+        return out._replace(data=out.data[:size], indices=out.indices[:size]), out_middles
+
     @cached_property
     def _matrix(self) -> sparse.csr_array:
-        linked = self.pattern.linked
-        return sparse.csr_array((self._links.data, linked.indices, linked.indptr), linked.shape)
+        data, indices, indptr, shape = self._pruned[0]
+        return sparse.csr_array((data, indices.view(np.int32), indptr.view(np.int32)), shape)
 
     def _iterate(
         self, target: np.ndarray, guess: np.ndarray | None, transposed: bool, tol: float
@@ -125,14 +142,15 @@ class PolicySystem:
 
         def undo(upper: bool, x: np.ndarray) -> np.ndarray:
             block = x.reshape(target.shape)
-            kernels.substitute(self._links, self.pattern.middles, upper, transposed, block)
+            kernels.substitute(*self._pruned, upper, transposed, block)
             return x
 
         def product(vector: np.ndarray) -> np.ndarray:
             ahead = undo(True, vector.copy())
-            ahead += undo(False, vector - ahead)
+            ahead += undo(False, np.subtract(vector, ahead, out=spare))
             return ahead
 
+        spare = np.empty(target.size)
         matrix = self._matrix.T if transposed else self._matrix
         answer = np.zeros(target.shape) if guess is None else guess.copy()
         residual = target.copy() if guess is None else target - matrix @ answer
@@ -141,7 +159,9 @@ class PolicySystem:
             if products >= 2 * _CYCLE and products > self.pattern.patience(target.shape[1]):
                 return None
             pulled = undo(False, residual.reshape(-1))
-            step = linear_system.solve(product, pulled, tol=enough / left, max_products=_CYCLE)
+            # Along a slow chain the pulled residual is far the larger, and must get as small.
+            share = enough / max(left, np.linalg.norm(pulled))
+            step = linear_system.solve(product, pulled, tol=share, max_products=_CYCLE)
             answer += undo(True, step.x).reshape(target.shape)
             if step.converged:
                 break
