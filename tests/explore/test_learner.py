@@ -57,6 +57,12 @@ def test_the_estimated_model_nears_the_truth():
     np.testing.assert_allclose(found.rewards, WORLD.rewards)
 
 
+def test_the_estimated_model_assumes_the_worst_of_unseen_states():
+    agent = UCRL(states=2, actions=2, reward_range=(-1, 1))
+    agent.observe(0, 1, 0.5, 1)
+    assert agent.estimated_mdp().solve(0.5).values == pytest.approx([-0.5, -2])
+
+
 @pytest.mark.parametrize(
     ("step", "message"),
     [

@@ -61,8 +61,9 @@ def test_large_models_satisfy_the_bellman_equation(world, discount):
     np.testing.assert_allclose(mdp.evaluate(best.policy, discount), best.values, rtol=0, atol=1e-6)
 
 
-def test_a_tolerance_beyond_floating_point_is_reported():
-    best = envs.riverswim().solve(0.9999, tol=1e-18)
+@pytest.mark.parametrize("discount", [0, 0.9999])
+def test_a_tolerance_beyond_floating_point_is_reported(discount):
+    best = envs.riverswim().solve(discount, tol=1e-18)
     assert not best.converged and 1e-18 < best.error < 1e-8
 
 

@@ -62,6 +62,13 @@ def test_a_fault_is_named(read, old, new, message):
         read(MACHINE.replace(old, new))
 
 
+def test_a_log_of_measurements_is_refused():
+    size = np.random.default_rng(0).random(300)
+    log = rl.read_log({"size": size, "action": size > 0.5, "reward": np.arange(300) % 3})
+    with pytest.raises(InputError, match="300 different states"):
+        MDP.from_log(log)
+
+
 def test_a_log_is_counted():
     table = {
         "episode": [1, 1, 1, 2, 2, 3, 3],

@@ -124,8 +124,14 @@ class Learner(Saveable):
         return sparse.csr_array(entries, shape=(len(pairs), self._states)).sorted_indices()
 
     def estimated_mdp(self) -> MDP:
-        """The model seen so far, in which only the pairs that were tried are allowed."""
-        return MDP.from_counts(self.counts_, self.rewards_)
+        """The model seen so far, in which only the pairs that were tried are allowed.
+
+        In a state never acted in, action 0 stays put and pays the least of the range.
+        """
+        counts, unseen = self.counts_, np.flatnonzero(~self.visits_.any(axis=1))
+        stays = np.ones(len(unseen)), (unseen * self._actions, unseen)
+        rewards = np.nan_to_num(self.rewards_, nan=self._low)
+        return MDP.from_counts(counts + sparse.csr_array(stays, counts.shape), rewards)
 
     def __repr__(self) -> str:
         sizes = f"states={self._states}, actions={self._actions}" if self._states else ""

@@ -46,7 +46,7 @@ def _solve(model: Dynamics, discount: float, tol: float) -> Solution:
         low, high = sweeps.difference(search.updated, search.values, search.residuals[0])
         span, rounds = high - low, rounds + 1
         error = reach * span + search.rounding / (1 - discount)
-        if error <= tol or span <= search.rounding / 2:
+        if error <= tol or discount * span <= search.rounding / 2:
             break
         record, stalled = (span, 0) if span <= record / 2 else (record, stalled + 1)
         if stalled >= patience or solved.total() >= _MIXED_SOLVES:

@@ -13,9 +13,11 @@ from regretless.logs.numbers import as_flags, read_numbers
 from regretless.logs.roles import read_rewards
 from regretless.logs.sources import load
 from regretless.logs.table import Notation, Table
+from regretless.logs.wording import option
 from regretless.mdp.checks import Names
 from regretless.mdp.outcomes import END, Outcomes, gather, shares
 
+_LONG_LOG = 200  # rows
 _PLACES = ["state", "action", "next_state"]
 _COLUMNS = (
     "A table of transitions has state, action, next_state, probability (or count), reward and, "
@@ -46,6 +48,11 @@ def count_log(log: Log, restart: bool) -> dict[str, Any]:
     frame = log.states if log.states.width else pl.DataFrame({"state": ["all"] * len(log)})
     key = frame.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy()
     _, firsts, s = np.unique(key, return_index=True, return_inverse=True)
+    if len(log) >= _LONG_LOG and len(firsts) > 0.9 * len(log):
+        raise InputError(
+            f"{log.source}: its {len(log):,} rows show {len(firsts):,} different states, so there "
+            f"is nothing to count; round the numbers, or list fewer columns in {option('state')}"
+        )
     rows = [tuple(map(_plain, row)) for row in frame[firsts].rows()]
     states = [row[0] for row in rows] if frame.width == 1 else rows
     start = np.bincount(s[log.bounds[:-1]], minlength=len(states)) / log.episodes
