@@ -18,6 +18,7 @@ _ROOMS = (
     "mdp",
     "offline",
     "regression",
+    "tune",
     "value",
 )
 _HOMES = {

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from regretless.cli import bandit, inverse, offline, planning
+from regretless.cli import bandit, inverse, offline, planning, tune
 from regretless.errors import InputError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
 )
 for command in (offline.demo, offline.evaluate, offline.improve, offline.act, bandit.bandit):
     app.command()(command)
-for command in (planning.solve, planning.explore, inverse.inverse):
+for command in (planning.solve, planning.explore, inverse.inverse, tune.tune):
     app.command()(command)
 
 

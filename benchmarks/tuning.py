@@ -1,0 +1,86 @@
+"""How good is the recommended setting? Its true value, beside Optuna's TPE and CMA-ES.
+
+    python benchmarks/tuning.py --keep /tmp/optuna-trials [--noise 0] [--set unseen]
+
+`regret` is the mean over seeds, and `covered` the share of 95% intervals that hold the truth.
+Optuna's answer is its best trial; with "+model" it is our recommendation from Optuna's trials.
+"uct*50" has 50 workers, on a simulated clock, with log-normal trial lengths.
+"""
+
+import harness
+
+# isort: split
+import heapq
+import json
+from collections.abc import Iterator
+
+import numpy as np
+from tuning_objectives import MAIN, NOISE, UNSEEN, errors, objective
+
+from regretless import Estimate
+from regretless.tune import Real, Study
+
+Answers = Iterator[tuple[np.ndarray, Estimate | None]]
+TUNERS = "uct,uct-tree,uct-talk,rspsa,random,tpe,tpe+model,cmaes"
+
+
+def cube(width: int) -> dict[str, Real]:
+    return {f"x{i}": Real(0, 1) for i in range(width)}
+
+
+def answer(study: Study) -> tuple[np.ndarray, Estimate]:
+    best = study.best()
+    return np.array(list(best.params.values())), best.estimate
+
+
+def ours(tuner: str, case: str, noise: float, stops: list[int], seed: int) -> Answers:
+    method, _, workers = tuner.partition("*")
+    width, function = objective(case, seed)
+    study, lengths = Study(cube(width), method=method, seed=seed), np.random.default_rng([seed, 2])
+    running, now = [], 0.0
+    for finished, error in enumerate(errors(seed, stops[-1], noise), 1):
+        while len(running) < int(workers or 1):
+            trial = study.ask()
+            heapq.heappush(running, (now + lengths.lognormal(), trial.number, trial.params))
+        now, number, params = heapq.heappop(running)
+        study.tell(number, function(np.array(list(params.values()))) + error)
+        if finished in stops:
+            yield answer(study)
+
+
+def theirs(tuner: str, case: str, noise: float, stops: list[int], seed: int, keep: str) -> Answers:
+    from tuning_peers import trials
+
+    peer, _, model = tuner.partition("+")
+    rows = trials(peer, case, noise, stops[-1], seed, keep)
+    study = Study(cube(rows.shape[1] - 1), method="random")
+    for finished, row in enumerate(rows, 1):
+        if model:
+            study.add(dict(zip(study.space.parameters, row[:-1], strict=True)), row[-1])
+        if finished in stops:
+            yield answer(study) if model else (rows[rows[:finished, -1].argmin(), :-1], None)
+
+
+def main() -> None:
+    sizes = {"noise": NOISE, "seeds": 20, "trials": "200,1000", "tuners": TUNERS, "keep": ""}
+    args = harness.options(__doc__, MAIN + UNSEEN, set="main", **sizes)
+    cases = [case for case in {"main": MAIN, "unseen": UNSEEN}[args.set] if case in args.cases]
+    stops = [int(stop) for stop in args.trials.split(",")]
+    for tuner in args.tuners.split(","):
+        regrets, covered = np.zeros((2, len(cases), args.seeds, len(stops)))
+        for c, s in np.ndindex(len(cases), args.seeds):
+            run = tuner, cases[c], args.noise, stops, args.seed + s
+            found = theirs(*run, args.keep) if tuner.startswith(("tpe", "cmaes")) else ours(*run)
+            for stop, (point, estimate) in enumerate(found):
+                regrets[c, s, stop] = truth = objective(cases[c], args.seed + s)[1](point)
+                covered[c, s, stop] = estimate.low <= truth <= estimate.high if estimate else np.nan
+        for stop, means, share in zip(stops, regrets.mean(1).T, covered.mean((0, 1)), strict=True):
+            line = dict(zip(cases, means, strict=True))
+            line["geometric_mean"] = np.exp(np.log(np.maximum(means, 1e-16)).mean())
+            line |= {} if np.isnan(share) else {"covered": share}
+            rounded = {name: float(f"{value:.3g}") for name, value in line.items()}
+            print(json.dumps({"tuner": tuner, "trials": stop, **rounded}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,169 @@
+"""Fit the Gaussian process to all trials, at a cost that grows no faster than their number."""
+
+import copy
+import math
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from regretless.rprop import rprop_step
+from regretless.tune.cube import UNORDERED
+from regretless.tune.model import covariance, posterior
+from regretless.tune.model.covariance import NOISE, ROUGH, SMOOTH
+from regretless.tune.model.posterior import SIZE, Posterior
+from regretless.tune.model.scale import Bend, Scale
+
+# The basis is chosen among this many trials, and has room for some that come before the next fit.
+_POOL, _SPARE = 512, 32
+_CHUNK = 2048
+_HEAVY_TAIL = 0.3
+
+
+def thinned(count: int, most: int) -> np.ndarray:
+    """At most `most` of the trials, taken more densely from the early ones, which range wider."""
+    if count <= most:
+        return np.arange(count)
+    share = np.linspace(0, 1, most) ** 1.5
+    return np.arange(most) + (share * (count - most)).astype(np.int64)
+
+
+class Process:
+    """Scores as a function on the cube, on a `scale`. Call `fit` under `serial_blas`.
+
+    With `flags`, the scores are 0 or 1 and matter everywhere alike.
+    """
+
+    def __init__(self, grid: np.ndarray, *, flags: bool = False) -> None:
+        width = len(grid)
+        self.grid, self.flags = grid, flags
+        self.basis_size = min(40 + 12 * width, 112)
+        self.sample_size = min(56 + 16 * width, 176)
+        weight = math.log(16 / (width + 1))
+        weights = np.where(grid[:, UNORDERED] > 0, min(weight, 0.0), weight)
+        # For the logarithm of each number: its prior's centre and width, and its limits.
+        priors = [[each, 1.5, -9.0, 5.0 if flags else 14.0] for each in weights] + [
+            [0.0, 1.5, -6.0, 7.0],  # smooth
+            # Left free, a model of flags would explain each stray failure by a spike.
+            [-4.0, 2.0, -18.0, -8.0 if flags else 3.0],  # rough
+            [1.0, 1.0, -1.0, 6.0],  # sharpness
+            [-2.0, 3.0, -4.0 if flags else -20.0, 2.0],  # noise
+            [0.0, 1.5, -3.0, 6.0],  # the reach of the scale
+        ]
+        self._centres, self._widths, self._least, self._most = np.array(priors).T
+        self.logs = np.clip(self._centres, self._least, self._most)
+        self._sizes = np.full(len(priors), 0.5)
+        self.state, self.scale = self._empty(self._shape(), 0), Scale()
+
+    def _empty(self, shape: np.ndarray, room: int) -> Posterior:
+        room = -(-room // 16) * 16
+        squares = np.zeros((room, room)), np.zeros(room), np.zeros((room, room))
+        basis = np.zeros((len(self.grid), room))
+        return Posterior(self.grid, shape, basis, *squares, np.zeros(2, np.int64))
+
+    def fit(self, points: np.ndarray, scores: np.ndarray, steps: int) -> None:
+        """Take RPROP steps toward the likeliest shape, then condition on every trial."""
+        sample = thinned(len(scores), self.sample_size)
+        rows, columns, previous = points[sample], points[sample].T.copy(), np.zeros_like(self.logs)
+        sizes = np.clip(1.5 * self._sizes, 0.15, 1.0)
+        scaled, gradient = scores[sample], np.zeros_like(self.logs)
+        bend = None if self.flags else Bend(scaled, float(scores.min()))
+        for _ in range(steps):
+            if bend:
+                _, scaled, slopes, jacobian = bend.at(self.logs[-1])
+            by_shape, solved = likelihood_gradient(self.grid, self._shape(), rows, columns, scaled)
+            gradient[:-1], gradient[-1] = by_shape, solved @ slopes + jacobian if bend else 0.0
+            pull = (self.logs - self._centres) / self._widths
+            gradient += pull / (1 + _HEAVY_TAIL * pull**2) / self._widths
+            move = rprop_step(gradient, previous, sizes, least=0.02, most=1.5)
+            self.logs = np.clip(self.logs + move, self._least, self._most)
+        self._sizes = sizes
+        if bend:
+            self.scale = bend.at(self.logs[-1])[0]
+        self._condition(points, self.scale.all(scores) if bend else scores)
+
+    def _shape(self) -> np.ndarray:
+        shape = np.exp(self.logs[:-1])
+        shape[NOISE] += 1e-9 * (1 + shape[SMOOTH] + shape[ROUGH])
+        return shape
+
+    def _condition(self, points: np.ndarray, scores: np.ndarray) -> None:
+        shape, count = self._shape(), len(scores)
+        recent = max(count - _POOL // 2, 0)
+        pool = np.r_[thinned(recent, _POOL // 2), recent:count]
+        worth = np.ones(len(pool))
+        if count > self.basis_size and not self.flags:
+            # Detail matters most where the scores are good.
+            guess = self.means(points[pool]) if self.state.counts[SIZE] else scores[pool]
+            gaps = guess - guess.min()
+            worth = 1 / (gaps + 0.3 * np.median(gaps) + math.sqrt(shape[NOISE])) ** 2
+        basis = points[
+            pool[posterior.pivots(self.grid, shape, points[pool], worth, self.basis_size)]
+        ]
+        size, columns = len(basis), basis.T.copy()
+        prior = 1 + shape[SMOOTH] + shape[ROUGH]
+        own = covariance.matrix(self.grid, shape, columns, basis, True)
+        whitener = lapack.dtrtri(_factor(own, 1e-13 * prior))[0].T
+        precision, pull = np.eye(size, order="F"), np.zeros(size)
+        for first in range(0, count, _CHUNK):
+            part = slice(first, first + _CHUNK)
+            across = covariance.matrix(self.grid, shape, columns, points[part], False)
+            features = blas.dtrmm(1.0, whitener.T, across.T, trans_a=1, overwrite_b=1)
+            rests = np.maximum(prior - np.einsum("ij,ij->j", features, features), 0)
+            scales = 1 / np.sqrt(rests + shape[NOISE])
+            features *= scales
+            precision += blas.dsyrk(1.0, features)
+            pull += features @ (scores[part] * scales)
+        factor = _factor(precision.T, 0.0)
+        spread = lapack.dpotri(factor)[0]
+        state = self.state = self._empty(shape, min(count, self.basis_size) + _SPARE)
+        state.basis[:, :size], state.whitener[:size, :size] = columns, whitener
+        state.mean[:size] = lapack.dpotrs(factor, pull)[0]
+        state.covariance[:size, :size] = spread + spread.T - np.diag(spread.diagonal())
+        state.counts[SIZE] = size
+
+    def add(self, point: np.ndarray, score: float) -> None:
+        posterior.observe(self.state, point[None], score)
+
+    def means(self, points: np.ndarray) -> np.ndarray:
+        return posterior.predict(self.state, points)[:, 0]
+
+    def expecting(self, pending: np.ndarray) -> Posterior:
+        """The process as sure as it will be when the pending trials are in."""
+        if not len(pending):
+            return self.state
+        size = self.state.counts[SIZE]
+        state = self._empty(self.state.shape, size + len(pending))
+        state.basis[:, :size], state.mean[:size] = (
+            self.state.basis[:, :size],
+            self.state.mean[:size],
+        )
+        state.whitener[:size, :size] = self.state.whitener[:size, :size]
+        state.covariance[:size, :size] = self.state.covariance[:size, :size]
+        state.counts[:] = self.state.counts
+        posterior.observe(state, pending, math.nan)
+        return state
+
+    def copy(self) -> "Process":
+        """One that can be fitted further, leaving this as it is: `fit` writes to no old array."""
+        return copy.copy(self)
+
+
+def likelihood_gradient(
+    grid: np.ndarray, shape: np.ndarray, rows: np.ndarray, columns: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of minus the log likelihood: by the logarithm of `shape`, and by the scores."""
+    factor = _factor(covariance.matrix(grid, shape, columns, rows, True), shape[NOISE])
+    solved = lapack.dpotrs(factor, scores)[0]
+    inverse = lapack.dpotri(factor, overwrite_c=1)[0].T
+    return covariance.shape_gradient(grid, shape, columns, rows, inverse, solved), solved
+
+
+def _factor(lower: np.ndarray, ridge: float) -> np.ndarray:
+    """Upper U with UᵀU = the matrix + ridge × I, the ridge raised if rounding demands it."""
+    diagonal = lower.diagonal().copy()
+    while True:
+        np.fill_diagonal(lower, diagonal + ridge)
+        factor, failed = lapack.dpotrf(lower.T)
+        if not failed:
+            return factor
+        ridge = 10 * ridge + 1e-13 * diagonal.max()

@@ -1,0 +1,159 @@
+"""The tuner as a sampler for Optuna."""
+
+import math
+import secrets
+import threading
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.search_space import IntersectionSearchSpace
+from optuna.trial import FrozenTrial, TrialState
+
+from regretless.errors import InputError
+from regretless.intervals import Estimate
+from regretless.tune.recommend import recommend
+from regretless.tune.space import Choice, Integer, Parameter, Real, Space
+from regretless.tune.study import METHODS, checked_options
+
+Distributions = Mapping[str, BaseDistribution]
+# A range that changes with every trial would otherwise leave a search behind each time.
+_MOST_SEARCHES = 256
+
+
+class UCTSampler(optuna.samplers.BaseSampler):
+    """Searches jointly over the parameters that all trials have, and over each other one alone.
+
+    Failed trials steer it away, and running ones apart. A pruned trial counts with its last value.
+    `study.best_params` is still the luckiest trial: `recommend` gives the better answer.
+    """
+
+    def __init__(
+        self, *, seed: int | None = None, method: str = "uct", exploration: float = 1.0
+    ) -> None:
+        seed = secrets.randbits(48) if seed is None else seed
+        given = {"direction": "minimize", "method": method, "seed": seed}
+        self.__setstate__(checked_options(given | {"exploration": exploration}))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self._options
+
+    def __setstate__(self, options: dict[str, Any]) -> None:
+        self._options, self._lock = options, threading.RLock()
+        self._study: object = None
+
+    def reseed_rng(self) -> None:
+        """Nothing to do: each trial draws from a stream of its own."""
+
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        with self._lock:
+            self._attend(study)
+            shared = self._shared.calculate(study)
+        return {name: each for name, each in shared.items() if not each.single()}
+
+    def sample_relative(
+        self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        with self._lock:
+            self._attend(study)
+            return self._search(search_space).propose(study, trial.number) if search_space else {}
+
+    def sample_independent(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        return self.sample_relative(study, trial, {param_name: param_distribution})[param_name]
+
+    def recommend(
+        self, study: optuna.Study, level: float = 0.95
+    ) -> tuple[dict[str, Any], Estimate]:
+        """The best setting of the parameters that all trials have, and its estimated true value."""
+        with self._lock:
+            self._attend(study)
+            shared = self._shared.calculate(study)
+            if not shared:
+                raise InputError("no parameter is in every complete trial; run some trials first")
+            search = self._search(shared)
+            search.catch_up(study)
+            searcher = search.searcher
+            found = recommend(search.space.grid, searcher.history, level, searcher.surrogate)
+        return search.space.settings(found.point), found.signed(_sign(study))
+
+    def _attend(self, study: optuna.Study) -> None:
+        self._raise_error_if_multi_objective(study)
+        # Some pruners show the sampler a filtered view; the storage behind it has every trial.
+        if self._study != (study.study_name, study._storage):
+            self._study, self._shared = (
+                (study.study_name, study._storage),
+                IntersectionSearchSpace(),
+            )
+            self._searches: dict[Any, _Search] = {}
+
+    def _search(self, distributions: Distributions) -> "_Search":
+        key = repr(sorted(distributions.items()))
+        search = self._searches.pop(key, None) or _Search(distributions, self._options)
+        self._searches[key] = search
+        if len(self._searches) > _MOST_SEARCHES:
+            del self._searches[next(iter(self._searches))]
+        return search
+
+
+class _Search:
+    """One searcher, and how far it has read the study."""
+
+    def __init__(self, distributions: Distributions, options: dict[str, Any]) -> None:
+        self.space = Space({name: _parameter(each) for name, each in distributions.items()})
+        seed = options["seed"] ^ zlib.crc32(repr(list(distributions)).encode())
+        self.searcher = METHODS[options["method"]](self.space.grid, seed, options["exploration"])
+        self._read, self._open = 0, list[int]()
+        self._proposed: dict[int, np.ndarray] = {}
+
+    def propose(self, study: optuna.Study, number: int) -> dict[str, Any]:
+        pending = self.catch_up(study)
+        pending.pop(number, None)
+        others = np.array(list(pending.values())).reshape(-1, len(self.space.axes))
+        self._proposed[number] = self.searcher.propose(number, others)
+        return self.space.settings(self._proposed[number])
+
+    def catch_up(self, study: optuna.Study) -> dict[int, np.ndarray]:
+        """Learn from the trials that have ended; return the points of those that run."""
+        trials = study._storage.get_all_trials(study._study_id, deepcopy=False)
+        numbers, self._open, pending = [*self._open, *range(self._read, len(trials))], [], {}
+        self._read = len(trials)
+        for number in numbers:
+            trial, point = trials[number], None
+            with suppress(InputError, KeyError):
+                point = self.space.point({n: trial.params[n] for n in self.space.parameters})
+            if not trial.state.is_finished():
+                self._open.append(number)
+                if (point := self._proposed.get(number) if point is None else point) is not None:
+                    pending[number] = point
+                continue
+            self._proposed.pop(number, None)
+            if point is not None:
+                value = None if trial.state == TrialState.FAIL else trial.value
+                usable = value is not None and abs(value) < 1e150
+                self.searcher.learn(number, point, _sign(study) * value if usable else math.nan)
+        return pending
+
+
+def _sign(study: optuna.Study) -> Any:
+    return -1.0 if study.direction == optuna.study.StudyDirection.MAXIMIZE else 1.0
+
+
+def _parameter(distribution: Any) -> Parameter:
+    if isinstance(distribution, CategoricalDistribution):
+        return Choice(list(distribution.choices))
+    if distribution.single():
+        return Choice([distribution.low])
+    kind = Integer if isinstance(distribution, IntDistribution) else Real
+    return kind(distribution.low, distribution.high, log=distribution.log, step=distribution.step)

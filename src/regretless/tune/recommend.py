@@ -1,0 +1,88 @@
+"""The setting with the best estimated true score, whichever method ran the trials."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from regretless.intervals import Estimate
+from regretless.tune import cube
+from regretless.tune.history import History
+from regretless.tune.model import covariance, posterior
+from regretless.tune.model.surrogate import Surrogate
+
+# Of two settings that look alike, the better known wins: this many deviations are added.
+_CAUTION = 1.5
+_FIT_STEPS, _CARE = 16, 3
+# The model's own deviation knows nothing of errors in its shape, which the search for its lowest
+# point then exploits. This allowance was set by coverage; docs/tuning.md has the figures.
+_ALLOWANCE = 1.5
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    point: np.ndarray
+    estimate: Estimate
+    noise: float
+
+    def signed(self, sign: float) -> Estimate:
+        """The estimate in the user's terms, where `sign` is -1 if high scores are good."""
+        value, low, high = self.estimate.value, self.estimate.low, self.estimate.high
+        return self.estimate if sign > 0 else Estimate(-value, -high, -low)
+
+
+def recommend(
+    grid: np.ndarray, history: History, level: float, start: Surrogate | None = None
+) -> Recommendation:
+    """Minimise a model of all the trials, fitted with more care than one that guides a search.
+
+    `start` is such a model, and is left as it is. At least one trial has succeeded.
+    """
+    luckiest, lowest = history.points[history.luckiest].copy(), history.lowest
+    if history.exact:
+        return Recommendation(luckiest, Estimate(lowest, lowest, lowest), 0.0)
+    if history.successes < 5:
+        return Recommendation(luckiest, Estimate(lowest, -math.inf, math.inf), math.nan)
+    if lowest == history.highest:
+        return Recommendation(luckiest, Estimate(lowest, -math.inf, math.inf), 0.0)
+    surrogate = start.copy() if start else Surrogate(grid)
+    surrogate.scores.sample_size *= _CARE
+    surrogate.scores.basis_size *= _CARE
+    surrogate.fit(history.points, history.scores, _FIT_STEPS)
+    starts = np.vstack((surrogate.rivals[:15], luckiest))
+    point = surrogate.search(
+        starts, starts[:0], cube.stream(0, 0), optimism=-_CAUTION, neighbours=8, rounds=24
+    )
+    return Recommendation(point, *_estimate(surrogate, history, point, level))
+
+
+def _estimate(
+    surrogate: Surrogate, history: History, point: np.ndarray, level: float
+) -> tuple[Estimate, float]:
+    """The model's interval, corrected by the trials near `point`; and the noise among those.
+
+    The model assumes one size of noise everywhere, and plays down very bad scores.
+    """
+    model, scale = surrogate.scores.state, surrogate.scale
+    succeeded = ~np.isnan(history.scores)
+    points, scores = history.points[succeeded], history.scores[succeeded]
+    distances = np.empty(len(scores))
+    covariance.squared_distances(model.grid, model.shape, points.T.copy(), point, distances)
+    near = np.argsort(distances, kind="stable")[: max(len(scores) // 5, 5)]
+    fitted, scaled = surrogate.scores.means(points[near]), scale.all(scores[near])
+    noise = math.sqrt(model.shape[covariance.NOISE])
+    local = math.sqrt(np.mean((scaled - fitted) ** 2))
+    mean, variance, rest = posterior.predict(model, point[None])[0]
+    deviation = _ALLOWANCE * math.sqrt(variance + rest) * max(1.0, local / noise)
+    quantile = float(stdtrit(max(len(scores) // 3, 2), (1 + level) / 2))
+    value = scale.back(mean)
+    below, above = (abs(scale.back(mean + side * quantile * deviation) - value) for side in (-1, 1))
+    # What bending took from the scores of settings as good as this one belongs to its mean.
+    alike = fitted <= mean + 2 * max(noise, local)
+    lost = (scores[near] - scale.straight(scaled))[alike] - (value - scale.straight(mean))
+    shift = float(lost.mean()) if len(lost) > 1 else 0.0
+    margin = quantile * float(lost.std()) / math.sqrt(len(lost)) if len(lost) > 1 else 0.0
+    low, high = value - math.hypot(below, margin), value + math.hypot(above, margin)
+    spread = scale.reach * scale.spread * (local if len(near) >= 20 else noise)
+    return Estimate(value + shift, low + shift, high + shift), spread

@@ -1,0 +1,170 @@
+"""Keep workers supplied with trials until the budget is spent."""
+
+import logging
+import math
+import queue
+import time
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+from regretless.errors import InputError
+from regretless.tune.book import outcome_of
+from regretless.tune.running.attempt import Outcome, attempt
+from regretless.tune.running.isolated import Isolated
+from regretless.tune.running.program import Program
+from regretless.tune.study import Study
+from regretless.tune.trials import Trial
+
+# With this many failures and no success, the fault is the objective's rather than a setting's.
+HOPELESS = 8
+_REPORT_EVERY = 1.0
+_log = logging.getLogger("regretless")
+
+
+@dataclass(kw_only=True)
+class Run:
+    """One call of `optimize`, whose options these are, checked."""
+
+    study: Study
+    function: Callable[..., Any]
+    budget: float
+    workers: int
+    executor: Executor | None
+    timeout: float | None
+    time_limit: float | None
+    processes: bool
+    seed_argument: str | None
+    callback: Callable[[Trial], object] | None
+    _running: dict[Future[Outcome], Trial] = field(default_factory=dict)
+    _ended: "queue.SimpleQueue[Future[Outcome]]" = field(default_factory=queue.SimpleQueue)
+    _cleanup: ExitStack = field(default_factory=ExitStack)
+    _failures: int = 0
+    _stopping: bool = False
+    _replaced: bool = False
+
+    def go(self) -> None:
+        self._began = self._reported = time.monotonic()
+        self._worked = self.study.counts()[0] > 0
+        held_before = self.study.held()
+        with self._cleanup:
+            self._cleanup.callback(lambda: self.study.release(*self.study.held() - held_before))
+            if self.executor is None and self.workers > 1:
+                self._use_threads()
+            self._prepare()
+            if self.executor is None:
+                while trial := self._next():
+                    self._record(trial, attempt(self._call, self._arguments(trial), self._patience))
+            else:
+                self._in_parallel()
+
+    def _use_threads(self) -> None:
+        self.executor = ThreadPoolExecutor(self.workers, "regretless-trial")
+        self._cleanup.callback(self.executor.shutdown, wait=False, cancel_futures=True)
+
+    def _prepare(self) -> None:
+        self._call, self._patience = self.function, None
+        if isinstance(self.function, Program):
+            self.function.begin(self.timeout)
+            self._cleanup.callback(self.function.stop)
+        elif self.processes:
+            self._call = isolated = Isolated(self.function, self.timeout)
+            self._cleanup.callback(isolated.stop)
+        else:
+            self._patience = self.timeout
+
+    def _next(self) -> Trial | None:
+        if self._failures >= HOPELESS and not self._worked:
+            # Failures come in sooner than successes, so the trials still running get their say.
+            self._worked = self.study.counts()[0] > 0
+            if not self._worked:
+                return None
+        if self._stopping or time.monotonic() - self._began > (self.time_limit or math.inf):
+            return None
+        return self.study.ask_within(self.budget)
+
+    def _arguments(self, trial: Trial) -> dict[str, Any]:
+        if isinstance(self.function, Program):
+            return {"trial": trial.number, "seed": trial.seed} | trial.params
+        return trial.params | ({self.seed_argument: trial.seed} if self.seed_argument else {})
+
+    def _in_parallel(self) -> None:
+        try:
+            while True:
+                while len(self._running) < self.workers and (trial := self._next()):
+                    self._submit(trial)
+                if not self._running:
+                    return
+                try:
+                    self._collect(self._ended.get(timeout=_REPORT_EVERY))
+                except queue.Empty:
+                    self._report()
+        except BaseException:
+            # Keep what has finished; the rest is handed out again on resuming.
+            self.callback = None
+            for future, trial in list(self._running.items()):
+                if not future.cancel() and future.done() and future.exception() is None:
+                    self._record(trial, future.result())
+            raise
+
+    def _submit(self, trial: Trial) -> None:
+        assert self.executor is not None
+        try:
+            future = self.executor.submit(
+                attempt, self._call, self._arguments(trial), self._patience
+            )
+        except BrokenExecutor:
+            return self._replace_executor(trial)
+        self._running[future] = trial
+        future.add_done_callback(self._ended.put)
+
+    def _collect(self, future: Future[Outcome]) -> None:
+        trial = self._running[future]
+        problem = CancelledError() if future.cancelled() else future.exception()
+        if isinstance(problem, BrokenExecutor):
+            self._replace_executor(trial)
+        elif isinstance(problem, Exception):
+            self._record(trial, Outcome(None, f"the executor lost it: {problem!r}", None))
+        else:
+            self._record(trial, future.result())
+        del self._running[future]
+
+    def _replace_executor(self, trial: Trial) -> None:
+        """A crash breaks a whole process pool, and does not tell which trial it was."""
+        self.study.release(trial)
+        if not self._replaced:
+            _log.warning("A crash broke the executor; going on in separate local processes")
+            self._replaced = self.processes = True
+            self._use_threads()
+            self._prepare()
+
+    def _record(self, trial: Trial, outcome: Outcome) -> None:
+        study, (score, error, seconds) = self.study, outcome
+        if trial.number not in study.held():
+            return
+        if error is None:
+            try:
+                score, error = outcome_of(score)
+            except InputError as refusal:
+                error = str(refusal)
+        if error is None:
+            study.tell(trial, score, seconds=seconds)
+            self._worked = True
+        else:
+            study.fail(trial, error, seconds=seconds)
+            self._failures += 1
+        if self.callback and self.callback(study.trial(trial.number)) is True:
+            self._stopping = True
+        if time.monotonic() - self._reported > _REPORT_EVERY:
+            self._report()
+
+    def _report(self) -> None:
+        self._reported = time.monotonic()
+        if _log.isEnabledFor(logging.INFO):
+            (done, failed, pending), guess = self.study.counts(), self.study.glance()
+            parts = [f"{done + failed:,}{f' of {self.budget:,}' * (self.budget < math.inf)} trials"]
+            parts += [f"{failed:,} failed"] * bool(failed) + [f"{pending} running"] * bool(pending)
+            parts += [] if guess is None else [f"best about {guess:.4g}"]
+            _log.info(", ".join(parts))

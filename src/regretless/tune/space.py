@@ -1,0 +1,225 @@
+"""Parameters, and the map between their settings and points of the unit cube."""
+
+import json
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from regretless.errors import InputError
+from regretless.storage import stored
+
+MOST_PARAMETERS = 1_000
+MOST_OPTIONS = 100_000
+# Beyond this a float no longer tells neighbouring levels apart.
+_MOST_LEVELS = 2**48
+
+
+@stored("tune.Real")
+@dataclass(frozen=True)
+class Real:
+    """A number from `low` to `high`, searched by its logarithm or on a grid if you ask."""
+
+    low: float
+    high: float
+    _: KW_ONLY
+    log: bool = False
+    step: float | None = None
+
+
+@stored("tune.Integer")
+@dataclass(frozen=True)
+class Integer:
+    """A whole number from `low` to `high`, both included."""
+
+    low: int
+    high: int
+    _: KW_ONLY
+    log: bool = False
+    step: int = 1
+
+
+@stored("tune.Choice")
+@dataclass(frozen=True, init=False)
+class Choice:
+    """One of several options, which have no order: `Choice(["a", "b"])` or `Choice("a", "b")`."""
+
+    options: tuple[Any, ...]
+
+    def __init__(self, *options: Any) -> None:
+        if len(options) == 1 and isinstance(options[0], set | frozenset):
+            options = tuple(sorted(options[0], key=repr))
+        elif len(options) == 1 and isinstance(options[0], Iterable):
+            options = options if isinstance(options[0], str | bytes) else tuple(options[0])
+        plain = (option.item() if isinstance(option, np.generic) else option for option in options)
+        object.__setattr__(self, "options", tuple(plain))
+
+
+Parameter = Real | Integer | Choice
+
+
+def label(option: Any) -> Any:
+    """An option as JSON, which is the same in every run: a function goes by its name."""
+    if option is None or isinstance(option, str | int):
+        return option
+    if isinstance(option, float):
+        return option if math.isfinite(option) else repr(option)
+    if isinstance(option, list | tuple):
+        return [label(part) for part in option]
+    if isinstance(option, dict):
+        return {str(key): label(part) for key, part in option.items()}
+    if hasattr(option, "__qualname__"):
+        return option.__qualname__
+    return type(option).__qualname__ if " at 0x" in repr(option) else repr(option)
+
+
+class Axis:
+    """A checked parameter. One with `levels` has its settings at the centres of equal bins."""
+
+    def __init__(self, name: str, parameter: Parameter) -> None:
+        self.name, self.parameter = name, parameter
+        self.levels, self.start, self.end, self.log = 0, 0.0, 0.0, False
+        if isinstance(parameter, Choice):
+            self.levels = len(parameter.options)
+            if not 0 < self.levels <= MOST_OPTIONS:
+                raise self.error(f"it has {self.levels:,} options; give 1 to {MOST_OPTIONS:,}")
+        elif isinstance(parameter, Real | Integer):
+            self._measure(parameter)
+        else:
+            raise self.error(f"{parameter!r} is no range; give Real, Integer or Choice")
+
+    def _measure(self, parameter: Real | Integer) -> None:
+        low, high, step = parameter.low, parameter.high, parameter.step
+        whole, self.log = isinstance(parameter, Integer), bool(parameter.log)
+        for number in (low, high, 1 if step is None and not whole else step):
+            if not isinstance(number, numbers.Real) or not abs(float(number)) < 1e300:
+                raise self.error(f"{number!r} is not a finite number; give one")
+            if whole and number % 1:
+                raise self.error(f"{number!r} is not a whole number; give one, or use Real")
+        if low > high:
+            raise self.error(f"the range {low}..{high} is reversed; put the lower end first")
+        if low == high and not whole:
+            raise self.error(f"the range {low}..{high} is empty; widen it, or give one choice")
+        if self.log and low <= 0:
+            raise self.error(f"a log scale cannot reach {low}; start the range above zero")
+        if step is not None and (step <= 0 or (self.log and (step != 1 or not whole))):
+            raise self.error(f"its step is {step}; give one above zero, and none on a log scale")
+        if step is not None and (high - low) / step > _MOST_LEVELS:
+            raise self.error("it has more than 2⁴⁸ values; use a real range with no step")
+        if self.log:
+            self.start, self.end = math.log(low - whole / 2), math.log(high + whole / 2)
+        elif step is not None:
+            self.levels = math.floor((high - low) / step + 1e-9) + 1
+        else:
+            self.start, self.end = float(low), float(high)
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"parameter {self.name!r}: {problem}")
+
+    def setting(self, place: float) -> Any:
+        parameter = self.parameter
+        level = min(int(place * self.levels), self.levels - 1)
+        if isinstance(parameter, Choice):
+            return parameter.options[level]
+        if self.levels:
+            if isinstance(parameter, Integer):
+                return int(parameter.low) + level * int(parameter.step)
+            value = float(f"{parameter.low + level * (parameter.step or 0):.15g}")
+        elif place in (0, 1):
+            value = parameter.high if place else parameter.low
+        else:
+            value = self.start + place * (self.end - self.start)
+            value = math.exp(value) if self.log else value
+        value = min(max(value, parameter.low), parameter.high)
+        return round(value) if isinstance(parameter, Integer) else float(value)
+
+    def place(self, value: Any) -> float:
+        parameter = self.parameter
+        if isinstance(parameter, Choice):
+            same = [i for i, o in enumerate(parameter.options) if o is value or o == value]
+            if not same:
+                raise self.error(f"{value!r} is not among its options; give one of them")
+            # True equals 1, so an option of the same type comes first.
+            level = min(same, key=lambda i: type(parameter.options[i]) is not type(value))
+            return (level + 0.5) / self.levels
+        if not isinstance(value, numbers.Real) or not parameter.low <= value <= parameter.high:
+            raise self.error(f"{value!r} is outside {parameter.low}..{parameter.high}")
+        if parameter.step is not None:
+            steps = (value - parameter.low) / parameter.step
+            if abs(steps - round(steps)) > 1e-6:
+                raise self.error(f"{value!r} is off its steps of {parameter.step}; round it")
+            if self.levels:
+                return (round(steps) + 0.5) / self.levels
+        place = ((math.log(value) if self.log else value) - self.start) / (self.end - self.start)
+        return min(max(float(place), 0.0), 1.0)
+
+    def record(self) -> dict[str, Any]:
+        parameter = self.parameter
+        if isinstance(parameter, Choice):
+            return {"kind": "Choice", "options": label(parameter.options)}
+        number = int if isinstance(parameter, Integer) else float
+        step = None if parameter.step is None else number(parameter.step)
+        ends = {"low": number(parameter.low), "high": number(parameter.high)}
+        return {"kind": type(parameter).__name__, **ends, "log": self.log, "step": step}
+
+
+class Space:
+    """Named parameters, as the axes of a cube."""
+
+    def __init__(self, parameters: Mapping[str, Parameter]) -> None:
+        if not isinstance(parameters, Mapping) or not parameters:
+            raise InputError('the space has no parameters; give a dict such as {"x": Real(0, 1)}')
+        if len(parameters) > MOST_PARAMETERS:
+            raise InputError(f"{len(parameters):,} parameters; give {MOST_PARAMETERS:,} at most")
+        for name in parameters:
+            if not isinstance(name, str) or not name:
+                raise InputError(f"parameter {name!r}: its name is not text; give it one")
+        self.parameters = dict(parameters)
+        self.axes = [Axis(name, parameter) for name, parameter in parameters.items()]
+        self.unordered = np.array([isinstance(p, Choice) for p in parameters.values()])
+        # For kernels: levels, whether unordered, and the ends of an integer's log scale.
+        self.grid = np.zeros((len(self.axes), 4))
+        for row, axis in zip(self.grid, self.axes, strict=True):
+            row[:2] = axis.levels, isinstance(axis.parameter, Choice)
+            if axis.log and isinstance(axis.parameter, Integer):
+                row[2:] = axis.start, axis.end
+
+    def settings(self, point: np.ndarray) -> dict[str, Any]:
+        return {a.name: a.setting(p) for a, p in zip(self.axes, point.tolist(), strict=True)}
+
+    def point(self, params: Mapping[str, Any]) -> np.ndarray:
+        if not isinstance(params, Mapping):
+            raise InputError(f"{params!r} is no setting; give a dict of the parameters' values")
+        for name in sorted(params.keys() ^ self.parameters.keys(), key=str):
+            problem = "is not in the space; leave it out" if name in params else "needs a value"
+            raise InputError(f"parameter {name!r} {problem}")
+        return np.array([axis.place(params[axis.name]) for axis in self.axes])
+
+    def record(self) -> dict[str, Any]:
+        return {axis.name: axis.record() for axis in self.axes}
+
+    def arranged_as(self, record: dict[str, Any]) -> "Space":
+        """This space in the order of a stored one, from which it may not differ otherwise."""
+        own, remedy = self.record(), "give the same space, or start a new study"
+        for name in (*record, *own):
+            if name not in own or name not in record:
+                problem = "is not in the study" if name in own else "of the study is missing"
+                raise InputError(f"parameter {name!r} {problem}; {remedy}")
+            if json.dumps(own[name], sort_keys=True) != json.dumps(record[name], sort_keys=True):
+                was, now = (parameters_of(each)[name] for each in (record, own))
+                raise InputError(f"parameter {name!r} was {was} and is now {now}; {remedy}")
+        return Space({name: self.parameters[name] for name in record})
+
+
+def parameters_of(record: dict[str, Any]) -> dict[str, Parameter]:
+    """The inverse of `Space.record`, with labels for options."""
+    kinds: dict[str, Any] = {"Real": Real, "Integer": Integer}
+    return {
+        name: Choice(fields["options"])
+        if fields["kind"] == "Choice"
+        else kinds[fields["kind"]](**{key: v for key, v in fields.items() if key != "kind"})
+        for name, fields in record.items()
+    }

@@ -1,0 +1,74 @@
+"""Trials and results, as users see them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from regretless.errors import InputError
+from regretless.intervals import Estimate
+from regretless.tune.space import label
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from regretless.tune.study import Study
+
+
+class TrialsFailed(InputError):
+    """No trial has succeeded. The message holds the error of one of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One run of one setting. `seed` is there for the trial's own random numbers."""
+
+    number: int
+    params: dict[str, Any]
+    seed: int = field(repr=False)
+    state: Literal["pending", "done", "failed"] = "pending"
+    score: float | None = None
+    error: str | None = None
+    seconds: float | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Result:
+    """The setting with the best estimated true score, which need not be one that was tried.
+
+    `noise` is the deviation of one trial's score near it. `luckiest` is the trial with the best
+    single score, which under noise flatters its setting.
+    """
+
+    params: dict[str, Any]
+    estimate: Estimate
+    noise: float
+    level: float = field(repr=False)
+    luckiest: Trial = field(repr=False)
+    trials: tuple[Trial, ...] = field(repr=False)
+    study: "Study" = field(repr=False, compare=False)
+
+
+def as_table(trials: Iterable[Trial], names: Iterable[str]) -> "pl.DataFrame":
+    """A row for each trial. A parameter that shares a column's name gets `param_` before it."""
+    import polars as pl
+
+    rows = list(trials)
+    kinds = {"number": int, "state": str, "score": float, "seconds": float, "error": str}
+    own = {key: pl.Series([getattr(t, key) for t in rows], dtype=kinds[key]) for key in kinds}
+    for name in names:
+        values = [label(trial.params[name]) for trial in rows]
+        types = set(map(type, values))
+        if len(types) > 1 or not types <= {int, float, bool, str}:
+            values = list(map(str, values))
+        while name in own:
+            name = f"param_{name}"
+        own[name] = pl.Series(values)
+    return pl.DataFrame(own)
+
+
+def checked_seconds(name: str, value: Any) -> float | None:
+    """A limit on time, or None for no limit."""
+    if value is not None and not (isinstance(value, int | float) and value > 0):
+        raise InputError(f"{name} is {value!r}; give a number of seconds above zero")
+    return None if value is None or value == math.inf else min(float(value), 1e9)

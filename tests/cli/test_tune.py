@@ -1,0 +1,99 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import polars as pl
+import pytest
+
+from regretless.cli import main
+from regretless.tune import Study
+
+# Prints (x − 0.3)² with noise, and fails for one kind.
+PROGRAM = (
+    'BEGIN { if (ARGV[2] == "bad") { print "no such kind" > "/dev/stderr"; exit 4 }; srand({seed});'
+    ' print "step 1 loss", (ARGV[1] - 0.3) ^ 2 + rand() / 20 }'
+)
+TUNE = ["-p", "x=0..1", "-p", "kind=<b>$a$,bad", "--score", "loss"]
+COMMAND = ["--", "awk", PROGRAM, "{x}", "{kind}"]
+
+
+@pytest.fixture
+def tune(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["regretless", "tune", *arguments])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_it_tunes_resumes_and_reports(tune, tmp_path):
+    status, out, _ = tune(*TUNE, "--budget", "30", "--workers", "3", *COMMAND)
+    assert status == 0
+    assert "Lowest score to expect" in out
+    assert "status 4: no such kind" in out
+    files = ["--report", "r.html", "--out", "t.csv", "--json"]
+    record = json.loads(tune(*TUNE, "--budget", "70", *files, *COMMAND)[1])
+    assert record["params"] == {"x": pytest.approx(0.3, abs=0.12), "kind": "<b>$a$"}
+    assert record["trials"] == len(pl.read_csv(tmp_path / "t.csv")) == 70
+    assert len(list(tmp_path.glob("tune-*"))) == 1
+    page = (tmp_path / "r.html").read_text()
+    assert page.count("data:image/png") == 2
+    assert "kind = " in page
+    assert "<b>" not in page
+    assert json.loads(tune("--study", record["study"], "--json")[1])["params"] == record["params"]
+
+
+def test_a_broken_program_stops_the_run_with_its_own_error(tune, tmp_path):
+    status, _, err = tune("-p", "x=0..1", "--", "sh", "-c", "echo 'no data' >&2; exit 1", "{x}")
+    assert status == 2
+    assert "all 8 trials so far failed" in err
+    assert err.endswith("status 1\nno data\n")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-p x=1..0 -- echo {x}", "'x'.*reversed"),
+        ("-p x=0..1:log -- echo {x}", "'x'.*log scale"),
+        ("-p x=0..1 -- echo {y}", "'x' is not used"),
+        ("-p x=0..1 -- no-such-program {x}", "cannot run"),
+        ("-p x=0..1 --score (a)(b) -- echo {x}", "one group"),
+        ("-p x=0..1 --out t.doc -- echo {x}", "t.doc"),
+        ("-p x=0..1", "give parameters and a command"),
+        ("--study none.db", "no such file"),
+    ],
+)
+def test_bad_input(arguments, message, tune, tmp_path):
+    status, _, err = tune(*arguments.split())
+    assert status == 2
+    assert re.search(message, err)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_loses_nothing(stop, tune, tmp_path):
+    script = 'if [ {trial} -ge 6 ] && [ ! -e go ]; then touch "at$1"; sleep 600; fi; echo "$0"'
+    arguments = ["-p", "x=0..1", "--budget", "12", "--workers", "2", "--study", "s.db", "--json"]
+    arguments += ["--", "sh", "-c", script, "{x}", "{trial}"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "regretless", "tune", *arguments],
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+    ) as child:
+        while len(list(tmp_path.glob("at*"))) < 2 and child.poll() is None:
+            time.sleep(0.02)
+        child.send_signal(stop)
+        record = json.loads(child.communicate(timeout=120)[0])
+    assert (child.returncode, record["trials"], record["pending"]) == (130, 6, 2)
+    before = [trial.params for trial in Study(path="s.db").trials]
+    (tmp_path / "go").touch()
+    assert json.loads(tune(*arguments)[1])["trials"] == 12
+    assert [trial.params for trial in Study(path="s.db").trials[:8]] == before

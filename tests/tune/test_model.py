@@ -1,0 +1,105 @@
+"""The Gaussian process against the textbook's formulas."""
+
+import numpy as np
+import pytest
+
+from regretless.tune import cube
+from regretless.tune.model import posterior
+from regretless.tune.model.process import Process, likelihood_gradient
+from regretless.tune.model.scale import Bend
+from regretless.tune.model.surrogate import Surrogate
+
+GRID = np.array([[0, 0, 0, 0], [0, 0, 0, 0], [3, 1, 0, 0]], float)
+
+
+def trials(count, seed=0):
+    points = np.array([cube.anywhere(GRID, seed, number) for number in range(count)])
+    noise = np.random.default_rng(seed).normal(0, 0.2, count)
+    return points, np.sin(5 * points[:, 0]) + points[:, 1] + (points[:, 2] == 0.5) + noise
+
+
+def covariance(shape, a, b):
+    gaps = (a[:, None] - b) ** 2
+    gaps[..., 2] = gaps[..., 2] > 0
+    r2 = gaps @ shape[:3]
+    return 1 + shape[3] * (1 + r2 / 16) ** -8 + shape[4] * (1 + shape[5] * r2**0.5 / 4) ** -4
+
+
+def exact(shape, points, scores, new):
+    across = covariance(shape, new, points)
+    weights = across @ np.linalg.inv(
+        covariance(shape, points, points) + shape[6] * np.eye(len(points))
+    )
+    return weights @ scores, 1 + shape[3] + shape[4] - (weights * across).sum(1)
+
+
+def test_the_gradient_is_that_of_the_likelihood():
+    points, scores = trials(30)
+    logs = np.log([3, 0.5, 1, 1.2, 0.3, 2, 0.1])
+
+    def loss(logs):
+        matrix = covariance(np.exp(logs), points, points) + np.exp(logs[6]) * np.eye(30)
+        return (scores @ np.linalg.solve(matrix, scores) + np.linalg.slogdet(matrix)[1]) / 2
+
+    differences = [(loss(logs + h) - loss(logs - h)) / 2e-5 for h in 1e-5 * np.eye(7)]
+    found = likelihood_gradient(GRID, np.exp(logs), points, points.T.copy(), scores)[0]
+    np.testing.assert_allclose(found, differences, rtol=1e-5)
+
+
+def test_a_fit_then_single_trials_then_pending_ones_give_the_exact_posterior():
+    (points, scores), new = trials(60), trials(9, seed=1)[0]
+    process = Process(GRID)
+    process.fit(points[:30], scores[:30], 10)
+    scores = process.scale.all(scores)
+    for point, score in zip(points[30:50], scores[30:50], strict=True):
+        process.add(point, score)
+    mean, variance = exact(process.state.shape, points[:50], scores[:50], new)
+    found = posterior.predict(process.state, new)
+    np.testing.assert_allclose(found[:, 0], mean, atol=1e-3)
+    np.testing.assert_allclose(found[:, 1:].sum(1), variance, atol=1e-3)
+    expected = posterior.predict(process.expecting(points[50:]), new)
+    np.testing.assert_allclose(expected[:, 0], mean, atol=1e-3)
+    narrower = exact(process.state.shape, points, scores, new)[1]
+    np.testing.assert_allclose(expected[:, 1:].sum(1), narrower, atol=1e-3)
+
+
+def test_a_bounded_basis_stays_near_the_exact_posterior_and_finds_the_noise():
+    (points, scores), new = trials(900), trials(50, seed=1)[0]
+    process = Process(GRID)
+    process.fit(points, scores, 40)
+    assert process.state.counts[posterior.SIZE] < 100
+    mean = exact(process.state.shape, points, process.scale.all(scores), new)[0]
+    assert np.abs(process.means(new) - mean).mean() < 0.04
+    unit = process.scale.reach * process.scale.spread
+    assert unit * process.state.shape[-1] ** 0.5 == pytest.approx(0.2, rel=0.25)
+
+
+def test_the_climb_finds_a_mean_as_low_as_a_fine_grid_does():
+    surrogate = Surrogate(GRID)
+    surrogate.fit(*trials(80), 10)
+    starts, none = trials(8, seed=2)[0], np.zeros((0, 3))
+    found = surrogate.search(starts, none, cube.stream(0, 0), optimism=0.0, neighbours=8, rounds=24)
+    line = np.linspace(0, 1, 60)
+    everywhere = np.stack(np.meshgrid(line, line, [1 / 6, 0.5, 5 / 6]), -1).reshape(-1, 3)
+    assert surrogate.scores.means(found[None])[0] < surrogate.scores.means(everywhere).min() + 0.01
+
+
+def test_the_scale_keeps_order_and_has_an_inverse():
+    scores = np.sort(np.random.default_rng(0).lognormal(0, 2, 50))
+    scale = Bend(scores, scores[0]).at(0.5)[0]
+    scaled = scale.all(scores)
+    assert (np.diff(scaled) > 0).all()
+    np.testing.assert_allclose([scale.one(score) for score in scores], scaled)
+    np.testing.assert_allclose([scale.back(value) for value in scaled], scores)
+
+
+def test_the_slopes_of_the_bend_match_differences():
+    scores = np.random.default_rng(0).lognormal(0, 1, 50)
+    bend = Bend(scores, scores.min())
+
+    def jacobian(scale):
+        return -np.log((scale.all(scores + 1e-7) - scale.all(scores)) / 1e-7).sum()
+
+    below, here, above = (bend.at(0.3 + step) for step in (-1e-3, 0, 1e-3))
+    np.testing.assert_allclose(here[2], (above[1] - below[1]) / 2e-3, atol=1e-5)
+    assert here[3] == pytest.approx((jacobian(above[0]) - jacobian(below[0])) / 2e-3, abs=1e-3)

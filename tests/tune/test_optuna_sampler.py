@@ -1,0 +1,61 @@
+import pickle
+
+import numpy as np
+import optuna
+import pytest
+from optuna.testing import pytest_samplers as suites
+
+from regretless.tune import UCTSampler
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class TestOptunasOwnSuites(
+    suites.BasicSamplerTestCase, suites.RelativeSamplerTestCase, suites.SingleOnlySamplerTestCase
+):
+    @pytest.fixture
+    def sampler(self):
+        return lambda: UCTSampler(seed=0)
+
+
+def truth(rate, depth, kind):
+    return -((np.log10(rate) + 3) ** 2) / 4 - (depth - 6) ** 2 / 20 - (kind != "b")
+
+
+def objective(trial):
+    rate = trial.suggest_float("rate", 1e-6, 1, log=True)
+    value = truth(rate, trial.suggest_int("depth", 1, 12), trial.suggest_categorical("kind", "abc"))
+    if rate > 0.1:
+        raise optuna.TrialPruned
+    return value + np.random.default_rng(trial.number).normal(0, 0.1)
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_it_maximises_and_recommends(jobs):
+    sampler = UCTSampler(seed=1)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study.optimize(objective, n_trials=150, n_jobs=jobs)
+    params, estimate = sampler.recommend(study)
+    assert truth(**params) > -0.1
+    assert estimate.value == pytest.approx(truth(**params), abs=0.1)
+    assert np.mean([truth(**trial.params) for trial in study.trials[75:]]) > -0.6
+
+
+def test_a_pickled_sampler_goes_on_as_the_original_would():
+    whole, parts = (optuna.create_study(sampler=UCTSampler(seed=2)) for _ in range(2))
+    whole.optimize(objective, n_trials=50)
+    parts.optimize(objective, n_trials=30)
+    parts.sampler = pickle.loads(pickle.dumps(parts.sampler))
+    parts.optimize(objective, n_trials=20)
+    assert [t.params for t in parts.trials] == [t.params for t in whole.trials]
+
+
+def test_a_conditional_parameter_is_tuned_too():
+    def conditional(trial):
+        if trial.suggest_categorical("kind", ["a", "b"]) == "a":
+            return (trial.suggest_float("x", 0, 1) - 0.7) ** 2
+        return 1 + trial.suggest_float("y", 0, 1)
+
+    study = optuna.create_study(sampler=UCTSampler(seed=0))
+    study.optimize(conditional, n_trials=80)
+    assert study.best_value < 1e-4

@@ -1,0 +1,178 @@
+"""What the methods find, judged by the true value of the recommended setting."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from regretless.tune import Choice, Integer, Real, Study, maximize, minimize
+from regretless.tune.rspsa import RSPSA
+from regretless.tune.study import METHODS
+
+SQUARE = {"x": Real(0, 1), "y": Real(0, 1)}
+
+
+def bowl(x, y):
+    return 4 * (x - 0.8) ** 2 + 2 * (y - 0.3) ** 2
+
+
+def noisy(function, seed, deviation=0.1):
+    rng = np.random.default_rng(seed)
+    return lambda **params: function(**params) + rng.normal(0, deviation)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_recommendation_beats_the_luckiest_trial(method):
+    runs = [minimize(noisy(bowl, s), SQUARE, budget=150, method=method, seed=s) for s in range(6)]
+    regret = np.mean([bowl(**run.params) for run in runs])
+    assert regret < min(0.02, np.mean([bowl(**run.luckiest.params) for run in runs]))
+    assert np.mean([run.noise for run in runs]) == pytest.approx(0.1, rel=0.25)
+
+
+@pytest.mark.parametrize("method", ["uct", "uct-tree", "uct-talk", "rspsa"])
+def test_trials_gather_where_scores_are_good(method):
+    trials = minimize(noisy(bowl, 0), SQUARE, budget=300, method=method).trials
+    # A uniform trial has a mean of 0.86.
+    assert np.mean([bowl(**trial.params) for trial in trials[150:]]) < 0.45
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda rng, value: rng.normal(0, 0.2),
+        lambda rng, value: rng.normal(0, 0.3 / (1 + 4 * value)),
+        lambda rng, value: 0.2 * (rng.exponential() - 1),
+    ],
+    ids=["normal", "largest at the best", "skewed"],
+)
+def test_intervals_cover_the_true_value(noise):
+    covered, widths = [], []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        best = minimize(lambda x, y, r=rng: bowl(x, y) + noise(r, bowl(x, y)), SQUARE, seed=seed)
+        covered.append(best.estimate.low <= bowl(**best.params) <= best.estimate.high)
+        widths.append(best.estimate.high - best.estimate.low)
+    assert np.mean(covered) >= 0.875
+    assert np.mean(widths) < 0.4
+
+
+def test_without_noise_the_answer_is_the_best_trial():
+    best = maximize(lambda x, y: -bowl(x, y), SQUARE, budget=60)
+    assert best.params == best.luckiest.params
+    assert best.estimate.low == best.estimate.high == -bowl(**best.params) > -1e-4
+
+
+def test_wins_and_losses_are_not_taken_for_exact_scores():
+    rng = np.random.default_rng(0)
+    best = maximize(lambda x, y: rng.random() < 0.9 / (1 + 3 * bowl(x, y)), SQUARE, budget=400)
+    assert best.estimate.low < 0.9 / (1 + 3 * bowl(**best.params)) < best.estimate.high
+    assert bowl(**best.params) < 0.1
+
+
+def test_mixed_parameters():
+    def loss(rate, depth, kind):
+        offset = {"a": 0.5, "b": 0.8, "c": 0.0, "d": 0.4}[kind]
+        return (math.log10(rate) + 3) ** 2 / 4 + math.log2(depth / 8) ** 2 / 4 + offset
+
+    space = {
+        "rate": Real(1e-6, 1, log=True),
+        "depth": Integer(1, 100, log=True),
+        "kind": Choice(list("abcd")),
+    }
+    for seed in range(4):
+        assert loss(**minimize(noisy(loss, seed), space, budget=120, seed=seed).params) < 0.05
+
+
+def test_an_exact_discrete_objective_is_not_run_twice_for_nothing():
+    space = {"a": Integer(0, 19), "b": Integer(0, 19)}
+    best = minimize(lambda a, b: (a - 3) ** 2 + 1.1 * (b - 12) ** 2, space, budget=120)
+    assert best.params == {"a": 3, "b": 12}
+    assert len({tuple(trial.params.values()) for trial in best.trials}) > 95
+
+
+def test_trials_that_blow_up_do_not_hide_the_best():
+    def loss(x, y):
+        return 1e12 * y if y > 0.7 else bowl(x, y)
+
+    regrets = [
+        loss(**minimize(noisy(loss, s), SQUARE, budget=150, seed=s).params) for s in range(5)
+    ]
+    assert np.mean(regrets) < 0.03
+
+
+@pytest.mark.parametrize("method", ["uct", "uct-tree"])
+def test_failures_steer_the_search_away(method):
+    def loss(x, y):
+        return math.nan if x > 0.6 else bowl(x, y)
+
+    for seed in range(4):
+        best = minimize(noisy(loss, seed, 0.05), SQUARE, budget=150, method=method, seed=seed)
+        assert np.mean([trial.state == "failed" for trial in best.trials[50:]]) < 0.25
+        assert loss(**best.params) < 0.16 + 0.25
+
+
+def test_failures_that_strike_anywhere_do_not_mislead():
+    rng = np.random.default_rng(0)
+    flaky = noisy(lambda x, y: math.nan if rng.random() < 0.25 else bowl(x, y), 1)
+    assert (
+        np.mean([bowl(**minimize(flaky, SQUARE, budget=200, seed=s).params) for s in range(5)])
+        < 0.02
+    )
+
+
+@pytest.mark.parametrize("method", ["uct", "uct-tree"])
+def test_pending_trials_push_new_ones_apart(method):
+    def spread(release):
+        study, function = Study(SQUARE, method=method), noisy(bowl, 0)
+        for _ in range(40):
+            trial = study.ask()
+            study.tell(trial, function(**trial.params))
+        searcher, points = study._informed(), np.zeros((0, 2))
+        for number in range(40, 70):
+            points = np.vstack(
+                (points, searcher.propose(number, points[:0] if release else points))
+            )
+        return np.linalg.norm(points[:, None] - points, axis=2).mean()
+
+    assert spread(release=False) > 1.2 * spread(release=True)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_units_do_not_matter(method):
+    def points(scale, shift):
+        function = noisy(bowl, 0)
+        best = minimize(lambda **p: scale * function(**p) + shift, SQUARE, budget=30, method=method)
+        return [list(trial.params.values()) for trial in best.trials]
+
+    np.testing.assert_allclose(points(1, 0), points(1e-6, 3e-6), atol=1e-4)
+    np.testing.assert_allclose(points(1, 0), points(1e9, -7e9), atol=1e-4)
+
+
+def test_rspsa_steps_against_the_gradient_and_shares_seeds_within_a_pair():
+    searcher = RSPSA(np.zeros((1, 4)), 0, 1.0)
+    for number in range(4):
+        point = searcher.propose(number, np.zeros((0, 1)))
+        assert abs(point[0] - 0.5) == pytest.approx(0.2)
+        searcher.learn(number, point, 3 * point[0])
+    assert searcher.centre == pytest.approx([0.4])
+    study = Study(SQUARE, method="rspsa")
+    seeds = [study.ask().seed for _ in range(3)]
+    assert seeds[0] == seeds[1] != seeds[2]
+
+
+wild = st.sampled_from([0.0, 1.0, math.nan, 1e150, -1e150, 1e-300, 5e-324, -3.5, math.inf])
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(list(METHODS)), st.lists(wild, min_size=1, max_size=9), st.integers(1, 40))
+def test_any_scores_leave_every_trial_in_its_range(method, cycle, stretch):
+    study = Study({"x": Real(0, 1), "n": Integer(3, 3), "c": Choice("a", "b")}, method=method)
+    for number in range(60):
+        trial = study.ask()
+        assert 0 <= trial.params["x"] <= 1
+        study.tell(trial, cycle[number // stretch % len(cycle)])
+    if study.counts()[0]:
+        estimate = study.best().estimate
+        assert estimate.low <= estimate.value <= estimate.high
