@@ -22,6 +22,7 @@ _FEWEST_PRODUCTS = 50  # effective episodes
 _FORGETFUL = 0.05  # see `Hindsight.missed`
 _WEIGHT_ERROR = 0.3
 _LONG_TAIL = 0.5
+_BEYOND_LUCK = 0.99999
 _THIN = 50  # effective decisions
 
 progress = logging.getLogger("regretless")
@@ -178,15 +179,17 @@ class Judge:
             return Mean.of(held, terms[-len(held) :]), Mean.of(self.steps[-len(terms) :], terms)
 
         pairs = self._terms(policy, multiplying)
-        drafts = self._terms(draft, multiplying) if draft else []
+        drafts = [
+            control(new.terms - logged.terms[-len(new.terms) :])
+            for new, logged in (self._terms(draft, multiplying) if draft else [])
+        ]
+        # The policy resembles a doubtful draft only where its folds happened to favour the draft.
+        if drafts and not drafts[0][1].differs_from_zero(_BEYOND_LUCK):
+            drafts = []
         gains = []
         for way, (new, logged) in enumerate(pairs):
             gain = Mean.of(held, new.terms - logged.terms[rows], new.doubt)
-            controls = [control(logged.corrections)]
-            if drafts:
-                early = drafts[way][0].terms
-                controls.append(control(early - logged.terms[-len(early) :]))
-            gains.append(gain.controlled(controls))
+            gains.append(gain.controlled([control(logged.corrections), *drafts[way : way + 1]]))
         return gains, [new for new, _ in pairs]
 
     def _choose(self, gains: list[Mean], weights: list[np.ndarray]) -> tuple[int, int]:
