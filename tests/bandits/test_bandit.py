@@ -161,20 +161,27 @@ def test_a_removed_arm_leaves_what_it_taught_the_shared_weights(world):
 def test_rows_come_and_go(make, tmp_path):
     rng = np.random.default_rng(0)
     items = sparse.random_array((300, 50), density=0.2, format="csr", rng=rng)
-    means, bandit = items @ rng.normal(size=50), make(catalogue=items[:20], seed=0)
+    means, bandit = items @ rng.normal(size=50), make(catalogue=items[:20], ridge=1, seed=0)
+    twin = make(ridge=1)  # is given the same rows as features
+
+    def learn(choice):
+        bandit.learn(choice, means[choice.arm])
+        twin.partial_fit(means[[choice.arm]], features=items[[choice.arm]])
+
     for first in range(20, 300, 7):
         np.testing.assert_array_equal(
             bandit.add_rows(items[first : first + 7]), range(first, first + 7)
         )
         late = bandit.choose(rows=bandit.rows_[:1])
         bandit.remove_rows(bandit.rows_[:7])
-        bandit.learn(late, means[late.arm])
+        learn(late)
         for _ in range(15):
             choice = bandit.choose()
             assert choice.arm == bandit.rows_[choice.index] > first - 14
-            bandit.learn(choice, means[choice.arm])
-        by_hand = items[bandit.rows_] @ bandit.weights_ + bandit.intercept_
-        assert np.corrcoef(bandit.estimates(), by_hand)[0, 1] > 0.9
+            learn(choice)
+        np.testing.assert_allclose(
+            bandit.estimates(), twin.estimates(items[bandit.rows_]), atol=1e-6
+        )
     bandit.save(tmp_path / "bandit.rl")
     np.testing.assert_array_equal(rl.load(tmp_path / "bandit.rl").estimates(), bandit.estimates())
     assert np.corrcoef(bandit.estimates(), means[bandit.rows_])[0, 1] > 0.6

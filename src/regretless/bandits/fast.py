@@ -25,7 +25,7 @@ class FastLinUCB(Bandit):
         is that, except up to 192 columns, where the exact model is about as quick and earns more.
         "gd", "svrg" and "sag" are the fLinUCB of Korda, Prashanth and Munos (2015), which keep
         every row they learn from and earn less; see `tracking`.
-    cells: the most weights for the features, and again for all arms' contexts, at 88 bytes each.
+    cells: the most weights for the features, and again for all arms' contexts, at 104 bytes each.
         Beyond that weights are shared, as by hashing.
 
     The other options are those of `LinUCB`.

@@ -145,7 +145,8 @@ class PhasedModel(Model):
         if solver["longest"][0] > 0:
             matrix = as_matrix(rows).toarray()
             spectrum = np.linalg.eigvalsh(matrix.T @ matrix / len(matrix) / solver["longest"][0])
-            solver["patience"] = _RATE / spectrum[spectrum > 1e-12].min(initial=1.0)
+            # Rounded up, so that LAPACK's last digits cannot reach a resumed run.
+            solver["patience"] = math.ceil(_RATE / spectrum[spectrum > 1e-9].min(initial=1.0))
         learned = int(self.state["learned"])
         self.state["due"] = max(4 * learned, self.layout.features) if self.state["fast"] else 2**62
 

@@ -1,4 +1,4 @@
-"""A diagonal Kalman filter, run under four priors at once, with a memory of repeated rows.
+"""A diagonal Kalman filter, run under five priors at once, with a memory of repeated rows.
 
 Weight j has variance vⱼ = 1 / (ridge × scaleⱼ² + hⱼ), and a row x has the doubt q = Σvⱼxⱼ². Such a
 filter cannot tell that it has played one row often, as each word's variance hardly falls. So a
@@ -19,7 +19,7 @@ from regretless.rows.hints import unowned
 from regretless.rows.ops import scramble
 from regretless.rows.vectors import add_in_order
 
-PRIORS = 4
+PRIORS = 5
 SITES = 2**14
 UNSEEN = 1e200  # the variance of a weight whose column has no scale yet; see `doubt_of`
 

@@ -29,7 +29,7 @@ from regretless.bandits.model import DONE, recency
 from regretless.kernel import inline, kernel
 from regretless.rows.hints import unowned
 
-WARY = 2  # the prior that heeds surprises
+_WARY = 3  # the prior that heeds surprises
 _WARINESS = 5.0  # the rows that a surprise of the usual size counts for
 _FLAT = 1e-4  # the ridge of the common intercept
 _MEANS, _DOUBTS, _STEPS, _GAINS = range(4)
@@ -115,7 +115,7 @@ def _judge(model: Kalman, site: Any, reward: float, work: np.ndarray) -> float:
         square = (reward - min(max(mean, state.lowest), state.highest)) ** 2
         state.losses[prior] += share * ((reward - mean) ** 2 - state.losses[prior])
         state.noises[prior] += share * (square / (1 + doubt) - state.noises[prior])
-        if prior == WARY and state.losses[prior] > 0:
+        if prior == _WARY and state.losses[prior] > 0:
             surprise = square / state.losses[prior]
     state.noise = state.noises[state.leader]
     return surprise
@@ -127,10 +127,10 @@ def _heed(
 ) -> None:
     cells, values = decision
     for k in range(len(cells) - 2):
-        square, before = values[k] * values[k], variances[k, WARY]
-        model.cells[cells[k], PRIORS + WARY] += added * square
-        variances[k, WARY] = before / (1 + added * square * before)
-        work[_DOUBTS, WARY] += square * (variances[k, WARY] - before)
+        square, before = values[k] * values[k], variances[k, _WARY]
+        model.cells[cells[k], PRIORS + _WARY] += added * square
+        variances[k, _WARY] = before / (1 + added * square * before)
+        work[_DOUBTS, _WARY] += square * (variances[k, _WARY] - before)
 
 
 @inline

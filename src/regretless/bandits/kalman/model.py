@@ -20,8 +20,8 @@ from regretless.rows import Csr
 from regretless.rows.vectors import aligned_zeros
 
 # Under each prior, the variance that a row's features explain, as a multiple of the noise.
-_SIGNALS = np.array([0.012, 0.12, 2.0, 8.0])
-_LEVELS = np.array([0.01, 0.024, 0.024, 2.0])  # and likewise that of an arm's intercept
+_SIGNALS = np.array([0.012, 0.12, 0.6, 2.0, 12.0])
+_LEVELS = np.array([0.01, 0.024, 0.12, 0.024, 2.0])  # and likewise that of an arm's intercept
 _FIRST_LEADER = 1
 _CONVINCING = 3.0  # twice the log-likelihood by which a prior must beat the leader
 _PATIENCE = 256  # catalogues' worth of rows scored between two reviews, at most
