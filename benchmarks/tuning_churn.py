@@ -3,7 +3,8 @@
     python benchmarks/tuning_churn.py --file Telco-Customer-Churn.csv
 
 RSPSA runs longer, to see how many trials it needs to match UCT. It is judged both by our
-recommendation from its trials and by its own centre. Each figure is a mean over seeds.
+recommendation from its trials and by its own centre. It starts in the middle of the ranges, or as
+"rspsa-anywhere" at random. Each figure is a mean over seeds.
 """
 
 import harness
@@ -26,12 +27,14 @@ Answers = Iterator[tuple[str, int, dict[str, Any]]]
 
 
 def ours(churn: Any, method: str, seed: int) -> Answers:
-    study = Study(SPACE, method=method, seed=seed)
-    for stop in STOPS + (400, 800) * (method == "rspsa"):
+    study = Study(SPACE, method=method.removesuffix("-anywhere"), seed=seed)
+    if method == "rspsa-anywhere":
+        study._informed().centre = np.random.default_rng(seed).random(len(SPACE))
+    for stop in STOPS + (400, 800) * method.startswith("rspsa"):
         optimize(study, churn.trial, budget=stop, seed_argument="seed")
         yield method, stop, study.best().params
-        if method == "rspsa":
-            yield "rspsa centre", stop, study.space.settings(study._informed().centre)
+        if method.startswith("rspsa"):
+            yield f"{method} centre", stop, study.space.settings(study._informed().centre)
 
 
 def tpe(churn: Any, _: str, seed: int) -> Answers:
@@ -53,7 +56,7 @@ def tpe(churn: Any, _: str, seed: int) -> Answers:
 
 
 def main() -> None:
-    tuners = {"uct": ours, "rspsa": ours, "tpe": tpe, "random": ours, "uct-talk": ours}
+    tuners = {"uct": ours, "rspsa": ours, "tpe": tpe, "random": ours, "rspsa-anywhere": ours}
     args = harness.options(__doc__, tuners, file="Telco-Customer-Churn.csv", seeds=10)
     churn = EXAMPLE["Churn"](Path(args.file))
     for method in args.cases:

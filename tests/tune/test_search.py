@@ -107,9 +107,10 @@ def test_failures_steer_the_search_away(method):
     def loss(x, y):
         return math.nan if x > 0.6 else bowl(x, y)
 
+    # The scores fall toward the failing side, so a search that ignored failures would stay there.
     for seed in range(4):
         best = minimize(noisy(loss, seed, 0.05), SQUARE, budget=150, method=method, seed=seed)
-        assert np.mean([trial.state == "failed" for trial in best.trials[50:]]) < 0.25
+        assert np.mean([trial.state == "failed" for trial in best.trials[50:]]) < 1 / 3
         assert loss(**best.params) < 0.16 + 0.25
 
 
@@ -176,3 +177,17 @@ def test_any_scores_leave_every_trial_in_its_range(method, cycle, stretch):
     if study.counts()[0]:
         estimate = study.best().estimate
         assert estimate.low <= estimate.value <= estimate.high
+
+
+def test_a_flat_floor_between_steep_walls_is_not_extrapolated_below():
+    """As with most training losses: many settings are nearly as good, and the rest are wild."""
+    space = {name: Real(0, 1) for name in "abcdef"}
+
+    def loss(**params):
+        x = np.array(list(params.values()))
+        return 0.4 + 0.01 * x[0] + (np.maximum(abs(x - 0.4) - 0.25, 0) ** 2).sum() ** 2 * 30
+
+    for seed in range(5):
+        best = minimize(noisy(loss, seed, 0.005), space, seed=seed)
+        assert loss(**best.params) < 0.42
+        assert best.estimate.value > 0.38

@@ -75,7 +75,7 @@ def tune(
             space = read_space(param) if param else None
             direction = None if maximize is None else ("minimize", "maximize")[maximize]
             options: dict[str, Any] = {"method": method, "seed": seed, "exploration": exploration}
-            running = {"budget": budget, "workers": workers, "timeout": timeout}
+            running: dict[str, Any] = {"budget": budget, "workers": workers, "timeout": timeout}
             running["time_limit"] = time_limit
             program = Program(command, score=score) if command else None
             if program and space:

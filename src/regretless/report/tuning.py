@@ -44,7 +44,7 @@ class Summary:
 
     @property
     def command(self) -> str | None:
-        return self.program and shlex.join(self.program.words(self.result.params))
+        return shlex.join(self.program.words(self.result.params)) if self.program else None
 
     @property
     def notes(self) -> list[str]:

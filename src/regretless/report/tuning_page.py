@@ -63,7 +63,7 @@ def _progress(result: Result) -> Figure:
     values, lows, highs = np.array([[e.value, e.low, e.high] for e in curve.values()]).T
     axes.plot(list(curve), values, "o-", color=_BLUE, markersize=3, label="recommended setting")
     limits, bounded = axes.get_ylim(), np.isfinite(lows)
-    band = {"color": _BLUE, "alpha": 0.2, "linewidth": 0, "label": f"{result.level:.0%} interval"}
+    band: Any = {"color": _BLUE, "alpha": 0.2, "lw": 0, "label": f"{result.level:.0%} interval"}
     axes.fill_between(np.array(list(curve))[bounded], lows[bounded], highs[bounded], **band)
     axes.set(xlabel="trials finished", ylabel="score", ylim=limits)
     figure.legend(loc="outside upper center", ncols=4, frameon=False)

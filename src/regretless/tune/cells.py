@@ -170,6 +170,7 @@ def descend(
         mean − exploration × deviation × √(ln visits of the parent / visits).
 
     The deviation is the whole tree's or, with `own_variance`, the cell's, shrunk to its parent's.
+    With it, a pending trial also counts as an average score in a cell that is better than that.
     `jitter` scales each bonus at random, so that repeated descents differ.
     """
     node = 0
@@ -186,7 +187,10 @@ def descend(
             if own_variance:
                 own = max((sums[child, SQUARES] + 2 * variance) / (count + 1), _FLOOR**2 * whole)
             bonus = exploration * math.sqrt(own * logarithm / (count + links[child, PENDING]))
-            bound = sums[child, MEAN] - bonus * (1 + (jitter + 1e-9) * (2 * uniform(state) - 1))
+            mean, pending = sums[child, MEAN], links[child, PENDING]
+            if own_variance and mean < sums[0, MEAN]:
+                mean += (sums[0, MEAN] - mean) * pending / (count + pending)
+            bound = mean - bonus * (1 + (jitter + 1e-9) * (2 * uniform(state) - 1))
             if bound < least:
                 least, chosen, chosen_variance = bound, child, own
         node, variance = chosen, chosen_variance

@@ -17,7 +17,7 @@ _CAUTION = 1.5
 _FIT_STEPS, _CARE = 16, 3
 # The model's own deviation knows nothing of errors in its shape, which the search for its lowest
 # point then exploits. This allowance was set by coverage; docs/tuning.md has the figures.
-_ALLOWANCE = 1.5
+_ALLOWANCE = 1.3
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,19 @@ def recommend(
     point = surrogate.search(
         starts, starts[:0], cube.stream(0, 0), optimism=-_CAUTION, neighbours=8, rounds=24
     )
+    failed = np.isnan(history.scores)
+    if failed.any() and failed[_nearest(surrogate, history.points, point, 8 + len(grid))].any():
+        # The edge of a region that fails is known only roughly, so take a setting that has worked.
+        worked = history.points[~failed]
+        mean, variance, rest = posterior.predict(surrogate.scores.state, worked).T
+        point = worked[np.argmin(mean + _CAUTION * np.sqrt(variance + rest))]
     return Recommendation(point, *_estimate(surrogate, history, point, level))
+
+
+def _nearest(surrogate: Surrogate, points: np.ndarray, point: np.ndarray, count: int) -> np.ndarray:
+    model, distances = surrogate.scores.state, np.empty(len(points))
+    covariance.squared_distances(model.grid, model.shape, points.T.copy(), point, distances)
+    return np.argsort(distances, kind="stable")[:count]
 
 
 def _estimate(
@@ -67,14 +79,14 @@ def _estimate(
     model, scale = surrogate.scores.state, surrogate.scale
     succeeded = ~np.isnan(history.scores)
     points, scores = history.points[succeeded], history.scores[succeeded]
-    distances = np.empty(len(scores))
-    covariance.squared_distances(model.grid, model.shape, points.T.copy(), point, distances)
-    near = np.argsort(distances, kind="stable")[: max(len(scores) // 5, 5)]
+    near = _nearest(surrogate, points, point, max(len(scores) // 5, 5))
     fitted, scaled = surrogate.scores.means(points[near]), scale.all(scores[near])
     noise = math.sqrt(model.shape[covariance.NOISE])
     local = math.sqrt(np.mean((scaled - fitted) ** 2))
     mean, variance, rest = posterior.predict(model, point[None])[0]
     deviation = _ALLOWANCE * math.sqrt(variance + rest) * max(1.0, local / noise)
+    # With few trials for its many numbers, the shape itself is in doubt.
+    deviation = math.hypot(deviation, len(model.shape) / len(scores) / 2)
     quantile = float(stdtrit(max(len(scores) // 3, 2), (1 + level) / 2))
     value = scale.back(mean)
     below, above = (abs(scale.back(mean + side * quantile * deviation) - value) for side in (-1, 1))

@@ -76,6 +76,10 @@ def label(option: Any) -> Any:
     return type(option).__qualname__ if " at 0x" in repr(option) else repr(option)
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real)
+
+
 class Axis:
     """A checked parameter. One with `levels` has its settings at the centres of equal bins."""
 
@@ -145,7 +149,7 @@ class Axis:
             # True equals 1, so an option of the same type comes first.
             level = min(same, key=lambda i: type(parameter.options[i]) is not type(value))
             return (level + 0.5) / self.levels
-        if not isinstance(value, numbers.Real) or not parameter.low <= value <= parameter.high:
+        if not _is_number(value) or not parameter.low <= value <= parameter.high:
             raise self.error(f"{value!r} is outside {parameter.low}..{parameter.high}")
         if parameter.step is not None:
             steps = (value - parameter.low) / parameter.step

@@ -67,7 +67,7 @@ class Study(Saveable):
         options, ledger = checked_options(_DEFAULTS | given), None
         own = None if space is None and path is not None else Space(space or {})
         if path is not None:
-            ledger = Ledger(path, own and {"space": own.record(), "options": options})
+            ledger = Ledger(path, {"space": own.record(), "options": options} if own else None)
             own, options = _resumed(ledger, own, given)
         assert own is not None
         self.space, self.options, self.path = own, options, path

@@ -54,6 +54,7 @@ def as_table(trials: Iterable[Trial], names: Iterable[str]) -> "pl.DataFrame":
     import polars as pl
 
     rows = list(trials)
+    kinds: dict[str, Any]
     kinds = {"number": int, "state": str, "score": float, "seconds": float, "error": str}
     own = {key: pl.Series([getattr(t, key) for t in rows], dtype=kinds[key]) for key in kinds}
     for name in names:

@@ -9,9 +9,9 @@ from regretless.tune.model.surrogate import Surrogate
 from regretless.tune.searcher import Searcher
 from regretless.tune.tree import Tree
 
+# Deviations below the mean, taken in turn: a faint signal needs many, and a clear one few.
 _OPTIMISM, _GREEDY = (1.5, 3.0, 4.5), 0.3
-_G = 0.0
-_TREE_TURN = 8
+_TREE_TURN = 4
 _FIT_STEPS = 6
 # Of the trials still running, the model makes room for this many of the latest.
 _MOST_PENDING = 256
@@ -66,8 +66,8 @@ class VarianceUCT(TalkUCT):
         history = self.history
         if not self.tree.count:
             return cube.spread_out(self.grid, self.seed, number, self.opening)
-        if not history.noisy and _is_checkpoint(number):
-            # A repeat shows whether there is noise at all.
+        if _is_checkpoint(number):
+            # A repeat shows whether there is noise at all, and keeps luck from passing for skill.
             return history.points[history.luckiest].copy()
         state = cube.stream(self.seed, number)
         point = self._choose(number, pending, state)
@@ -98,7 +98,7 @@ class GuidedUCT(VarianceUCT):
     """UCT with a learned value function, as in game play.
 
     Descents of the tree put forward points. A Gaussian process adds its own best ones, takes that
-    with the lowest confidence bound and moves it downhill. Every eighth trial is the tree's alone,
+    with the lowest confidence bound and moves it downhill. Every fourth trial is the tree's alone,
     which keeps the search going where the model is wrong.
     """
 
@@ -122,11 +122,7 @@ class GuidedUCT(VarianceUCT):
         )
         # Without noise the answer is a trial that was run, so some go to the very bottom.
         greedy = number % 4 == 1 and not self.history.noisy
-        optimism = (
-            _GREEDY
-            if greedy
-            else _OPTIMISM[number % len(_OPTIMISM)] * self.exploration * (number / 100) ** _G
-        )
+        optimism = _GREEDY if greedy else _OPTIMISM[number % len(_OPTIMISM)] * self.exploration
         return surrogate.search(
             starts, pending[-_MOST_PENDING:], state, optimism=optimism, neighbours=8, rounds=3
         )

@@ -16,7 +16,6 @@ from regretless.tune.model.scale import Bend, Scale
 # The basis is chosen among this many trials, and has room for some that come before the next fit.
 _POOL, _SPARE = 512, 32
 _CHUNK = 2048
-_HEAVY_TAIL = 0.3
 
 
 def thinned(count: int, most: int) -> np.ndarray:
@@ -46,7 +45,7 @@ class Process:
             # Left free, a model of flags would explain each stray failure by a spike.
             [-4.0, 2.0, -18.0, -8.0 if flags else 3.0],  # rough
             [1.0, 1.0, -1.0, 6.0],  # sharpness
-            [-2.0, 3.0, -4.0 if flags else -20.0, 2.0],  # noise
+            [-2.0, 1.7, -4.0 if flags else -20.0, 2.0],  # noise
             [0.0, 1.5, -3.0, 6.0],  # the reach of the scale
         ]
         self._centres, self._widths, self._least, self._most = np.array(priors).T
@@ -73,7 +72,9 @@ class Process:
             by_shape, solved = likelihood_gradient(self.grid, self._shape(), rows, columns, scaled)
             gradient[:-1], gradient[-1] = by_shape, solved @ slopes + jacobian if bend else 0.0
             pull = (self.logs - self._centres) / self._widths
-            gradient += pull / (1 + _HEAVY_TAIL * pull**2) / self._widths
+            # A heavy tail lets a parameter matter far more, or far less, than the others.
+            pull[: len(self.grid)] /= 1 + 0.3 * pull[: len(self.grid)] ** 2
+            gradient += pull / self._widths
             move = rprop_step(gradient, previous, sizes, least=0.02, most=1.5)
             self.logs = np.clip(self.logs + move, self._least, self._most)
         self._sizes = sizes
