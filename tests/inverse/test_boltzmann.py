@@ -124,6 +124,17 @@ def test_a_poor_local_minimum_is_left(learner):
         assert irl.loss_ <= irl.loss(10 * np.sign(weights))
 
 
+def test_distant_goals_that_nearly_tie_do_not_stop_the_search():
+    mdp, features, weights = featured(rl.envs.grid(40, at_goal="stay"), 5, 0)
+    expert, anywhere = rl.inverse.soft_policy(mdp, discount=0.9999), np.full(1600, 1 / 1600)
+    rows = rl.inverse.demonstrate(mdp, expert, episodes=500, steps=5, start=anywhere)[:2]
+    irl = LikelihoodIRL(mdp, features, discount=0.9999).fit(*rows)
+    assert irl.converged_ and irl.loss_ <= irl.loss(weights)
+    with pytest.warns(FitWarning, match="perfectly predictable"):
+        irl.fit(rows[0], mdp.solve(0.9999).policy[rows[0]])
+    assert irl.loss_ < 0.01
+
+
 def test_the_evidence_finds_a_penalty_that_predicts_better():
     mdp = rl.envs.grid(8, rewards=np.random.default_rng(0).normal(size=(8, 8)) / 2)
     expert, anywhere = rl.inverse.soft_policy(mdp, discount=0.9), np.full(64, 1 / 64)

@@ -45,6 +45,17 @@ def test_a_long_corridor_is_solved_at_a_discount_near_one():
     assert plan.converged and np.ptp(change) < 1e-6
 
 
+def test_long_cycles_are_solved_without_a_full_factorisation():
+    mdp = rl.envs.random_mdp(6000, 2, 1)
+    policy = np.tile([0.999, 0.001], (6000, 1))
+    system, target = SoftPlanner(mdp, 0.999).system(policy), np.cos(np.arange(6000))
+    matrix = sparse.eye_array(6000) - 0.999 * mdp.chain(policy).transitions
+    for transposed in (False, True):
+        answer = system.solve(target, tol=1e-11, transposed=transposed)
+        np.testing.assert_allclose((matrix.T if transposed else matrix) @ answer, target, atol=1e-7)
+    assert not system.factorised
+
+
 def test_demonstrations_follow_the_policy_and_the_model(world):
     states, actions, _ = rl.inverse.demonstrate(world.mdp, world.expert, episodes=10**5, steps=2)
     expected = world.expert[..., None] * world.mdp.transitions.toarray().reshape(25, 3, 25) / 25

@@ -11,7 +11,7 @@ import numpy as np
 from regretless.errors import InputError, check_count
 from regretless.inverse.apprentice import RewardLearner
 from regretless.inverse.demonstrations import Demonstrations
-from regretless.inverse.descent import Descent
+from regretless.inverse.descent import LEASH, Descent
 from regretless.inverse.features import by_action
 from regretless.inverse.identification import Identification, starting_point
 from regretless.inverse.losses import LossFunction
@@ -23,8 +23,6 @@ from regretless.mdp import MDP
 from regretless.mdp.checks import labels, numbers
 from regretless.threads import serial_blas
 
-# A prior of about 300 on the rewards' root mean square. It stays only if the weights run off.
-_LEASH = 1e-5
 _MOST_PENALTIES = 20
 _ITERATIONS = {"natural": 200, "plain": 2000, "rprop": 2000}
 
@@ -107,16 +105,14 @@ class BoltzmannIRL(RewardLearner):
         counts = shown.counts(mdp.shape)
         # Weights that sum to less than a decision a row must not tighten the leash.
         unit = min(1.0, float(shown.weights.max()))
-        leash = _LEASH * unit
+        leash = LEASH * unit
         penalty = unit if self.penalty == "auto" else float(self.penalty)
         planner = SoftPlanner(mdp, self.discount)
         point, frame = starting_point(planner, features, counts, type(self)._loss)
         history: list[float] = []
         for last in (*[False] * _MOST_PENALTIES, True):
             descent = Descent(penalty or leash, self.tol, self.max_iterations)
-            point, converged, losses = descend_with_restarts(
-                getattr(descent, self.method), descent.height, point
-            )
+            point, converged, losses = descend_with_restarts(descent, self.method, point)
             history = history[:-1] + losses
             if last or self.penalty != "auto":
                 break

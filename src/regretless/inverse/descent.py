@@ -12,6 +12,8 @@ from scipy.linalg import lapack
 from regretless.inverse.surface import Point
 from regretless.rprop import rprop_step
 
+# A prior of about 300 on the rewards' root mean square. It stays only if the weights run off.
+LEASH = 1e-5
 _HALVINGS = 25
 _SLOW = 0.2  # natural steps that cut the expected gain by less than this hand over to Newton's
 
@@ -33,11 +35,13 @@ class Descent:
     def natural(self, point: Point) -> Outcome:
         """Steps of −(G + εI)⁻¹ ∇, with ε falling for as long as the line search takes them whole.
 
-        Where the model is far from the truth, G is far from the Hessian and the last digits come
-        slowly. The Hessian then takes its place, as long as it is positive definite.
+        G knows only the states that were seen. It misses the sharp bend where two distant goals
+        tie, and is far from the Hessian if the model is wrong. So once steps are cut short or
+        gain slowly, the Hessian takes its place.
         """
         history, damping, before, slow = [point.loss.total], math.nan, math.inf, False
-        while True:
+        heights = [self.height(point)]
+        while not self._idles(point, heights):
             slope, metric = self._slope(point), point.metric()
             gain = self._gain(metric, slope)
             if gain <= self._enough(point) or len(history) > self.max_iterations:
@@ -46,18 +50,21 @@ class Descent:
             if math.isnan(damping):
                 damping = 1e-3 * float(np.trace(metric)) / len(metric)
             slow |= _SLOW * before < gain < 0.02 * self.height(point)
-            step = _solved(point.hessian(), self.penalty + damping, slope) if slow else None
-            if step is None:
-                step = _surely_solved(metric, self.penalty + damping, slope)
+            bends = _upward(point.hessian()) if slow else metric
+            step = _solved(bends, self.penalty + damping, slope)
             after, length = self._search(point, -step, slope)
             if after is None:
                 return Outcome(point, gain <= self._noise(point), history)
             if length >= 1:
                 damping /= 10
             else:
+                slow |= len(history) > 2
                 damping = max(damping / length, float(slope @ step / (step @ step)) / 10)
+                after = self._sharpened(after) if slow else after
             point, before = after, gain
             history.append(point.loss.total)
+            heights.append(self.height(point))
+        return Outcome(point, True, history)
 
     def plain(self, point: Point) -> Outcome:
         """Steepest descent. The line search starts from Barzilai and Borwein's step."""
@@ -121,15 +128,33 @@ class Descent:
                 after, length = further, 2 * length
         return after, length
 
+    def _sharpened(self, point: Point) -> Point:
+        """Double the weights while that helps. Ties lie along rays from 0, and so do the narrow
+        valleys that they make, which steps can only zigzag down."""
+        while self.cost(2 * point.weights) < self.height(point):
+            further = point.surface.at(2 * point.weights, point)
+            if not self.height(further) < self.height(point):
+                break
+            point = further
+        return point
+
+    def _idles(self, point: Point, heights: list[float]) -> bool:
+        """Whether weights that ran off are only being shuffled under the leash."""
+        held = self.penalty <= LEASH and self.cost(point.weights) > 0.3 * heights[-1]
+        return held and len(heights) > 10 and heights[-11] < 1.01 * heights[-1]
+
+    def cost(self, weights: np.ndarray) -> float:
+        return self.penalty * float(weights @ weights) / 2
+
     def height(self, point: Point) -> float:
-        height = point.loss.total + self.penalty * float(point.weights @ point.weights) / 2
+        height = point.loss.total + self.cost(point.weights)
         return height if point.plan.converged else math.inf
 
     def _slope(self, point: Point) -> np.ndarray:
         return point.gradient + self.penalty * point.weights
 
     def _gain(self, metric: np.ndarray, slope: np.ndarray) -> float:
-        return float(slope @ _surely_solved(metric, self.penalty, slope)) / 2
+        return float(slope @ _solved(metric, self.penalty, slope)) / 2
 
     def _within(self, point: Point, gain: float) -> bool:
         return self._gain(point.metric(), self._slope(point)) <= gain
@@ -142,15 +167,18 @@ class Descent:
         return max(self._enough(point), 1e-8 * self.height(point))
 
 
-def _solved(matrix: np.ndarray, ridge: float, target: np.ndarray) -> np.ndarray | None:
-    """(matrix + ridge I)⁻¹ target, or None if that is not positive definite."""
+def _upward(hessian: np.ndarray) -> np.ndarray:
+    """With the sign of each downward bend turned, so that a Newton step leaves saddles."""
+    if not lapack.dpotrf(hessian)[1]:
+        return hessian
+    bends, axes = np.linalg.eigh(hessian)
+    return (axes * np.abs(bends)) @ axes.T
+
+
+def _solved(bends: np.ndarray, ridge: float, target: np.ndarray) -> np.ndarray:
+    """(bends + ridge I)⁻¹ target. A share of the trace keeps rounding from making it indefinite."""
     if not len(target):
         return target
-    _, answer, failed = lapack.dposv(matrix + ridge * np.eye(len(matrix)), target)
-    return None if failed else answer
-
-
-def _surely_solved(metric: np.ndarray, ridge: float, target: np.ndarray) -> np.ndarray:
-    """A metric is positive semi-definite but for rounding, which a larger ridge covers."""
-    answer = _solved(metric, ridge + 1e-14 * float(np.trace(metric)), target)
-    return target / (ridge + np.trace(metric)) if answer is None else answer
+    size = float(np.trace(bends))
+    _, answer, failed = lapack.dposv(bends + (ridge + 1e-14 * size) * np.eye(len(bends)), target)
+    return target / (ridge + size) if failed else answer

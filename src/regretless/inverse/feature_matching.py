@@ -67,7 +67,7 @@ class FeatureMatching(RewardLearner):
             plan = np.eye(mdp.shape[1])[choices]
             towards, rounds = _visits(planner, plan, start) - visits, rounds + 1
             way = expected(towards)
-            if (own := np.linalg.norm(gap - way)) < nearest:
+            if (own := float(np.linalg.norm(gap - way))) < nearest:
                 nearest, best, policy = own, gap / size, plan
             # No policy gets much further this way: a sample's μ_E may be out of every one's reach.
             if not (settled := bool(way @ gap <= self.tol * size)):

@@ -71,7 +71,9 @@ def whiten(features: np.ndarray, allowed: np.ndarray) -> Whitening:
     rows = rows.reshape(-1, width)
     triangle = np.zeros((width, width))
     for first in range(0, len(rows), _CHUNK):
-        triangle = np.linalg.qr(np.vstack([triangle, rows[first : first + _CHUNK]]), "r")
+        triangle = np.asarray(
+            np.linalg.qr(np.vstack([triangle, rows[first : first + _CHUNK]]), "r")
+        )
     triangle /= np.sqrt(len(rows))
     scales = np.hypot.reduce(triangle, axis=0, initial=0.0)
     scales[scales == 0] = 1.0

@@ -11,7 +11,7 @@ _MOST = 5
 def notes(names: Sequence[str], learned: dict[str, Any], unbounded: np.ndarray) -> tuple[str, ...]:
     said = []
     if learned["separated_"]:
-        running = _some([names[place] for place in np.flatnonzero(unbounded)], ", ")
+        running = _some([names[place] for place in np.flatnonzero(unbounded).tolist()], ", ")
         said.append(
             "Some of the expert's choices are perfectly predictable, so the weights run off to "
             f"infinity{running and f' ({running})'}. A weak penalty holds them finite: their "
@@ -32,7 +32,7 @@ def notes(names: Sequence[str], learned: dict[str, Any], unbounded: np.ndarray) 
 
 
 def _direction(names: Sequence[str], row: np.ndarray) -> str:
-    places = np.flatnonzero(row)
+    places = np.flatnonzero(row).tolist()
     if len(places) == 1:
         return names[places[0]]
     return f"({_some([f'{names[place]} {row[place]:+.3g}' for place in places], ', ')})"

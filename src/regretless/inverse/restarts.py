@@ -1,40 +1,51 @@
 """Neither loss is convex. With a long horizon, small rewards can settle the apprentice in another
 part of the world than large ones would, and the search then ends in a poor local minimum."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from regretless.inverse.descent import Outcome
+from regretless.inverse.descent import Descent, Outcome
 from regretless.inverse.losses import squared_error
-from regretless.inverse.surface import Point
+from regretless.inverse.surface import Point, Surface
 
 _SCALES = (8.0, 64.0, -8.0)
 _LEAST = 0.5  # rewards of a smaller root mean square are scaled from this
+_SHORTER = (0.9, 0.99, 0.999)  # discounts
 _SMALL = 100_000  # states × actions × features
 
 
-def descend_with_restarts(
-    descend: Callable[[Point], Outcome], height: Callable[[Point], float], start: Point
-) -> Outcome:
-    """Search again from multiples of the answer that are better as they stand.
-
-    A small model with a poor fit is searched from all of them; a large one with a good fit has
-    none tried.
-    """
-    best = descend(start)
+def descend_with_restarts(descent: Descent, method: str, start: Point) -> Outcome:
+    """Search again from other weights that are better as they stand, or, in a small model with a
+    poor fit, from all of them."""
+    descend, height = getattr(descent, method), descent.height
+    best: Outcome = descend(start)
     found, surface = best.point, start.surface
-    poor, small = _is_poor(found), found.plan.policy.size * len(found.weights) <= _SMALL
-    if surface.planner.discount == 0 or not (poor or small):
+    size, discount = float(np.linalg.norm(found.weights)), surface.planner.discount
+    if discount == 0 or size == 0:
         return best
-    size = float(np.linalg.norm(found.weights))
-    for scale in _SCALES if size else ():
-        probe = surface.at(scale * max(1, _LEAST / size) * found.weights, found)
+    poor, small = _is_poor(found), found.plan.policy.size * len(found.weights) <= _SMALL
+    others = []
+    if discount > _SHORTER[0 if poor and small else 1]:
+        others.append(_by_growing_horizons(surface, max(descent.penalty, 1.0)))
+    if poor or small:
+        others += [scale * max(1, _LEAST / size) * found.weights for scale in _SCALES]
+    for weights in others:
+        if not (poor and small) and descent.cost(weights) >= height(best.point):
+            continue
+        probe = surface.at(weights, found)
         if (poor and small) or height(probe) < height(best.point):
             other = descend(probe)
             if height(other.point) < (1 - 1e-4) * height(best.point):
                 best = other._replace(history=best.history + other.history)
     return best
+
+
+def _by_growing_horizons(surface: Surface, penalty: float) -> np.ndarray:
+    """Rough fits at shorter horizons, each from the one before."""
+    weights = np.zeros(surface.features.shape[2])
+    for discount in (each for each in _SHORTER if each < surface.planner.discount):
+        start = surface.with_discount(discount).at(weights)
+        weights = Descent(penalty, 1e-2, 8).natural(start).point.weights
+    return weights
 
 
 def _is_poor(point: Point) -> bool:

@@ -117,7 +117,7 @@ class StateSpace:
     @property
     def shown(self) -> np.ndarray:
         """A mask of the states that a row can show."""
-        return (self.codes >= 0).all(axis=1) if self.axes else np.arange(len(self.codes)) == 0
+        return self.codes[:, 0] >= 0 if self.axes else np.arange(len(self.codes)) == 0
 
     @property
     def positions(self) -> np.ndarray:

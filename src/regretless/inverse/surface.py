@@ -8,6 +8,7 @@ A sum Σ g z needs no ∂V: one transposed solve gives its slope in every reward
 of features. So the gradient is exact even where ∂V, which only shapes the steps, is rough.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,6 +37,11 @@ class Surface:
         self.counts = counts[self.seen]
         pairs = self.seen[:, None] * counts.shape[1] + np.arange(counts.shape[1])
         self.arrivals = planner.mdp.transitions[pairs.reshape(-1)].T
+
+    def with_discount(self, discount: float) -> "Surface":
+        other = copy(self)
+        other.planner = SoftPlanner(self.planner.mdp, discount)
+        return other
 
     def at(self, weights: np.ndarray, near: "Point | None" = None) -> "Point":
         """What was solved for `near` gives the first guesses."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import spilu, splu
 
 from regretless.inverse import kernels
 from regretless.mdp.dynamics import as_csr, entry_rows
@@ -20,6 +20,7 @@ Factors = Callable[[np.ndarray, bool], np.ndarray]
 
 _SMALL = 3000  # states: up to here it costs little to find out what a factorisation would cost
 _CYCLE = 20  # products between restarts of GMRES
+_STALLED = 100  # products after which sweeps make way for an incomplete factorisation
 _MOST_PRODUCTS = 3000
 _MOST_BAND_ENTRIES = 30_000_000
 
@@ -122,7 +123,7 @@ class PolicySystem:
         links, middles = self._links, self.pattern.middles
         if np.count_nonzero(self._policy > self._negligible) > 0.6 * self._policy.size:
             return links, middles
-        out = Csr(*map(np.empty_like, links[:3]), links.shape)
+        out = Csr._make([*map(np.empty_like, links[:3]), links.shape])
         kernels.drop_zeros(links, middles, out, out_middles := np.empty_like(middles))
         size = out.indptr[-1]
         return out._replace(data=out.data[:size], indices=out.indices[:size]), out_middles
@@ -135,14 +136,36 @@ class PolicySystem:
     def _iterate(
         self, target: np.ndarray, guess: np.ndarray | None, transposed: bool, tol: float
     ) -> np.ndarray | None:
+        """Restarted GMRES, or None once it has taken as long as a factorisation would."""
+        matrix = self._matrix.T if transposed else self._matrix
+        answer = np.zeros(target.shape) if guess is None else guess.copy()
+        residual = target.copy() if guess is None else target - matrix @ answer
+        enough, products = tol * float(np.linalg.norm(target)), 0
+        while np.linalg.norm(residual) > enough:
+            if products >= 2 * _CYCLE and products > self.pattern.patience(target.shape[1]):
+                return None
+            stalled = products >= _STALLED or "_incomplete" in vars(self)
+            cycle = self._cycle_incomplete if stalled else self._cycle_sweeps
+            step, converged = cycle(residual, transposed, enough)
+            answer += step.reshape(target.shape)
+            if converged:
+                break
+            residual, products = target - matrix @ answer, products + _CYCLE
+            if np.linalg.norm(residual) <= 1e-14 * np.linalg.norm(answer):
+                break  # all that is left is rounding
+        return answer
+
+    def _cycle_sweeps(
+        self, residual: np.ndarray, transposed: bool, enough: float
+    ) -> tuple[np.ndarray, bool]:
         """GMRES on (I + L)⁻¹ (I + L + U) (I + U)⁻¹, which is symmetric Gauss–Seidel.
 
         In Eisenstat's form, a product passes over the links only once.
         """
+        spare, left = np.empty(residual.size), float(np.linalg.norm(residual))
 
         def undo(upper: bool, x: np.ndarray) -> np.ndarray:
-            block = x.reshape(target.shape)
-            kernels.substitute(*self._pruned, upper, transposed, block)
+            kernels.substitute(*self._pruned, upper, transposed, x.reshape(residual.shape))
             return x
 
         def product(vector: np.ndarray) -> np.ndarray:
@@ -150,25 +173,30 @@ class PolicySystem:
             ahead += undo(False, np.subtract(vector, ahead, out=spare))
             return ahead
 
-        spare = np.empty(target.size)
-        matrix = self._matrix.T if transposed else self._matrix
-        answer = np.zeros(target.shape) if guess is None else guess.copy()
-        residual = target.copy() if guess is None else target - matrix @ answer
-        enough, products = tol * np.linalg.norm(target), 0
-        while (left := np.linalg.norm(residual)) > enough:
-            if products >= 2 * _CYCLE and products > self.pattern.patience(target.shape[1]):
-                return None
-            pulled = undo(False, residual.reshape(-1))
-            # Along a slow chain the pulled residual is far the larger, and must get as small.
-            share = enough / max(left, np.linalg.norm(pulled))
-            step = linear_system.solve(product, pulled, tol=share, max_products=_CYCLE)
-            answer += undo(True, step.x).reshape(target.shape)
-            if step.converged:
-                break
-            residual, products = target - matrix @ answer, products + _CYCLE
-            if np.linalg.norm(residual) <= 1e-14 * np.linalg.norm(answer):
-                break  # all that is left is rounding
-        return answer
+        pulled = undo(False, residual.reshape(-1))
+        # Along a slow chain the pulled residual is far the larger, and must get as small.
+        share = enough / max(left, float(np.linalg.norm(pulled)))
+        step = linear_system.solve(product, pulled, tol=share, max_products=_CYCLE)
+        return undo(True, step.x), step.converged
+
+    def _cycle_incomplete(
+        self, residual: np.ndarray, transposed: bool, enough: float
+    ) -> tuple[np.ndarray, bool]:
+        """For chains that run in long cycles, where sweeps stall and full factors fill up."""
+        matrix, shape = self._matrix.T if transposed else self._matrix, residual.shape
+        way = "N" if transposed else "T"
+        step = linear_system.solve(
+            lambda vector: (matrix @ vector.reshape(shape)).reshape(-1),
+            residual.reshape(-1),
+            precondition=lambda vector: self._incomplete(vector.reshape(shape), way).reshape(-1),
+            tol=enough / float(np.linalg.norm(residual)),
+            max_products=2 * _CYCLE,
+        )
+        return step.x, step.converged
+
+    @cached_property
+    def _incomplete(self) -> Callable[[np.ndarray, str], np.ndarray]:
+        return spilu(self._matrix.T, drop_tol=3e-3, fill_factor=10, diag_pivot_thresh=0.0).solve
 
     def _factorise(self) -> Factors:
         kind = self.pattern.factoring[1]
