@@ -43,6 +43,7 @@ def test_it_tunes_resumes_and_reports(tune, tmp_path):
     assert record["params"] == {"x": pytest.approx(0.3, abs=0.12), "kind": "<b>$a$"}
     assert record["trials"] == len(pl.read_csv(tmp_path / "t.csv")) == 70
     assert len(list(tmp_path.glob("tune-*"))) == 1
+    assert "Nothing new was run" in tune(*TUNE, "--budget", "70", *COMMAND)[1]
     page = (tmp_path / "r.html").read_text()
     assert page.count("data:image/png") == 2
     assert "kind = " in page
