@@ -6,7 +6,9 @@
 # ///
 """The speed of apprenticeship learning.
 
-    uv run benchmarks/inverse.py [--case NAME] [--states 100000] [--discount 0.99]
+    uv run benchmarks/inverse.py [--case NAME] [--states 100000] [--discount 0.99] [--clock cpu]
+
+On a busy machine, `--clock cpu` leaves out the time spent waiting for a core.
 
 `icy` is irl-maxent's slippery grid at 10 × 10, with a feature for each state and 200 episodes of an
 expert who is perfect, has logit noise, or errs by acting at random a fifth of the time. The peer's
@@ -25,6 +27,7 @@ import harness
 
 # isort: split
 import resource
+import time
 import warnings
 
 import numpy as np
@@ -107,7 +110,11 @@ def large(case: str, states: int, discount: float, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    args = harness.options(__doc__, ["icy", "random", "grid"], states=100_000, discount=0.99)
+    args = harness.options(
+        __doc__, ["icy", "random", "grid"], states=100_000, discount=0.99, clock="wall"
+    )
+    if args.clock == "cpu":
+        harness.perf_counter = time.process_time
     warnings.simplefilter("ignore", rl.inverse.FitWarning)
     for case in args.cases:
         if case == "icy":

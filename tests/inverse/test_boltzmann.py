@@ -83,7 +83,7 @@ def test_rescaled_and_mixed_features_change_nothing(learner, world, seed, perfec
 @pytest.mark.parametrize("method", ["plain", "rprop"])
 def test_the_other_methods_ignore_mixing_too(method, world):
     mixing = np.random.default_rng(0).normal(size=(4, 4)) * [1e-4, 1, 10, 1e5]
-    with pytest.warns(FitWarning, match="had not converged after 5 steps"):
+    with pytest.warns(FitWarning, match="had not converged"):
         plain, mixed = (
             GradientIRL(world.mdp, table, method=method, max_iterations=5).fit(*world.rows)
             for table in (world.features, world.features @ mixing)

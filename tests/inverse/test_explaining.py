@@ -6,7 +6,7 @@ from inverse_worlds import mazes
 import regretless as rl
 from regretless.inverse import LikelihoodIRL, explain
 
-NAMES = ["a", "b", "c", "d"]
+NAMES = ["a", "b", "done", "next_to_wall"]  # as state columns, the last two would be left out
 
 
 @pytest.fixture

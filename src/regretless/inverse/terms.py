@@ -15,9 +15,9 @@ from regretless.inverse.choices import Choices
 from regretless.inverse.features import check_size
 from regretless.inverse.state_space import StateSpace
 from regretless.logs.labels import as_labels, label_text
-from regretless.logs.names import matching
+from regretless.logs.names import is_unnamed, matching
 from regretless.logs.sources import load
-from regretless.logs.state_columns import read_state_column, unfit_by_kind
+from regretless.logs.state_columns import read_state_column
 from regretless.logs.table import Table
 from regretless.logs.wording import listed, option
 
@@ -76,9 +76,7 @@ class Terms:
             cells = ", ".join(str(label_text(cell)) for cell in self.space.frame().row(state))
             cells += f" and action {self.actions[choice]!r}" * (shape[1] > 1)
             raise InputError(f"{table.source} has no row for state {cells}; add one")
-        names = [
-            c.name for c in table.frame if c.name not in keys and unfit_by_kind(c, False) is None
-        ]
+        names = [name for name in table.frame.columns if name not in keys and not is_unnamed(name)]
         for name in names:
             column = read_state_column(table, name, name in self.choices.labels, notation.decimal)
             table.refuse(name, column.is_null(), "the feature is missing; fill it in")
