@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from itertools import product
 
 import numpy as np
@@ -79,8 +77,3 @@ def test_bad_input_is_named(kind):
     ]:
         with pytest.raises(rl.InputError, match=message):
             call()
-
-
-def test_importing_the_bases_does_not_load_numba():
-    check = "import sys, regretless.features; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

@@ -69,7 +69,7 @@ class Controller(Saveable):
 def learn(
     env: Any,
     *,
-    steps: int = 60_000,
+    steps: int = 120_000,
     rounds: int = 8,
     features: Any = None,
     actions: list[Any] | None = None,
