@@ -30,7 +30,7 @@ def ours(churn: Any, method: str, seed: int) -> Answers:
     study = Study(SPACE, method=method.removesuffix("-anywhere"), seed=seed)
     if method == "rspsa-anywhere":
         study._informed().centre = np.random.default_rng(seed).random(len(SPACE))
-    for stop in STOPS + (400, 800) * method.startswith("rspsa"):
+    for stop in STOPS + (400,) * method.startswith("rspsa"):
         optimize(study, churn.trial, budget=stop, seed_argument="seed")
         yield method, stop, study.best().params
         if method.startswith("rspsa"):

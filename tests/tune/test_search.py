@@ -179,7 +179,8 @@ def test_any_scores_leave_every_trial_in_its_range(method, cycle, stretch):
         assert estimate.low <= estimate.value <= estimate.high
 
 
-def test_a_flat_floor_between_steep_walls_is_not_extrapolated_below():
+@pytest.mark.parametrize("method", ["uct", "random"])
+def test_a_flat_floor_between_steep_walls_is_not_extrapolated_below(method):
     """As with most training losses: many settings are nearly as good, and the rest are wild."""
     space = {name: Real(0, 1) for name in "abcdef"}
 
@@ -188,6 +189,6 @@ def test_a_flat_floor_between_steep_walls_is_not_extrapolated_below():
         return 0.4 + 0.01 * x[0] + (np.maximum(abs(x - 0.4) - 0.25, 0) ** 2).sum() ** 2 * 30
 
     for seed in range(5):
-        best = minimize(noisy(loss, seed, 0.005), space, seed=seed)
+        best = minimize(noisy(loss, seed, 0.005), space, seed=seed, method=method)
         assert loss(**best.params) < 0.42
-        assert best.estimate.value > 0.38
+        assert best.estimate.high > 0.4

@@ -18,6 +18,8 @@ _FIT_STEPS, _CARE = 16, 3
 # The model's own deviation knows nothing of errors in its shape, which the search for its lowest
 # point then exploits. This allowance was set by coverage; docs/tuning.md has the figures.
 _ALLOWANCE = 1.3
+# The share of the scores' variance that a close fit leaves unexplained.
+_LOOSE_FIT = 0.01
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,25 @@ def recommend(
     point = surrogate.search(
         starts, starts[:0], cube.stream(0, 0), optimism=-_CAUTION, neighbours=8, rounds=24
     )
-    failed = np.isnan(history.scores)
-    if failed.any() and failed[_nearest(surrogate, history.points, point, 8 + len(grid))].any():
-        # The edge of a region that fails is known only roughly, so take a setting that has worked.
-        worked = history.points[~failed]
-        mean, variance, rest = posterior.predict(surrogate.scores.state, worked).T
-        point = worked[np.argmin(mean + _CAUTION * np.sqrt(variance + rest))]
+    point = _supported(surrogate, history, point)
     return Recommendation(point, *_estimate(surrogate, history, point, level))
+
+
+def _supported(surrogate: Surrogate, history: History, point: np.ndarray) -> np.ndarray:
+    """`point`, or the best setting that has worked where the trials give reason to doubt it."""
+    model, failed = surrogate.scores.state, np.isnan(history.scores)
+    # Under real noise the luckiest trial beats the truth. A loose fit that promises still better
+    # has carried a slope on through a floor, and what it calls noise is partly signal.
+    promise = surrogate.scale.back(surrogate.scores.means(point[None])[0])
+    too_good = promise < history.lowest and model.shape[covariance.NOISE] > _LOOSE_FIT
+    # The edge of a region that fails is known only roughly.
+    near_failure = failed[_nearest(surrogate, history.points, point, 8 + len(point))].any()
+    if not too_good and not near_failure:
+        return point
+    worked = history.points[~failed]
+    mean, variance, rest = posterior.predict(model, worked).T
+    bounds = mean + _CAUTION * np.sqrt(variance + rest)
+    return worked[np.argmin(bounds + 3 * too_good * surrogate.scale.all(history.scores[~failed]))]
 
 
 def _nearest(surrogate: Surrogate, points: np.ndarray, point: np.ndarray, count: int) -> np.ndarray:
