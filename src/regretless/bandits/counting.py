@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.bandits.compiling import nested
 from regretless.bandits.model import DONE, Layout, Model, Offer, Settings, grown, require, spread_of
 from regretless.bandits.normals import add_normals, normal_table
-from regretless.kernel import kernel
 
 GREEDY, UPPER_BOUND, SAMPLED = range(3)
 
@@ -18,7 +18,7 @@ class Counts(NamedTuple):
     normals: np.ndarray
 
 
-@kernel
+@nested
 def score_counts(
     model: Counts, offer: Offer, t: int, first: int, count: int, purpose: int
 ) -> tuple[int, np.ndarray]:
@@ -40,7 +40,7 @@ def score_counts(
     return DONE, scores
 
 
-@kernel
+@nested
 def update_counts(
     model: Counts, row: Any, context: Any, slot: int, reward: float, note: int
 ) -> int:

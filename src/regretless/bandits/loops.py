@@ -13,6 +13,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
+from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.counting import Counts, score_counts, update_counts
 from regretless.bandits.exact.kernels import (
     Exact,
@@ -27,7 +28,7 @@ from regretless.bandits.model import CHOOSE, DONE, MAINTAIN, RETRY, Offer
 from regretless.bandits.phases import Phases, score_phases, update_phases
 from regretless.bandits.pinning import opened
 from regretless.bandits.tracking import Tracking, score_tracking, update_tracking
-from regretless.kernel import OPTIONS, inline, kernel
+from regretless.kernel import OPTIONS, kernel
 from regretless.rows.hints import unowned
 from regretless.rows.ops import draw
 
@@ -74,24 +75,14 @@ def _row(rows: Any, i: Any) -> Any:
     raise TypeError("only inside a kernel")
 
 
-@overload(_score, jit_options=_INLINE)
+@overload(_score, jit_options=OPTIONS, strict=False)
 def _pick_score(model: Any, offer: Any, t: Any, first: Any, count: Any, purpose: Any) -> Any:
-    own = _KERNELS[model.instance_class][0]
-
-    def score(model: Any, offer: Any, t: Any, first: Any, count: Any, purpose: Any) -> Any:
-        return own(model, offer, t, first, count, purpose)
-
-    return score
+    return _KERNELS[model.instance_class][0]
 
 
-@overload(_update, jit_options=_INLINE)
+@overload(_update, jit_options=OPTIONS, strict=False)
 def _pick_update(model: Any, row: Any, context: Any, slot: Any, reward: Any, note: Any) -> Any:
-    own = _KERNELS[model.instance_class][1]
-
-    def update(model: Any, row: Any, context: Any, slot: Any, reward: Any, note: Any) -> Any:
-        return own(model, row, context, slot, reward, note)
-
-    return update
+    return _KERNELS[model.instance_class][1]
 
 
 @overload(_row, jit_options=_INLINE)
@@ -105,7 +96,7 @@ def _pick_row(rows: Any, i: Any) -> Any:
     return dense if isinstance(rows, types.Array) else compressed
 
 
-@inline
+@inlined
 def uniform(state: Any) -> float:
     state.draws += 1
     return draw(state.seed, state.draws, 2**53) * 2.0**-53
@@ -133,7 +124,7 @@ def chances_of(scores: np.ndarray, exploration: float) -> np.ndarray:
     return chances
 
 
-@kernel
+@nested
 def _drawn(chances: np.ndarray, point: float) -> int:
     last = 0
     for place in range(len(chances)):
@@ -179,7 +170,7 @@ def absorb(pinned: Any, row: Any, context: Any, slot: int, reward: float, note: 
     return MAINTAIN if state.learned >= state.due else DONE
 
 
-@inline
+@inlined
 def _record(
     state: Any, task: Task, t: int, scores: np.ndarray, chances: np.ndarray, trace: np.ndarray
 ) -> None:

@@ -14,9 +14,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from regretless.bandits.compiling import inlined
 from regretless.bandits.pinning import Pin
 from regretless.errors import InputError
-from regretless.kernel import inline
 
 Offer = tuple[Any, np.ndarray, Any, np.ndarray]
 
@@ -68,13 +68,13 @@ class Settings:
     half_life: float | None = None
 
 
-@inline
+@inlined
 def spread_of(state: Any) -> float:
     """The noise's deviation. While all rewards are equal so are all means, and any unit will do."""
     return math.sqrt(state.noise) if state.noise > 0 else 1.0
 
 
-@inline
+@inlined
 def optimism(state: Any, count: int) -> float:
     """The weight of an arm's uncertainty. The best of more arms lies further out."""
     if math.isnan(state.alpha):
@@ -82,7 +82,7 @@ def optimism(state: Any, count: int) -> float:
     return state.alpha
 
 
-@inline
+@inlined
 def recency(state: Any) -> float:
     """The newest value's share of a running mean that weighs the nth value by n."""
     return 2 / (state.weight + 1) if state.weight >= 1 else 0.0

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from regretless.bandits.compiling import inlined
 from regretless.errors import InputError, check_count
-from regretless.kernel import inline
 from regretless.rows.ops import draw
 
 SAMPLES, MOST_SAMPLES = 128, 4096
@@ -29,7 +29,7 @@ def normal_table(seed: int) -> np.ndarray:
     return np.append(quantiles, quantiles[:MOST_SAMPLES])
 
 
-@inline
+@inlined
 def add_normals(table: np.ndarray, state: Any, source: int, scale: float, out: np.ndarray) -> None:
     """out += scale × standard normals, which are the same for the same `source` of doubt."""
     start = np.uint64(draw(~state.seed + state.learned, source, _SIZE))

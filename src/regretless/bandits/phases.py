@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.model import (
     DONE,
     LARGEST,
@@ -18,7 +19,6 @@ from regretless.bandits.model import (
     require,
 )
 from regretless.errors import InputError
-from regretless.kernel import inline, kernel
 from regretless.regression import descent as steps
 from regretless.regression.descent import Descent, has_room, store_row, take_steps
 from regretless.regression.least_squares import back_substitute, rotate_in
@@ -36,7 +36,7 @@ class Phases(NamedTuple):
     descent: Descent
 
 
-@inline
+@inlined
 def _most_novel(model: Phases, arms: Dense) -> int:
     """The first arm that lies furthest from the span of the basis, or −1 if all lie in it."""
     best, furthest = -1, 0.0
@@ -49,7 +49,7 @@ def _most_novel(model: Phases, arms: Dense) -> int:
     return best
 
 
-@inline
+@inlined
 def _extend(model: Phases, row: np.ndarray) -> None:
     found, basis = model.state[0].found, Dense(model.basis)
     axis = model.basis[found]
@@ -63,7 +63,7 @@ def _extend(model: Phases, row: np.ndarray) -> None:
     model.state[0].found += 1
 
 
-@kernel
+@nested
 def score_phases(
     model: Phases, offer: Offer, t: int, first: int, count: int, purpose: int
 ) -> tuple[int, np.ndarray]:
@@ -92,7 +92,7 @@ def score_phases(
     return DONE, scores
 
 
-@kernel
+@nested
 def update_phases(
     model: Phases, row: np.ndarray, context: np.ndarray, slot: int, reward: float, note: int
 ) -> int:

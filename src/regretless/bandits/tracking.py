@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.kalman.kernels import Row, row_of
 from regretless.bandits.model import (
     DONE,
@@ -28,7 +29,6 @@ from regretless.bandits.model import (
     require,
 )
 from regretless.errors import InputError
-from regretless.kernel import inline, kernel
 from regretless.regression import descent as steps
 from regretless.regression.descent import Descent, has_room, step_size, store_row, take_steps
 from regretless.regression.stochastic import SAG, SVRG, FastGD
@@ -44,7 +44,7 @@ class Tracking(NamedTuple):
     phi: np.ndarray  # arms × columns
 
 
-@inline
+@inlined
 def _joined(state: Any, row: Row, context: Row, slot: int) -> Row:
     """The features, then the context in the arm's own block of columns."""
     shared, size = len(row[0]), len(row[0]) + len(context[0])
@@ -57,7 +57,7 @@ def _joined(state: Any, row: Row, context: Row, slot: int) -> Row:
     return columns, values
 
 
-@kernel
+@nested
 def score_tracking(
     model: Tracking, offer: Offer, t: int, first: int, count: int, purpose: int
 ) -> tuple[int, np.ndarray]:
@@ -87,7 +87,7 @@ def score_tracking(
     return DONE, scores
 
 
-@kernel
+@nested
 def update_tracking(
     model: Tracking, row: Row, context: Row, slot: int, reward: float, note: int
 ) -> int:

@@ -83,6 +83,7 @@ def test_json_and_text_give_the_same_columns(read):
     assert same(row(json.dumps(event, indent=1)), row("|n k:v_w |x :1.5 :0 :2 | p q"))
     single = read(json.dumps({"_label": {"Action": 3, "Cost": 2, "Probability": 0.5}, "f": 1}))
     assert (single.chosen[0], single.rewards[0], single.names) == (2, -2, [1, 2, 3])
+    assert read(JSON.replace('Index": 1', 'Index": 1.0')).chosen[0] == 1
     assert read(JSON + JSON.replace("{", '{"_skipLearn": true, ', 1)).unlabelled == 1
 
 
@@ -138,6 +139,7 @@ def test_line_ends_packing_and_blocks_change_nothing(read, text, tmp_path, monke
         ),
         ("shared | s\n0:1:0.5 | a\n", "0:1:0.5 | b", "second label"),
         ("shared | s\n0:1:0.5 | a\n", "shared | t", "must open"),
+        ("0:1:0.5 | a\n| b\n\n", "shared | t\n\n| a\n| b", "no action follows"),
         (JSON, JSON[:50], "not one JSON object"),
         (JSON, JSON.replace('Index": 1', 'Index": 2'), "_labelIndex"),
         (JSON, JSON.replace("0.5", "0"), "probability outside"),

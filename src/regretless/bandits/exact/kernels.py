@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.model import CHOOSE, DONE, RETRY, Offer, optimism, recency, spread_of
 from regretless.bandits.normals import add_normals
-from regretless.kernel import inline, kernel
 from regretless.rows.hints import prefetch, unowned
 from regretless.rows.symmetric import (
     add_multiple,
@@ -53,7 +53,7 @@ class Sampled(NamedTuple):
     normals: np.ndarray
 
 
-@inline
+@inlined
 def _shift(model: Exact | Sampled, values: np.ndarray, start: int, out: np.ndarray) -> bool:
     """Write (0, values) less the origin. False if a value is out of reach, or NaN."""
     within, reach = True, start + model.frame.shape[1]
@@ -64,7 +64,7 @@ def _shift(model: Exact | Sampled, values: np.ndarray, start: int, out: np.ndarr
     return within
 
 
-@kernel
+@nested
 def _wide_variance(matrix: np.ndarray, x: np.ndarray) -> float:
     columns, count = np.empty(len(x), np.int64), 0
     for j in range(len(x)):
@@ -75,20 +75,20 @@ def _wide_variance(matrix: np.ndarray, x: np.ndarray) -> float:
     return quadratic(matrix, x)
 
 
-@inline
+@inlined
 def _variance(weights: np.ndarray, x: np.ndarray) -> float:
     """xᵀMx, where M follows the weights in their array."""
     matrix = weights[len(x) :]
     return max(_wide_variance(matrix, x) if len(x) > _WIDE else quadratic(matrix, x), 0.0)
 
 
-@inline
+@inlined
 def _couplings(own: np.ndarray, x: np.ndarray, j: int) -> np.ndarray:
     """Column j of C."""
     return own[len(x) * (len(x) + LANES) // 2 + (j + 1) * len(x) :]
 
 
-@inline
+@inlined
 def _predict(
     model: Exact | Sampled, offer: Offer, place: int, x: np.ndarray, z: np.ndarray
 ) -> tuple[bool, float]:
@@ -105,7 +105,7 @@ def _predict(
     return within, mean + inner(z, model.shared)
 
 
-@inline
+@inlined
 def _bound(model: Exact, start: int, x: np.ndarray) -> float:
     """At least the variance, in O(d). It held at the last rebuild, and rewards only lower that."""
     width, sums = model.frame.shape[1], splat(0.0)
@@ -115,7 +115,7 @@ def _bound(model: Exact, start: int, x: np.ndarray) -> float:
     return total(sums) * (1 + 1e-6)
 
 
-@kernel
+@nested
 def score_exact(
     model: Exact, offer: Offer, t: int, first: int, count: int, purpose: int
 ) -> tuple[int, np.ndarray]:
@@ -144,7 +144,7 @@ def score_exact(
     return DONE if ready else RETRY, scores
 
 
-@kernel
+@nested
 def score_sampled(
     model: Sampled, offer: Offer, t: int, first: int, count: int, purpose: int
 ) -> tuple[int, np.ndarray]:
@@ -184,7 +184,7 @@ def score_sampled(
     return DONE, scores
 
 
-@kernel
+@nested
 def _largest(values: np.ndarray) -> int:
     best = 0
     for place in range(len(values)):
@@ -192,7 +192,7 @@ def _largest(values: np.ndarray) -> int:
     return best
 
 
-@kernel
+@nested
 def _absorb(
     weights: np.ndarray, x: np.ndarray, error: float, noise: float, gain: np.ndarray
 ) -> float:
@@ -211,7 +211,7 @@ def _absorb(
     return variance
 
 
-@kernel
+@nested
 def update_exact(
     model: Exact, row: np.ndarray, context: np.ndarray, slot: int, reward: float, note: int
 ) -> int:

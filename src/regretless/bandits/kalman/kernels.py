@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.model import DONE, LOOK, RETRY, Offer, optimism
-from regretless.kernel import inline, kernel
+from regretless.kernel import kernel
 from regretless.rows import Csr
 from regretless.rows.hints import unowned
 from regretless.rows.ops import scramble
@@ -44,13 +45,13 @@ class Kalman(NamedTuple):
     unsummed: Csr  # the rows' other entries
 
 
-@inline
+@inlined
 def row_of(rows: Csr, i: Any) -> Row:
     first, last = rows.indptr[np.uint64(i)], rows.indptr[np.uint64(i + 1)]
     return rows.indices[first:last], rows.data[first:last]
 
 
-@inline
+@inlined
 def key_of(row: Row) -> np.uint64:
     key, bits = np.uint64(0), row[1].view(np.uint64)
     for k in range(len(bits)):
@@ -64,18 +65,18 @@ def row_keys(rows: Csr, first: int, out: np.ndarray) -> None:
         out[i] = key_of(row_of(rows, i))
 
 
-@inline
+@inlined
 def site_key(row_key: np.uint64, context_key: np.uint64, slot: int) -> np.uint64:
     return row_key + scramble(context_key + np.uint64(slot + 1))
 
 
-@inline
+@inlined
 def doubt_of(value: float, variance: float, most: float) -> float:
     """A value beyond its column's scale would set that scale, so it is no more in doubt for it."""
     return min(value * value * variance, most)
 
 
-@inline
+@inlined
 def _sums(model: Kalman, row: Row, start: int, offset: int, mask: int) -> tuple[float, float]:
     """The leader's wᵀx and q, where column j has cell start + ((offset + j) & mask)."""
     leading, most = model.leading[start:], model.state[0].most
@@ -87,7 +88,7 @@ def _sums(model: Kalman, row: Row, start: int, offset: int, mask: int) -> tuple[
     return mean, doubt
 
 
-@kernel
+@nested
 def score_kalman(
     model: Kalman, offer: Offer, t: int, first: int, count: int, purpose: int
 ) -> tuple[int, np.ndarray]:

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.kalman.kernels import (
     PRIORS,
     SITES,
@@ -26,7 +27,7 @@ from regretless.bandits.kalman.kernels import (
     site_key,
 )
 from regretless.bandits.model import DONE, recency
-from regretless.kernel import inline, kernel
+from regretless.kernel import kernel
 from regretless.rows.hints import unowned
 
 _WARY = 3  # the prior that heeds surprises
@@ -35,7 +36,7 @@ _FLAT = 1e-4  # the ridge of the common intercept
 _MEANS, _DOUBTS, _STEPS, _GAINS = range(4)
 
 
-@inline
+@inlined
 def _list_cells(model: Kalman, row: Row, context: Row, slot: int) -> Row:
     """The cells of a decision and their values: features, context, and last the two intercepts."""
     state, shared = model.state[0], len(row[0])
@@ -51,7 +52,7 @@ def _list_cells(model: Kalman, row: Row, context: Row, slot: int) -> Row:
     return cells, values
 
 
-@inline
+@inlined
 def _rescale(model: Kalman, cell: int, square: float) -> None:
     """A larger scale is a tighter prior, which pulls the weight in."""
     ridges, before = model.state[0].ridges, model.scales[cell]
@@ -63,7 +64,7 @@ def _rescale(model: Kalman, cell: int, square: float) -> None:
         )
 
 
-@inline
+@inlined
 def _move_sums(model: Kalman, cell: Any, weight: float, variance: float) -> None:
     """Bring the sums of the rows that hold a cell from these values of it to the leader's."""
     change, now = model.leading[cell, 0] - weight, model.leading[cell, 1]
@@ -82,7 +83,7 @@ def sum_afresh(model: Kalman) -> None:
         _move_sums(model, cell, 0.0, 0.0)
 
 
-@inline
+@inlined
 def _read_cells(model: Kalman, decision: Row, variances: np.ndarray, work: np.ndarray) -> None:
     """Find each cell's variance, and the row's mean and doubt, under every prior."""
     state, table, (cells, values) = model.state[0], model.cells, decision
@@ -104,7 +105,7 @@ def _read_cells(model: Kalman, decision: Row, variances: np.ndarray, work: np.nd
     state.norm += (norm - state.norm) / (state.weight + 1)
 
 
-@inline
+@inlined
 def _judge(model: Kalman, site: Any, reward: float, work: np.ndarray) -> float:
     """Score each prior's prediction. Return the wary one's surprise, relative to its usual."""
     state, kept, plays = model.state[0], model.sites[site], model.plays[site, 0]
@@ -121,7 +122,7 @@ def _judge(model: Kalman, site: Any, reward: float, work: np.ndarray) -> float:
     return surprise
 
 
-@inline
+@inlined
 def _heed(
     model: Kalman, decision: Row, added: float, variances: np.ndarray, work: np.ndarray
 ) -> None:
@@ -133,7 +134,7 @@ def _heed(
         work[_DOUBTS, _WARY] += square * (variances[k, _WARY] - before)
 
 
-@inline
+@inlined
 def _pool(model: Kalman, site: Any, reward: float, work: np.ndarray) -> None:
     """Add the reward to its site, and find each prior's step and gain in precision."""
     state, kept, plays = model.state[0], model.sites[site], model.plays[site, 0] + 1
@@ -148,7 +149,7 @@ def _pool(model: Kalman, site: Any, reward: float, work: np.ndarray) -> None:
     model.plays[site, 0], model.plays[site, 1] = plays, kept[0] - kept[1 + state.leader] / plays
 
 
-@inline
+@inlined
 def _write_cells(model: Kalman, decision: Row, variances: np.ndarray, work: np.ndarray) -> None:
     table, leader, (cells, values) = model.cells, model.state[0].leader, decision
     for k in range(len(cells)):
@@ -167,7 +168,7 @@ def _write_cells(model: Kalman, decision: Row, variances: np.ndarray, work: np.n
                 _move_sums(model, np.int64(cell), before[0], before[1])
 
 
-@kernel
+@nested
 def update_kalman(
     model: Kalman, row: Row, context: Row, slot: int, reward: float, note: int
 ) -> int:

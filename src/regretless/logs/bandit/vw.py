@@ -117,6 +117,8 @@ def multiline_events(
         labelled & (labels - (labels - labelled)[firsts][events] > 1),
         f"it is its event's second label; {apart}, and label only the action taken",
     )
+    alone = (kinds == SHARED) & np.append(kinds[1:] == BLANK, True)
+    faults.add(alone, "no action follows this shared line; remove any blank line after it")
     faults.add(lines["listed"] > 1, "it has several labels; keep one")
     bad = np.bincount(events, faults.found(skip)) > 0
     kept = (np.bincount(events, labelled) > 0) & ~bad

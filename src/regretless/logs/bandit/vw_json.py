@@ -93,11 +93,13 @@ def _event(event: Any, multiline: bool) -> list[str]:
 def _place(event: dict[str, Any], count: int) -> int:
     """`_labelIndex` counts from 0, and `_label_Action` from 1."""
     key, first = ("_labelIndex", 0) if "_labelIndex" in event else ("_label_Action", 1)
-    if type(value := event.get(key)) is not int or not first <= value < count + first:
+    if type(value := event.get(key)) not in (int, float) or value not in range(
+        first, count + first
+    ):
         raise _Fault(
             f"`{key}` is {value!r}; give a whole number from {first} to {count + first - 1}"
         )
-    return value - first
+    return int(value) - first  # type: ignore[arg-type]
 
 
 def _label(holder: dict[str, Any]) -> str:
