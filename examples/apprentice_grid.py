@@ -76,7 +76,8 @@ def run(seed: int) -> Trial:
     expert = worlds[0].solve(DISCOUNT).policy
     shown = rl.inverse.demonstrate(worlds[0], expert, episodes=ROUTES, steps=80, seed=seed)
     firsts = np.unique(shown.states, return_index=True)[1]
-    rows = np.sort(firsts)[min(len(firsts) - 1, ((~walls[0]).sum() - 1) // 5)]
+    # The row at which the routes would come to cover a fifth of the cells.
+    rows = np.append(np.sort(firsts), [len(shown.states)] * SIDE**2)[((~walls[0]).sum() - 1) // 5]
     states, actions, episodes = (part[: rows // 80 * 80] for part in shown)  # whole routes
 
     policies = {"Imitation": [rl.inverse.Imitation(worlds[0]).fit(states, actions).policy_] * 2}
