@@ -11,6 +11,7 @@ import harness
 # isort: split
 from functools import partial
 from pathlib import Path
+from time import process_time
 
 import bandit_workloads
 import numpy as np
@@ -38,7 +39,9 @@ def main() -> None:
     for (name, make), solver in zip(LEARNERS.items(), [None, *SOLVERS.values(), None], strict=True):
         bandits.simulate(make(catalogue=items), rewards[:20], rows=rows[:20])  # compiles
         bandit = make(catalogue=items, seed=args.seed)
-        seconds, run = harness.timed(partial(bandits.simulate, bandit, rewards, rows=rows))
+        start = process_time()
+        run = bandits.simulate(bandit, rewards, rows=rows)
+        seconds = process_time() - start
         figures = {"reward": float(means[turns, run.indices].mean())}
         bar = times.barh(name, 1e3 * seconds)
         times.bar_label(bar, [f" {1e3 * seconds:,.0f} ms, reward {figures['reward']:.3f}"])
@@ -53,7 +56,7 @@ def main() -> None:
         harness.report("news", name, seconds, **figures)
     errors.set(title="Tracking error", xlabel="Round n", ylabel="Distance from the exact solution")
     errors.legend(frameon=False)
-    times.set(title=f"Runtime of {args.rounds:,} rounds, d = {args.width:,}", xlabel="ms")
+    times.set(title=f"Runtime of {args.rounds:,} rounds, d = {args.width:,}", xlabel="CPU ms")
     times.set_xlim(right=1.8 * times.get_xlim()[1])
     times.invert_yaxis()
     figure.savefig(Path(args.out), metadata={"Date": None} if args.out.endswith("svg") else None)
