@@ -1,6 +1,7 @@
 import itertools
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -65,6 +66,20 @@ def test_large_models_satisfy_the_bellman_equation(world, discount):
 def test_a_tolerance_beyond_floating_point_is_reported(discount):
     best = envs.riverswim().solve(discount, tol=1e-18)
     assert not best.converged and 1e-18 < best.error < 1e-8
+
+
+def test_threads_change_nothing(monkeypatch):
+    mdp, found = envs.random_mdp(60_000, 2, 10), []
+    for threads in (1, 2):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        found.append([mdp.solve().values, mdp.solve_horizon(2).values[0]])
+    np.testing.assert_array_equal(*found)
+
+
+def test_repeated_long_rows_keep_their_best_reward():
+    P = np.tile(np.random.default_rng(0).dirichlet(np.ones(30), size=(30, 1)), (1, 4, 1))
+    best = MDP(P, np.tile([1, 1, 3, 2], (30, 1))).solve(0.5)
+    assert (best.policy == 2).all() and best.values == pytest.approx(6)
 
 
 def test_memory_stays_under_the_models_own():

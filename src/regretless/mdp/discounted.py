@@ -19,7 +19,7 @@ from regretless.threads import serial_blas, spread
 MOST_HORIZON_ENTRIES = 500_000_000
 
 _BLOCKS, _SWEEPS = 4, 4  # a round's evaluation; the sweeps of a block must be even
-_ENOUGH = 0.15  # a round's evaluation ends once it has cut the residual to this share
+_ENOUGH = 0.15  # a round's evaluation ends once it has cut the residual to this share, or less
 _PATIENCE = 10  # rounds that may fail to halve the error before a policy is evaluated exactly
 _MIXED_SOLVES = 50  # after this many exact evaluations, all are: plain policy iteration must end
 _THREADED_ENTRIES = 500_000
@@ -42,6 +42,8 @@ def _solve(model: Dynamics, discount: float, tol: float) -> Solution:
     record, stalled, rounds = math.inf, 0, 0
     solved: Counter[int] = Counter()
     patience = _PATIENCE + math.isqrt(model.shape[0]) // 8  # factorising costs more when large
+    # The cheaper the policy's sweeps are beside a full one, the more of them pay.
+    enough = min(_ENOUGH, 0.6 * len(search.rows.data) / len(model.moves.data))
     while True:
         low, high = sweeps.difference(search.updated, search.values, search.residuals[0])
         span, rounds = high - low, rounds + 1
@@ -59,7 +61,7 @@ def _solve(model: Dynamics, discount: float, tol: float) -> Solution:
         elif stalled % 2 and (level := search.plateau(span)) is not None:
             search.propagate(level)
         else:
-            search.evaluate(max(_ENOUGH * span, tol / reach / 2))
+            search.evaluate(max(enough * span, tol / reach / 2))
         search.improve()
     values = search.updated + reach * (low + high) / 2
     return Solution(values, search.rows.policy, error, error <= tol, rounds)

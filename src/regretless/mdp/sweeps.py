@@ -151,7 +151,7 @@ def improve(
         if not contested:
             continue
         for other in range(actions - _ONE):
-            a = other + np.uint64(other >= own)
+            a = other + np.uint64(other >= own)  # type: ignore[assignment]
             begin, end = indptr[s * actions + a], indptr[s * actions + a + _ONE]
             _fetch(data, indices, begin)
             if begin < end and (end - begin < _LONG or ceilings[s, a] > best):
