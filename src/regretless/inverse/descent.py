@@ -15,6 +15,7 @@ from regretless.rprop import rprop_step
 # A prior of about 300 on the rewards' root mean square. It stays only if the weights run off.
 LEASH = 1e-5
 _HALVINGS = 25
+_WORTH_TELLING = 200_000  # entries of the features
 _SLOW = 0.2  # natural steps that cut the expected gain by less than this hand over to Newton's
 
 
@@ -46,7 +47,8 @@ class Descent:
             gain = self._gain(metric, slope)
             if gain <= self._enough(point) or len(history) > self.max_iterations:
                 return Outcome(point, gain <= self._enough(point), history)
-            logging.getLogger("regretless").info(f"Fitting rewards: step {len(history)}")
+            if point.surface.features.size > _WORTH_TELLING:
+                logging.getLogger("regretless").info(f"Fitting rewards: step {len(history)}")
             if math.isnan(damping):
                 damping = 1e-3 * float(np.trace(metric)) / len(metric)
             slow |= _SLOW * before < gain < 0.02 * self.height(point)
