@@ -6,9 +6,7 @@
 # ///
 """The speed of apprenticeship learning.
 
-    uv run benchmarks/inverse.py [--case NAME] [--states 100000] [--discount 0.99] [--clock cpu]
-
-On a busy machine, `--clock cpu` leaves out the time spent waiting for a core.
+    uv run benchmarks/inverse.py [--case NAME] [--states 100000] [--discount 0.99] [--experts noisy]
 
 `icy` is irl-maxent's slippery grid at 10 × 10, with a feature for each state and 200 episodes of an
 expert who is perfect, has logit noise, or errs by acting at random a fifth of the time. The peer's
@@ -27,7 +25,6 @@ import harness
 
 # isort: split
 import resource
-import time
 import warnings
 
 import numpy as np
@@ -63,7 +60,7 @@ def icy(kind: str, seed: int, side: int = 10, discount: float = 0.9) -> None:
     }.items():
         rate = optimizer.ExpSga(lr=optimizer.linear_decay(lr0=0.2))
         arguments = world.p_transition, features, [last], paths, rate, optimizer.Constant(1.0)
-        seconds, learned = harness.timed(lambda: fit(*arguments, *extra))  # noqa: B023
+        seconds, learned = harness.computed(lambda: fit(*arguments, *extra))  # noqa: B023
         harness.report(f"icy, {kind}", f"irl-maxent {name}", seconds, share=judged(learned))
     for learner in LEARNERS:
 
@@ -71,12 +68,12 @@ def icy(kind: str, seed: int, side: int = 10, discount: float = 0.9) -> None:
             return learner(rl.mdp.MDP(moves, 0), features, discount=discount).fit(states, actions)
 
         fit()
-        seconds, irl = harness.timed(fit, 7)
+        seconds, irl = harness.computed(fit, 7)
         quality = {"share": judged(irl.rewards_), "steps": irl.iterations_}
         harness.report(f"icy, {kind}", learner.__name__, seconds, decisions=len(states), **quality)
 
 
-def large(case: str, states: int, discount: float, seed: int) -> None:
+def large(case: str, states: int, discount: float, seed: int, kinds: str) -> None:
     def world(states: int) -> tuple[rl.mdp.MDP, np.ndarray, np.ndarray]:
         side = round(states**0.5)
         mdp = (
@@ -88,13 +85,14 @@ def large(case: str, states: int, discount: float, seed: int) -> None:
     LEARNERS[0](small, features, penalty=1.0).fit([0, 1], [0, 1])  # compiles
     mdp, features, _ = world(states)
     best = mdp.solve(discount).policy
-    solve = harness.timed(lambda: mdp.solve(discount), 5)[0]
+    solve = harness.computed(lambda: mdp.solve(discount), 5)[0]
     anywhere = np.full(mdp.shape[0], 1 / mdp.shape[0])
     experts = {"noisy": rl.inverse.soft_policy(mdp, discount=discount), "perfect": best}
-    for kind, expert in experts.items():
+    for kind in kinds.split(","):
+        expert = experts[kind]
         shown = rl.inverse.demonstrate(mdp, expert, episodes=5000, steps=20, start=anywhere)
         for learner in LEARNERS:
-            seconds, irl = harness.timed(
+            seconds, irl = harness.computed(
                 lambda: learner(mdp, features, discount=discount).fit(*shown[:2])  # noqa: B023
             )
             harness.report(
@@ -111,14 +109,12 @@ def large(case: str, states: int, discount: float, seed: int) -> None:
 
 if __name__ == "__main__":
     args = harness.options(
-        __doc__, ["icy", "random", "grid"], states=100_000, discount=0.99, clock="wall"
+        __doc__, ["icy", "random", "grid"], states=100_000, discount=0.99, experts="noisy,perfect"
     )
-    if args.clock == "cpu":
-        harness.perf_counter = time.process_time
     warnings.simplefilter("ignore", rl.inverse.FitWarning)
     for case in args.cases:
         if case == "icy":
             for kind in ("perfect", "noisy", "erring"):
                 icy(kind, args.seed)
         else:
-            large(case, args.states, args.discount, args.seed)
+            large(case, args.states, args.discount, args.seed, args.experts)

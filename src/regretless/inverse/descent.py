@@ -143,7 +143,10 @@ class Descent:
     def _idles(self, point: Point, heights: list[float]) -> bool:
         """Whether weights that ran off are only being shuffled under the leash."""
         held = self.penalty <= LEASH and self.cost(point.weights) > 0.3 * heights[-1]
-        return held and len(heights) > 10 and heights[-11] < 1.01 * heights[-1]
+        return held and any(
+            len(heights) > steps and heights[-1 - steps] < (1 + gain) * heights[-1]
+            for steps, gain in ((2, 1e-4), (10, 1e-2))
+        )
 
     def cost(self, weights: np.ndarray) -> float:
         return self.penalty * float(weights @ weights) / 2
