@@ -40,5 +40,6 @@ def test_they_converge_on_bairds_star(kind):
     data = star.sample(200_000)
     values = kind(discount=0.99, initial_weights=start).partial_fit(data).predict(star.features)
     assert abs(0.99 * values[6] - values).max() < 0.03  # the Bellman error, which began at 8.9
-    values = kind(discount=0.9, initial_weights=start).partial_fit(data).predict(star.features)
-    assert abs(values).max() < 0.5
+    # What is left is an offset, so slow to fade that it takes a constant step and a lower discount.
+    steady = kind(discount=0.9, initial_weights=start, step_size=0.005, passes=40, average=None)
+    assert abs(steady.fit(data).predict(star.features)).max() < 0.05

@@ -90,9 +90,13 @@ def learn(
         raise InputError("give at least one action, and an LSPI as the agent")
     experience = _experience(env, generator, options)
     controllers: list[Controller] = []
-    for _ in range(rounds):
+    for left in reversed(range(rounds)):
         guide = controllers[-1] if controllers else None
         experience.run(_explorer(guide, options, generator), share)
+        if left and experience.is_uneventful():
+            # Every policy looks as good as any other, and following one would only stop the search.
+            experience.run(_explorer(None, options, generator), share)
+            continue
         states = experience.states()
         basis = copy.deepcopy(features)  # fitted afresh, as exploring widens the bounds
         basis = default_features(env, states.shape[1]) if basis is None else basis

@@ -84,6 +84,10 @@ class Experience:
             state = after
         return most, total, False
 
+    def is_uneventful(self) -> bool:
+        """Whether every step so far paid the same, and none was terminal."""
+        return all(step[1] == self._steps[0][1] and not step[4] for step in self._steps)
+
     def states(self) -> np.ndarray:
         return np.array([step[0] for step in self._steps])
 
