@@ -15,6 +15,7 @@ from regretless.rprop import rprop_step
 # A prior of about 300 on the rewards' root mean square. It stays only if the weights run off.
 LEASH = 1e-5
 _HALVINGS = 25
+_MOST_TURNED = 30  # with more features, the eigenvectors of a Hessian cost more than they save
 _WORTH_TELLING = 200_000  # entries of the features
 _SLOW = 0.2  # natural steps that cut the expected gain by less than this hand over to Newton's
 
@@ -52,7 +53,7 @@ class Descent:
             if math.isnan(damping):
                 damping = 1e-3 * float(np.trace(metric)) / len(metric)
             slow |= _SLOW * before < gain < 0.02 * self.height(point)
-            bends = _upward(point.hessian()) if slow else metric
+            bends = _upward(point.hessian(), metric) if slow else metric
             step = _solved(bends, self.penalty + damping, slope)
             after, length = self._search(point, -step, slope)
             if after is None:
@@ -172,10 +173,12 @@ class Descent:
         return max(self._enough(point), 1e-8 * self.height(point))
 
 
-def _upward(hessian: np.ndarray) -> np.ndarray:
+def _upward(hessian: np.ndarray, metric: np.ndarray) -> np.ndarray:
     """With the sign of each downward bend turned, so that a Newton step leaves saddles."""
     if not lapack.dpotrf(hessian)[1]:
         return hessian
+    if len(hessian) > _MOST_TURNED:
+        return metric
     bends, axes = np.linalg.eigh(hessian)
     return (axes * np.abs(bends)) @ axes.T
 

@@ -10,12 +10,13 @@ from regretless.inverse.surface import Point, Surface
 _SCALES = (8.0, 64.0, -8.0)
 _LEAST = 0.5  # rewards of a smaller root mean square are scaled from this
 _SHORTER = (0.9, 0.99, 0.999)  # discounts
+_FEW = 30  # features
 _SMALL = 100_000  # states × actions × features
 
 
 def descend_with_restarts(descent: Descent, method: str, start: Point) -> Outcome:
-    """Search again from other weights that are better as they stand, or, in a small model with a
-    poor fit, from all of them."""
+    """Search again from other weights that are better as they stand, or, in a small model with
+    few features and a poor fit, from all of them."""
     descend, height = getattr(descent, method), descent.height
     best: Outcome = descend(start)
     found, surface = best.point, start.surface
@@ -23,16 +24,16 @@ def descend_with_restarts(descent: Descent, method: str, start: Point) -> Outcom
     if discount == 0 or size == 0:
         return best
     poor, small = _is_poor(found), found.plan.policy.size * len(found.weights) <= _SMALL
-    others = []
-    if discount > _SHORTER[0 if poor and small else 1]:
+    others, thorough = [], poor and small and len(found.weights) <= _FEW
+    if discount > _SHORTER[0 if thorough else 1]:
         others.append(_by_growing_horizons(surface, max(descent.penalty, 1.0)))
     if poor or small:
         others += [scale * max(1, _LEAST / size) * found.weights for scale in _SCALES]
     for weights in others:
-        if not (poor and small) and descent.cost(weights) >= height(best.point):
+        if not thorough and descent.cost(weights) >= height(best.point):
             continue
         probe = surface.at(weights, found)
-        if (poor and small) or height(probe) < height(best.point):
+        if thorough or height(probe) < height(best.point):
             other = descend(probe)
             if height(other.point) < (1 - 1e-4) * height(best.point):
                 best = other._replace(history=best.history + other.history)
