@@ -5,6 +5,7 @@ from regretless.envs.grids import grid, rooms
 from regretless.envs.hard_mdps import lower_bound
 from regretless.envs.random_mdps import random_mdp
 from regretless.envs.rivers import riverswim
+from regretless.envs.subscriptions import subscriptions
 
 __all__ = [
     "baird",
@@ -16,4 +17,5 @@ __all__ = [
     "random_walk",
     "riverswim",
     "rooms",
+    "subscriptions",
 ]

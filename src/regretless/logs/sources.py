@@ -38,12 +38,12 @@ def load(source: Any, notation: Notation, *, wanted: list[str], labels: list[str
         header_names(frame.columns, "the table")
         return Table(frame)
     keys = frozenset(map(name_key, wanted)), frozenset(map(name_key, labels))
-    paths = {path.resolve(): path for pattern in patterns for path in _paths(pattern)}
+    paths = {path.resolve(): path for pattern in patterns for path in matching_paths(pattern)}
     tables = [_read_file(path, notation, *keys) for path in paths.values()]
     return tables[0] if len(tables) == 1 else _joined(tables)
 
 
-def _paths(pattern: str | os.PathLike[str]) -> list[Path]:
+def matching_paths(pattern: str | os.PathLike[str]) -> list[Path]:
     text = os.path.expanduser(pattern)
     if os.path.isdir(text):
         raise InputError(f"{text} is a folder; name its files, as in {os.path.join(text, '*.csv')}")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from regretless.value.linear_system import solve
+from regretless.linear_system import solve
 
 _RIDGES = np.append(np.geomspace(1e-3, 1e4, 22), 1e7)
 # Where a row or two outweigh the prior, cells are laws to themselves (walls, say), and a Gaussian

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from rich.console import Group, RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from regretless.intervals import Estimate
 from regretless.logs import Log
 from regretless.offline.contest import Contest
 from regretless.report import words
 from regretless.report.page import page, section, table, tag
+from regretless.report.terminal import text_line
 
 _COLOURS = {"better": "green", "worse": "red", "unclear": "yellow"}
 _BARS = "▁▂▃▄▅▆▇█"
@@ -67,11 +67,11 @@ def terminal(contest: Contest, written: dict[str, Path | None]) -> RenderableTyp
     for place, title in enumerate([*header, "Over time"]):
         values.add_column(title, justify="right" if place else "left", overflow="fold")
     for row, line in zip(rows, _sparklines(contest), strict=True):
-        values.add_row(*map(_line, row), line)
-    parts = [_line(_headline(contest), f"bold {_COLOURS[contest.verdict]}"), "", values, ""]
-    parts += [_line(note, "yellow") for note in contest.notes]
-    parts += [_line(_data(contest)), _line(_MEANINGS[contest.learn])]
-    parts += [_line(f"{what} written to {path}") for what, path in written.items() if path]
+        values.add_row(*map(text_line, row), line)
+    parts = [text_line(_headline(contest), f"bold {_COLOURS[contest.verdict]}"), "", values, ""]
+    parts += [text_line(note, "yellow") for note in contest.notes]
+    parts += [text_line(_data(contest)), text_line(_MEANINGS[contest.learn])]
+    parts += [text_line(f"{what} written to {path}") for what, path in written.items() if path]
     return Group(*parts)  # type: ignore[arg-type]
 
 
@@ -165,7 +165,3 @@ def _sparklines(contest: Contest) -> list[str]:
     points = curves[:, np.linspace(curves.shape[1] // 10, curves.shape[1] - 1, 10).astype(int)]
     heights = np.round((points - low) / (high - low or 1) * (len(_BARS) - 1)).astype(int)
     return ["".join(_BARS[height] for height in row) for row in heights]
-
-
-def _line(text: str, style: str = "") -> Text:
-    return Text(words.printable(text), style)

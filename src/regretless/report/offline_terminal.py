@@ -4,10 +4,10 @@ from pathlib import Path
 
 from rich.console import Group, RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from regretless.report import words
 from regretless.report.offline_summary import Summary, favourites
+from regretless.report.terminal import text_line
 
 _COLOURS = {"better": "green", "worse": "red", "unclear": "yellow"}
 _RULES = 3
@@ -21,19 +21,24 @@ def render(summary: Summary, written: dict[str, Path | None]) -> RenderableType:
         values.add_column(title, justify="right" if place else "left", overflow="fold")
     for row in summary.rows():
         values.add_row(*row)
-    parts: list[RenderableType] = [_line(f"{summary.headline}.", f"bold {colour}"), "", values, ""]
+    parts: list[RenderableType] = [
+        text_line(f"{summary.headline}.", f"bold {colour}"),
+        "",
+        values,
+        "",
+    ]
     if judgement and judgement.verdict == "better":
         parts += [_changes(summary), ""]
     elif judgement:
-        parts += [_line(summary.advice), ""]
-    parts += [_line(note, "yellow") for note in summary.result.notes]
-    parts += [_line(summary.data), _line(summary.meaning)]
-    parts.append(_line(f"State: {words.listed(summary.setting.columns.state, 5)}"))
+        parts += [text_line(summary.advice), ""]
+    parts += [text_line(note, "yellow") for note in summary.result.notes]
+    parts += [text_line(summary.data), text_line(summary.meaning)]
+    parts.append(text_line(f"State: {words.listed(summary.setting.columns.state, 5)}"))
     if summary.setting.columns.left_out:
-        parts.append(_line(f"Left out: {summary.left_out(4)}"))
+        parts.append(text_line(f"Left out: {summary.left_out(4)}"))
     if judgement:
-        parts.append(_line("This assumes no hidden cause of both action and reward."))
-    parts += [_line(f"{what} written to {path}") for what, path in written.items() if path]
+        parts.append(text_line("This assumes no hidden cause of both action and reward."))
+    parts += [text_line(f"{what} written to {path}") for what, path in written.items() if path]
     return Group(*parts)
 
 
@@ -49,10 +54,8 @@ def _changes(summary: Summary) -> Table:
     for rule in rules[:_RULES]:
         where = ", ".join(rule.conditions) or "everywhere"
         table.add_row(
-            _line(where), _line(favourites(rule.logged)[0]), _line(favourites(rule.new)[0])
+            text_line(where),
+            text_line(favourites(rule.logged)[0]),
+            text_line(favourites(rule.new)[0]),
         )
     return table
-
-
-def _line(text: str, style: str = "") -> Text:
-    return Text(words.printable(text), style)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from rich.console import Group, RenderableType
 from rich.table import Table
-from rich.text import Text
 
 from regretless.mdp import MDP, AverageSolution, Solution
 from regretless.report import words
 from regretless.report.page import page, section, table, tag
+from regretless.report.terminal import text_line
 
 _ON_SCREEN, _ON_PAGE = 12, 2000
 
@@ -95,10 +95,6 @@ def diameter_record(diameter: float | None) -> dict[str, Any]:
     return {"diameter": finite(diameter), "communicating": diameter < math.inf}
 
 
-def _line(text: str, style: str = "") -> Text:
-    return Text(words.printable(text), style)
-
-
 def screen(
     headline: str,
     header: list[str],
@@ -110,9 +106,9 @@ def screen(
     for place, title in enumerate(header):
         shown.add_column(title, justify="right" if place else "left", overflow="fold")
     for row in rows:
-        shown.add_row(*map(_line, row))
+        shown.add_row(*map(text_line, row))
     files = [f"{what} written to {path}" for what, path in written.items() if path]
-    return Group(_line(headline, "bold"), "", shown, "", *map(_line, notes + files))
+    return Group(text_line(headline, "bold"), "", shown, "", *map(text_line, notes + files))
 
 
 def _plain(names: Any) -> list[Any]:

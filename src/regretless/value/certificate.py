@@ -6,12 +6,12 @@ is the least singular value of G^-½ A G^-½. The plain residual ‖e‖ can be 
 
 import numpy as np
 
+from regretless.linear_system import solve
 from regretless.rows.outer import add_outer
 from regretless.rows.products import fingerprints
 from regretless.transitions import Transitions
 from regretless.value.equations import Equations
 from regretless.value.fixed_point import Scaled
-from regretless.value.linear_system import solve
 
 _WIDEST_MATRIX = 2048
 _NEGLIGIBLE = 1e-12

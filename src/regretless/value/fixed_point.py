@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretless.errors import InputError
+from regretless.linear_system import Product, factor, solve
 from regretless.rows import Dense
 from regretless.value import preconditioners
 from regretless.value.equations import Equations
-from regretless.value.linear_system import Product, factor, solve
 from regretless.value.preconditioners import SHIFT
 
 SOLVERS = ("auto", "direct", "iterative")

@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from regretless.errors import InputError, check_count, check_fraction
 from regretless.kernel import kernel
+from regretless.linear_system import solve
 from regretless.rows import as_matrix, as_rows
 from regretless.transitions import Transitions
-from regretless.value.linear_system import solve
 from regretless.value.options import check_size
 
 
@@ -58,8 +59,11 @@ class MarkovChain:
         self.start = _chances(np.reshape(given, (1, -1)), "start", (1, states))[0]
         if len(self.features) != states or abs(self.start.sum() - 1) > 1e-9:
             raise InputError(f"give {states} rows of features, and a start that sums to 1")
-        moves, self._walk = self.moves(), np.zeros_like(self.P)
-        np.add.at(self._walk, (moves.state, moves.after), moves.chance)
+        from regretless.mdp import Chain  # here, so that the learners load without the planner
+
+        moves = self.moves()
+        walk = sparse.csr_array((moves.chance, (moves.state, moves.after)), shape=self.P.shape)
+        self._walk = Chain(walk, self.rewards, self.start)
 
     def __repr__(self) -> str:
         return "MarkovChain({} states, {} features)".format(*self.features.shape)
@@ -71,12 +75,7 @@ class MarkovChain:
 
     def stationary(self) -> np.ndarray:
         """The long-run share of logged steps that leave each state."""
-        change = np.eye(len(self.P)) - self._walk.T
-        # The part of `start` that is in the range of I − Pᵀ dies away; the rest stays for ever.
-        nothing = np.zeros_like(change)
-        system = np.block([[change, nothing], [np.eye(len(change)), change]])
-        shares = solve(system, np.concatenate([nothing[0], self.start])).x[: len(change)].clip(0)
-        return shares / shares.sum()
+        return self._walk.stationary_distribution()
 
     def equations(self, discount: float, trace_decay: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """A = ΦᵀΨ (I − γλP)⁻¹ (I − γP) Φ and b = ΦᵀΨ (I − γλP)⁻¹ r, Ψ being `stationary`."""
@@ -95,22 +94,7 @@ class MarkovChain:
         The distance is total variation. A chain that is periodic or falls apart never mixes.
         """
         distance = check_fraction("distance", distance, zero=False, one=False)
-        shares, reached, steps = self.stationary(), np.eye(len(self.P)), 0
-
-        def mixed(chances: np.ndarray) -> bool:
-            return abs(chances - shares).sum(axis=1).max() / 2 <= distance
-
-        if mixed(reached):
-            return 0
-        powers = [self._walk]
-        while not mixed(powers[-1]):
-            if len(powers) > 40:
-                return np.inf
-            powers.append(powers[-1] @ powers[-1])
-        for exponent in reversed(range(len(powers))):  # the most steps that are still too few
-            if not mixed(further := reached @ powers[exponent]):
-                reached, steps = further, steps + 2**exponent
-        return steps + 1
+        return self._walk.mixing_time(distance)
 
     def sample(self, steps: int, seed: int | None = 0, *, independent: bool = False) -> Transitions:
         """One run of `steps`; or if `independent`, steps from states drawn by `stationary`."""

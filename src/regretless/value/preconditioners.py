@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from regretless.linear_system import Product, factor
 from regretless.rows import Dense
 from regretless.value.equations import Equations
-from regretless.value.linear_system import Product, factor
 
 # Added to the diagonal, this ridge is too small to matter and keeps collinear features solvable.
 SHIFT = 1e-11

@@ -15,7 +15,7 @@ from regretless.logs.bandit.log import BanditLog, joined
 from regretless.logs.bandit.scanning import Block
 from regretless.logs.contents import is_packed
 from regretless.logs.limits import MOST_ACTIONS
-from regretless.logs.sources import JSON_LINES, PARQUET, _paths
+from regretless.logs.sources import JSON_LINES, PARQUET, matching_paths
 from regretless.rows.hashing import WIDTH, checked_width
 
 FORMATS = ("cb", "adf", "json", "r6a", "r6b")
@@ -127,7 +127,7 @@ def log_paths(source: Any) -> list[Path]:
     for pattern in patterns:
         folder = os.path.expanduser(pattern)
         whole = os.path.join(glob.escape(folder), "*") if os.path.isdir(folder) else pattern
-        found |= {path.resolve(): path for path in _paths(whole)}
+        found |= {path.resolve(): path for path in matching_paths(whole)}
     for path in found.values():
         if not path.is_file():
             raise InputError(f"{path} is not a regular file, and is read twice; save it to one")
