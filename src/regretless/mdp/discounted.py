@@ -56,7 +56,8 @@ def _solve(model: Dynamics, discount: float, tol: float) -> Solution:
             solved[key := hash(search.rows.policy.tobytes())] += 1
             if solved[key] > 2:
                 break
-            search.evaluate_exactly()
+            # A policy that comes back needs precision, and propagating magnifies rounding.
+            search.evaluate_exactly(propagate=solved[key] == 1)
             stalled, patience = 0, _PATIENCE
         elif stalled % 2 and (level := search.plateau(span)) is not None:
             search.propagate(level)
@@ -110,11 +111,12 @@ class _Search:
             weights = np.eye(_BLOCKS)[-1]
         np.dot(weights / weights.sum(), self.points, out=self.values)
 
-    def evaluate_exactly(self) -> None:
+    def evaluate_exactly(self, propagate: bool) -> None:
         chain, change = self.model.follow(self.rows.policy)[0], self.updated - self.values
         level = float(np.median(change))
         self.values += ChainSystem(chain, self.discount).solve(change - level)
-        self.propagate(level)
+        if propagate:
+            self.propagate(level)
 
     def plateau(self, span: float) -> float | None:
         """The Δ of a fifth of the states, if they share one: no news has reached them yet."""
