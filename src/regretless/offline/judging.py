@@ -1,7 +1,7 @@
 """Turn critics' terms into estimates with intervals, and say where the log falls short."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,9 @@ _FORGETFUL = 0.05  # see `Hindsight.missed`
 _WEIGHT_ERROR = 0.3
 _LONG_TAIL = 0.5
 _BEYOND_LUCK = 0.99999
+# Episodes share their critics' errors, which the spread between episodes cannot show. This share of
+# the variance is an allowance for that, not a bound.
+_SHARED_ERROR = 0.17
 _THIN = 50  # effective decisions
 
 progress = logging.getLogger("regretless")
@@ -189,7 +192,9 @@ class Judge:
         gains = []
         for way, (new, logged) in enumerate(pairs):
             gain = Mean.of(held, new.terms - logged.terms[rows], new.doubt)
-            gains.append(gain.controlled([control(logged.corrections), *drafts[way : way + 1]]))
+            gain = gain.controlled([control(logged.corrections), *drafts[way : way + 1]])
+            shared = _SHARED_ERROR * self.steps.has_future * float(gain.errors @ gain.errors)
+            gains.append(replace(gain, doubt=gain.doubt + shared))
         return gains, [new for new, _ in pairs]
 
     def _choose(self, gains: list[Mean], weights: list[np.ndarray]) -> tuple[int, int]:
