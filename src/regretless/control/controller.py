@@ -17,6 +17,8 @@ from regretless.storage import Saveable, UserCode, stored
 # How long a random action is held, on average. Momentum needs long holds, and balance short ones.
 _HOLDS = (1, 4, 16)
 _RANDOM_SHARE = 0.2
+# LSPI's policies vary erratically with the horizon, so each round tries several.
+_DISCOUNTS = (0.98, 0.99, 0.997)
 
 
 @stored("control.Controller")
@@ -78,10 +80,10 @@ def learn(
 ) -> Controller:
     """Spend `steps` steps in `env`, and return the controller that did best.
 
-    Each of the `rounds` explores, fits `agent` to all steps so far, and tries its policy. The first
-    explores at random, and the others around the latest policy. The last third of the steps goes to
-    further trials of the best. `features` and `actions` are as in `collect`, and by default are
-    chosen from the environment's spaces.
+    Each of the `rounds` explores, fits `agent` (by default LSPI at three discounts) to all steps so
+    far, and tries the result. The first explores at random, and the others around the last round's
+    best policy. The last third of the steps goes to further trials of the best. `features` and
+    `actions` are as in `collect`, and by default are chosen from the environment's spaces.
     """
     rounds, generator = check_count("rounds", rounds, least=1), np.random.default_rng(seed)
     share = check_count("steps", steps, least=3 * rounds) // (3 * rounds)
@@ -89,9 +91,10 @@ def learn(
     if not options or not isinstance(agent, LSPI | None):
         raise InputError("give at least one action, and an LSPI as the agent")
     experience = _experience(env, generator, options)
+    agents = [agent] if agent else [LSPI(discount=discount) for discount in _DISCOUNTS]
     controllers: list[Controller] = []
+    guide, trial = None, max(1, share // len(agents))
     for left in reversed(range(rounds)):
-        guide = controllers[-1] if controllers else None
         experience.run(_explorer(guide, options, generator), share)
         if left and experience.is_uneventful():
             # Every policy looks as good as any other, and following one would only stop the search.
@@ -102,17 +105,19 @@ def learn(
         basis = default_features(env, states.shape[1]) if basis is None else basis
         data = experience.transitions(fitted(basis, states), list(range(len(options))))
         code = basis if isinstance(basis, BoxBasis) else UserCode(basis)
-        latest = Controller(copy.copy(agent or LSPI()).fit(data), code, options)
-        latest.returns_.append(experience.run(latest._choose, share))
-        controllers.append(latest)
+        latest = [Controller(copy.copy(one).fit(data), code, options) for one in agents]
+        for controller in latest:
+            controller.returns_.append(experience.run(controller._choose, trial))
+        guide = max(latest, key=lambda controller: controller.returns_)
+        controllers += latest
 
     def leader() -> Controller:
         return max(reversed(controllers), key=lambda c: (np.mean(c.returns_), len(c.returns_)))
 
     # A few episodes can flatter a policy, so the leader has to keep its place.
-    for _ in range(rounds):
+    for _ in range(rounds * share // trial):
         leading = leader()
-        leading.returns_.append(_experience(env, generator, options).run(leading._choose, share))
+        leading.returns_.append(_experience(env, generator, options).run(leading._choose, trial))
     return leader()
 
 
