@@ -1,6 +1,6 @@
 """How good is the recommended setting? Its true value, beside Optuna's TPE and CMA-ES.
 
-    python benchmarks/tuning.py --keep /tmp/optuna-trials [--noise 0] [--set unseen]
+    python benchmarks/tuning.py --keep FOLDER [--noise 0] [--set unseen]
 
 `regret` is the mean over seeds, and `covered` the share of 95% intervals that hold the truth.
 Optuna's answer is its best trial; with "+model" it is our recommendation from Optuna's trials.
