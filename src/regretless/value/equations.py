@@ -61,7 +61,7 @@ class Equations:
     @cached_property
     def carry(self) -> np.ndarray:
         """How much each of `choices` counts: γ times its probability, or 0 after termination."""
-        carry = np.where(self.data.terminated, 0.0, self.discount)[None]
+        carry = float(self.discount) * ~self.data.terminated[None]
         if self._policy is None or self._policy.ndim == 1:
             return carry
         return np.ascontiguousarray(carry * self._policy.T)

@@ -7,6 +7,8 @@ from regretless.rows import Dense, Rows, add_scaled, dot, entry, length
 from regretless.rows.hints import STRETCH, fetch_stretch, is_shifted, unowned
 from regretless.rows.ops import stored_as
 
+_SHORT = 8  # entries; below this, prefetching and vectorising cost more than they save
+
 
 @kernel
 def moments(
@@ -15,13 +17,23 @@ def moments(
     rows, out = unowned((rows, out))
     for i in range(first, last):
         sums, squares, scale = out[0, actions[i]], out[1, actions[i]], scales[i]
+        if length(rows, i) < _SHORT:
+            _add_moments(rows, i, 0, length(rows, i), scale, sums, squares)
+            continue
         for start in range(0, length(rows, i), STRETCH):
             stop = min(start + STRETCH, length(rows, i))
             fetch_stretch(rows, rows, i, i + 1, start, stop)
-            for k in range(np.uint64(start), np.uint64(stop)):
-                j, value = entry(rows, i, k)
-                sums[j] += scale * value
-                squares[j] += np.float64(value) * value
+            _add_moments(rows, i, start, stop, scale, sums, squares)
+
+
+@inline
+def _add_moments(
+    rows: Rows, i: int, start: int, stop: int, scale: float, sums: np.ndarray, squares: np.ndarray
+) -> None:
+    for k in range(np.uint64(start), np.uint64(stop)):
+        j, value = entry(rows, i, k)
+        sums[j] += scale * value
+        squares[j] += np.float64(value) * value
 
 
 @kernel
