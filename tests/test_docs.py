@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = ["README.md", "docs/improve.md", "docs/logs.md"]
+PAGES = ["README.md", "docs/improve.md", "docs/logs.md", "docs/planning.md"]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -122,6 +123,17 @@ def test_bad_input_exits_with_2_and_touches_nothing(run, table, line, message):
     status, out, errors = run(line)
     assert (status, out) == (2, "") and message in errors
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_terminal_without_unicode_gets_its_output(run, table):
+    table.with_columns(pl.col("action").replace({"run": "läuft"})).write_csv("log.csv")
+    narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
+    lines = ("improve log.csv --discount 0.9 --out policy.rl", "act policy.rl log.csv")
+    shown, acted = (
+        subprocess.check_output([sys.executable, "-m", "regretless", *line.split()], env=narrow)
+        for line in lines
+    )
+    assert b"is better" in shown and "läuft" in acted.decode()
 
 
 def python(code, folder):

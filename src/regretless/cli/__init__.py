@@ -1,5 +1,6 @@
 """The command line. Commands import the library when they run, so that `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -20,6 +21,8 @@ for command in (planning.solve, planning.explore, inverse.inverse, tune.tune):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals without Unicode
     try:
         app(prog_name="regretless")
     except InputError as error:

@@ -111,7 +111,7 @@ def act(
         note = f"Note: column {column!r} has labels that the log did not: {listed(labels, 5)}"
         print(printable(note), file=sys.stderr)
     if out is None:
-        sys.stdout.write(table_text(decisions))
+        sys.stdout.buffer.write(table_text(decisions).encode())  # data, whatever the locale
     else:
         write_table(decisions, out)
 

@@ -13,6 +13,7 @@ from regretless.errors import InputError, check_count
 from regretless.features.box import BoxBasis
 from regretless.rows.single import Ones
 from regretless.storage import Saveable, UserCode, stored
+from regretless.threads import serial_blas
 
 # How long a random action is held, on average. Momentum needs long holds, and balance short ones.
 _HOLDS = (1, 4, 16)
@@ -68,6 +69,7 @@ class Controller(Saveable):
         return int(place), self.actions[place]
 
 
+@serial_blas()
 def learn(
     env: Any,
     *,
