@@ -44,6 +44,20 @@ def inline(function: Function) -> Function:
     return _compile(function, forceinline=True)
 
 
+def lean_kernel(function: Function) -> Function:
+    """As `kernel`, for one that allocates nothing and so need not count references to arrays.
+
+    Numba otherwise counts them atomically around each call of a step that branches, which makes a
+    Bellman sweep ten times slower.
+    """
+    return _compile(function, _nrt=False)
+
+
+def lean_inline(function: Function) -> Function:
+    """As `inline`, for a step of a `lean_kernel`."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     if config.DISABLE_JIT:
         return function

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretless.errors import InputError
-from regretless.mdp.lean import lean_inline
+from regretless.kernel import lean_inline
 
 UCRL_KL, UCRL_L1, POSTERIOR, RMAX, EXPLICIT, Q_LEARNING = range(6)
 NEVER = 2**62

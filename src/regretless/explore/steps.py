@@ -20,8 +20,7 @@ from regretless.explore.memory import (
     Memory,
     record,
 )
-from regretless.kernel import kernel
-from regretless.mdp.lean import lean_inline
+from regretless.kernel import kernel, lean_inline
 
 LEARNED, NO_ROOM, IMPOSSIBLE = range(3)
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from regretless.explore.memory import Memory
 from regretless.explore.steps import learn, planned, replan
-from regretless.kernel import kernel
+from regretless.kernel import kernel, lean_inline, lean_kernel
 from regretless.mdp import MDP
 from regretless.mdp.graph import reachable
-from regretless.mdp.lean import lean_inline, lean_kernel
 
 _PAUSE_WORK = 20_000_000  # about a fifth of a second; Python then hears Ctrl-C
 _SHORT = np.uint64(8)
