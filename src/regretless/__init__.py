@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from regretless.errors import InputError as InputError
-    from regretless.storage import load as load
+    from regretless.core.errors import InputError as InputError
+    from regretless.core.storage import load as load
 
 # Names load on first use, so that `regretless --help` imports neither Numba nor Polars.
 _ROOMS = (
@@ -25,24 +25,24 @@ _ROOMS = (
 )
 _HOMES = {
     "BanditLog": "logs.bandit",
-    "Estimate": "intervals",
-    "InputError": "errors",
+    "Estimate": "core.intervals",
+    "InputError": "core.errors",
     "Log": "logs",
     "LogFiles": "logs",
     "Policy": "offline",
     "Transitions": "transitions",
     "act": "offline",
-    "compare_bandits": "offline.contest",
+    "compare_bandits": "replaying.contest",
     "evaluate": "offline",
     "hash_table": "features.hashing",
     "hash_text": "features.hashing",
     "improve": "offline",
-    "load": "storage",
-    "off_policy_values": "offline.weighting",
+    "load": "core.storage",
+    "off_policy_values": "replaying.weighting",
     "read_bandit_log": "logs.bandit",
     "read_log": "logs",
     "read_offer": "logs.bandit",
-    "replay": "offline.replaying",
+    "replay": "replaying.api",
     "stream_bandit_log": "logs.bandit",
 }
 __all__ = [*_ROOMS, *_HOMES]  # noqa: PLE0604

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError
 from regretless.rows import Dense, Rows, as_rows
 from regretless.rows.products import fingerprints
 from regretless.rows.storages import as_csr, as_floats, first_beyond

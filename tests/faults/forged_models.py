@@ -8,7 +8,7 @@ import kinds
 import numpy as np
 import safetensors.numpy
 
-from regretless.storage import _checksum
+from regretless.core.storage import _checksum
 
 VALUES = (None, -1, 0, 7, 10**12, 10**30, 0.5, 1e308, float("nan"), "x", [], {"tensor": "0"})
 

@@ -12,7 +12,7 @@ import pytest
 from kinds import fitted
 
 import regretless as rl
-from regretless import storage
+from regretless.core import storage
 
 
 @pytest.mark.parametrize("kind", kinds.KINDS)

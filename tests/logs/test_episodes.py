@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import read_log
 
 

@@ -9,7 +9,7 @@ import xlsxwriter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import contents as file_contents
 from regretless.logs import read_log, read_table
 

@@ -3,7 +3,7 @@ import datetime as dt
 import numpy as np
 import pytest
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import read_log
 
 rng = np.random.default_rng(0)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import as_frame, read_allowed, read_log, read_states, read_table
 
 COLUMNS = {"Home City": ["Oslo", None], "AGE": [31, None]}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import read_log, write_table
 
 ACTIONS = ["=1+1", "'=1+1", "-5 off", "@home", "+", "<script>", 'a, "b"\nc', "007", "1,5", "NA"]

@@ -19,7 +19,7 @@ from scipy import sparse
 import regretless as rl
 from regretless.logs import pieces, read_table
 from regretless.offline import dealing, streaming
-from regretless.shards import shuffle
+from regretless.parallel.shards import shuffle
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
 

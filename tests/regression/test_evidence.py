@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regretless.features.design import Design, one_hot
+from regretless.parallel.shards import Shard, Shards, named
 from regretless.regression.evidence import Regression
-from regretless.shards import Shard, Shards, named
 
 
 def design_of(x, groups, *blocks):

@@ -108,7 +108,7 @@ def test_the_command_runs_its_program_on_the_workers(client, tmp_path, monkeypat
 
 def test_an_absent_scheduler_is_refused_and_makes_no_file(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("regretless.cluster._PATIENCE", 0.3)
+    monkeypatch.setattr("regretless.parallel.cluster._PATIENCE", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from regretless.bandits.model import require
-from regretless.errors import InputError
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError
 from regretless.rows import Dense, Rows
 from regretless.rows.ops import fingerprint
 

@@ -12,7 +12,7 @@ from regretless.bandits.inputs import checked_reward, floats
 from regretless.bandits.model import LARGEST, LOOK, RANK
 from regretless.bandits.ranking import ranked
 from regretless.bandits.rounds import rounds_of
-from regretless.errors import InputError, check_count, check_fraction
+from regretless.core.errors import InputError, check_count, check_fraction
 
 
 class Bandit(Batches):

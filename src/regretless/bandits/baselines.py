@@ -14,7 +14,7 @@ from regretless.bandits.encoding import Encoding
 from regretless.bandits.inputs import checked_matrix
 from regretless.bandits.model import Model, Offer, Settings
 from regretless.bandits.normals import SAMPLES
-from regretless.storage import stored
+from regretless.core.storage import stored
 
 
 class _Baseline(Bandit):

@@ -12,7 +12,7 @@ from regretless.bandits.encoding import blank
 from regretless.bandits.inputs import check_values, floats
 from regretless.bandits.model import NO_IDS
 from regretless.bandits.rounds import Rounds, rounds_of
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 _NO_LIMITS = np.empty((0, 3))
 

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from regretless.bandits.inputs import checked_matrix, whole_numbers
 from regretless.bandits.model import grown, require
-from regretless.errors import InputError
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError
 from regretless.rows import Csr, Dense, as_matrix
 from regretless.rows.picking import picked
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regretless.bandits.model import LARGEST
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,7 @@ from typing import cast
 
 from numba.extending import register_jitable
 
-from regretless.kernel import OPTIONS, Function
+from regretless.compiled.kernel import OPTIONS, Function
 
 
 def nested(function: Function) -> Function:

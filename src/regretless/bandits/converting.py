@@ -6,7 +6,7 @@ These return None for what is large or at all odd. The general route then takes 
 import numpy as np
 
 from regretless.bandits.model import LARGEST
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows import Csr
 
 _MOST_VALUES = 2**20

@@ -7,7 +7,7 @@ import numpy as np
 
 from regretless.bandits.inputs import Matrix, whole_numbers
 from regretless.bandits.model import NO_IDS, Layout, check_bytes
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.rows import Csr, Dense
 from regretless.rows.picking import crossed, picked, spelt_out
 

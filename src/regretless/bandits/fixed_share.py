@@ -12,9 +12,9 @@ from regretless.bandits.inputs import check_values, checked_reward, floats, posi
 from regretless.bandits.loops import INDEX, PROBABILITY, drawn, uniform
 from regretless.bandits.model import LARGEST, require
 from regretless.bandits.standalone import Standalone, checked_rounds, foreign, one_of, within
-from regretless.errors import InputError, check_fraction
-from regretless.kernel import kernel
-from regretless.storage import stored
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError, check_fraction
+from regretless.core.storage import stored
 
 _FIELDS = [
     (name, "f8") for name in ("switches", "rate", "share", "gaps", "mean", "squares", "largest")

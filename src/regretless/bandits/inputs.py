@@ -11,8 +11,8 @@ from scipy import sparse
 
 from regretless.bandits.converting import as_dense, as_sparse
 from regretless.bandits.model import LARGEST
-from regretless.errors import InputError
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError
 from regretless.rows import Csr, as_rows
 from regretless.rows.storages import as_csr, as_floats
 

@@ -7,7 +7,7 @@ from regretless.bandits.encoding import Encoding
 from regretless.bandits.exact.model import ExactModel
 from regretless.bandits.model import Model, Settings
 from regretless.bandits.normals import SAMPLES, checked_samples
-from regretless.storage import stored
+from regretless.core.storage import stored
 
 
 @stored("bandits.LinUCB")

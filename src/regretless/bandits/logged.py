@@ -8,7 +8,7 @@ import numpy as np
 from regretless.bandits.arms import Name, checked_names, names_of
 from regretless.bandits.inputs import checked_matrix
 from regretless.bandits.rounds import Rounds
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.features.hashing import hash_table
 from regretless.logs import Log, LogFiles
 from regretless.logs.bandit import BanditLog

@@ -28,7 +28,7 @@ from regretless.bandits.model import CHOOSE, DONE, MAINTAIN, RETRY, Offer
 from regretless.bandits.phases import Phases, score_phases, update_phases
 from regretless.bandits.pinning import opened
 from regretless.bandits.tracking import Tracking, score_tracking, update_tracking
-from regretless.kernel import OPTIONS, kernel
+from regretless.compiled.kernel import OPTIONS, kernel
 from regretless.rows.hints import unowned
 from regretless.rows.ops import draw
 

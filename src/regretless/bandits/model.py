@@ -17,7 +17,7 @@ import numpy as np
 from regretless.bandits.changes import WATCH
 from regretless.bandits.compiling import inlined
 from regretless.bandits.pinning import Pin
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 Offer = tuple[Any, np.ndarray, Any, np.ndarray]
 

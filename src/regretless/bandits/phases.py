@@ -18,7 +18,7 @@ from regretless.bandits.model import (
     check_bytes,
     require,
 )
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.regression import descent as steps
 from regretless.regression.descent import Descent, has_room, store_row, take_steps
 from regretless.regression.least_squares import back_substitute, rotate_in

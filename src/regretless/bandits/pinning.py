@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import typeof, types
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows.hints import unowned
 
 _ROOM = 512  # words; an array takes up to 9

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from regretless.bandits.arms import Name, checked_names
 from regretless.bandits.inputs import Matrix, check_values, checked_matrix, floats
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 _VALUES_AT_ONCE = 2**21
 

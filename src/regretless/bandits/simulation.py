@@ -8,7 +8,7 @@ import numpy as np
 
 from regretless.bandits.inputs import floats
 from regretless.bandits.loops import INDEX, PROBABILITY
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
 
 
 @dataclass(frozen=True, eq=False, repr=False)

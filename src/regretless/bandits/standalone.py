@@ -8,8 +8,8 @@ import numpy as np
 
 from regretless.bandits.inputs import all_between, floats
 from regretless.bandits.model import require
-from regretless.errors import InputError, check_count
-from regretless.storage import Saveable
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Saveable
 
 MOST_ROUNDS = 10**15
 

@@ -28,7 +28,7 @@ from regretless.bandits.model import (
     recency,
     require,
 )
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.regression import descent as steps
 from regretless.regression.descent import Descent, has_room, step_size, store_row, take_steps
 from regretless.regression.stochastic import SAG, SVRG, FastGD

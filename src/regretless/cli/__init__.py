@@ -6,7 +6,7 @@ import sys
 import typer
 
 from regretless.cli import bandit, inverse, offline, planning, traffic, tune
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 app = typer.Typer(
     help="Learn better decisions from a log of past ones, with honest error bars.",

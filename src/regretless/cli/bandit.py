@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 from regretless.cli import console
 from regretless.cli.options import Json, Level, Report, Roles, Scheduler, Seed, Spelling, with_flags
-from regretless.cluster import connected
-from regretless.errors import InputError
+from regretless.core.errors import InputError
+from regretless.parallel.cluster import connected
 
 _PICTURES = ("png", "svg", "pdf")
 _TEXT = "Vowpal Wabbit and Yahoo! logs"
@@ -58,7 +58,7 @@ def bandit(
     if learn not in ("all", "matched"):
         raise InputError(f"learn is {learn!r}; give all or matched")
     with console.progress("Reading the log"), connected(scheduler) as client:
-        from regretless.offline.contest import compare_bandits
+        from regretless.replaying.contest import compare_bandits
         from regretless.report import bandits as shown
 
         given: dict[str, Any] = {"exploration": exploration, "half_life": half_life}

@@ -11,8 +11,8 @@ from typing import Any
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from regretless.errors import InputError
-from regretless.files import replacing
+from regretless.core.errors import InputError
+from regretless.core.files import replacing
 from regretless.report.terminal import text_line
 
 _QUIET_SECONDS = 2.0

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 import regretless as rl
-from regretless.errors import InputError
-from regretless.extras import MissingExtra, require
+from regretless.core.errors import InputError
+from regretless.core.extras import MissingExtra, require
 
 if TYPE_CHECKING:
     from regretless.mdp import MDP

@@ -20,8 +20,8 @@ from regretless.cli.options import (
     Spelling,
     with_flags,
 )
-from regretless.cluster import connected
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.parallel.cluster import connected
 
 if TYPE_CHECKING:
     from regretless.offline import Evaluation, Improvement

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import regretless as rl
 from regretless.cli import console
 from regretless.cli.options import Json, Level, Report, Seed
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
 
 _NAMES = (
     "Of fixed, actuated, longest_queue, max_pressure, lspi, flspi_sa and learned. "

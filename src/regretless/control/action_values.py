@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.kernel import inline
+from regretless.compiled.kernel import inline
+from regretless.core.errors import InputError
+from regretless.core.storage import Fits, Saveable
 from regretless.rows import Rows, dot, times
 from regretless.rows.one_state import values_of
-from regretless.storage import Fits, Saveable
 from regretless.transitions import Transitions, as_offers, check_transitions
 from regretless.value.linear import NotFittedError, is_vector, query_rows
 from regretless.value.options import check_horizon

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from regretless.compiled.kernel import kernel
 from regretless.control.action_values import greedy, next_offers
-from regretless.kernel import kernel
 from regretless.rows import Rows
 from regretless.rows.storages import Blocked
 from regretless.transitions import Transitions

@@ -9,11 +9,11 @@ import numpy as np
 from regretless.control.experience import Chooser, Experience, draw_action, fitted
 from regretless.control.lspi import LSPI
 from regretless.control.spaces import as_vector, default_features, gym_spaces, list_actions
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Fits, Saveable, UserCode, stored
 from regretless.features.box import BoxBasis
+from regretless.parallel.threads import serial_blas
 from regretless.rows.single import Ones
-from regretless.storage import Fits, Saveable, UserCode, stored
-from regretless.threads import serial_blas
 
 # How long a random action is held, on average. Momentum needs long holds, and balance short ones.
 _HOLDS = (1, 4, 16)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regretless.compiled.kernel import kernel
 from regretless.control.action_values import next_offers
-from regretless.kernel import kernel
+from regretless.parallel.threads import spread
 from regretless.rows import Rows, dot, entry, length
 from regretless.rows.hints import unowned
 from regretless.rows.ops import draw
 from regretless.rows.products import row_cost
-from regretless.threads import spread
 from regretless.transitions import Transitions
 from regretless.value.equations import Equations
 from regretless.value.fixed_point import Answer, FixedPoint

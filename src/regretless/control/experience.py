@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from regretless.control.spaces import as_vector, gym_spaces, list_actions
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
 from regretless.transitions import Transitions
 
 # From an observation and the actions on offer (None for all) to a label, or None, and its action.

@@ -8,8 +8,8 @@ import numpy as np
 from regretless.control.action_values import ActionValues, check_decisions
 from regretless.control.approximate_rounds import ApproximateRounds
 from regretless.control.exact_rounds import ExactRounds
-from regretless.errors import InputError, check_count, check_fraction
-from regretless.storage import Fits, stored
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.storage import Fits, stored
 from regretless.transitions import Transitions
 from regretless.value.fixed_point import SOLVERS
 from regretless.value.history import History

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from regretless.control.action_values import ActionValues, check_decisions
-from regretless.errors import InputError, check_fraction
+from regretless.core.errors import InputError, check_fraction
+from regretless.core.storage import Fits, stored
 from regretless.rows import as_matrix, as_rows
-from regretless.storage import Fits, stored
 from regretless.transitions import Transitions, encode
 from regretless.value.equations import Equations
 from regretless.value.fixed_point import SOLVERS, FixedPoint

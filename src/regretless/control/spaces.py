@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.extras import require
+from regretless.core.errors import InputError
+from regretless.core.extras import require
 from regretless.features import Polynomial, Radial, Tiles
 from regretless.features.box import BoxBasis
 

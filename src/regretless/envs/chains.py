@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regretless.errors import check_count
+from regretless.core.errors import check_count
 from regretless.value.markov_chain import MarkovChain
 
 

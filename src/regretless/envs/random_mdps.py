@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from regretless.core.errors import check_count
 from regretless.envs.moves import moves
-from regretless.errors import check_count
 from regretless.mdp import MDP
 from regretless.mdp.checks import check_size
 

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Saveable, stored
 from regretless.explore.box import Box, action_space, numbered, outline
 from regretless.explore.cells import CELL, HEAD, KINDS, NODE, Map, entry_points, plan, sound
 from regretless.explore.memory import (
@@ -20,7 +21,6 @@ from regretless.explore.memory import (
 from regretless.explore.notes import doubled
 from regretless.explore.splitting import cells_of, redraw
 from regretless.mdp.checks import LARGEST_REWARD, numbers, reward_bounds
-from regretless.storage import Saveable, stored
 
 MOST_GRID_PAIRS = 2_000_000
 _GROWTH = 1.2  # of the history, between two drawings of the cells

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import check_count, check_fraction
+from regretless.core.errors import check_count, check_fraction
+from regretless.core.storage import stored
 from regretless.explore.learner import Learner
 from regretless.explore.memory import EXPLICIT, Q_LEARNING, RMAX
-from regretless.storage import stored
 
 
 @stored("explore.RMax")

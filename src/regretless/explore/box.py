@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError, check_count
 from regretless.mdp.checks import numbers
 
 MOST_AXES = 64

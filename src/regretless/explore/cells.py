@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numba import from_dtype, types
 
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.explore.memory import MOVE, NEVER, PAIR, record, record_kind, row, rows_fit, within
-from regretless.kernel import lean_inline, lean_kernel
 from regretless.rows.ops import draw
 
 # `actions` counts the discrete actions, and is 0 for a box. The cells are drawn anew when `due`,

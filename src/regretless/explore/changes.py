@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.explore.confidence import kl_radius
 from regretless.explore.memory import DETECT, WINDOW, row
 from regretless.explore.notes import SCALES, Notes
-from regretless.kernel import lean_inline, lean_kernel
 from regretless.rows.ops import draw
 
 _RATES = (1 / 8, 1 / 64, 1 / 1024, 1 / 16384)  # at which the quick forecasters forget

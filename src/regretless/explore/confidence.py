@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from regretless.compiled.kernel import kernel, lean_kernel
 from regretless.explore.memory import UCRL_L1, Memory, mean_reward, row, two_rewards
-from regretless.kernel import kernel, lean_kernel
 
 _REWARD_SHARE = 0.125  # of δ; an error in a transition costs more, by the span of the bias
 _SURE = 0.8  # the prior weight of a constant reward, and of a single successor

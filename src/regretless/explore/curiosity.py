@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.explore.memory import row
-from regretless.kernel import lean_inline, lean_kernel
 from regretless.rows.ops import draw
 
 _PATIENCE = 10.0  # a reward this many steps away is worth half

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.explore.cells import Map, choose, count_step, needs_room
 from regretless.explore.worlds import PAUSE_WORK, Score
-from regretless.kernel import lean_inline, lean_kernel
 from regretless.mdp import Drift
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import stored
 from regretless.explore import skills
 from regretless.explore.learner import Learner
 from regretless.explore.memory import CURIOUS
 from regretless.mdp import MDP
-from regretless.storage import stored
 
 _LARGEST_WEIGHT = 1e12
 

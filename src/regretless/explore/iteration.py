@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.explore.confidence import favour_kl, favour_l1
 from regretless.explore.memory import UCRL_L1, Memory, row
-from regretless.kernel import lean_inline, lean_kernel
 
 _STEP = 0.85  # below 1, so that a periodic model converges too
 _CHOICES = 1000

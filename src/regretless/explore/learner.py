@@ -9,14 +9,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Fits, Saveable
 from regretless.explore import skills
 from regretless.explore.memory import NEVER, Memory, blank, from_columns, to_columns
 from regretless.explore.notes import Notes, blank_notes, notes_from, roomier
 from regretless.explore.steps import IMPOSSIBLE, NO_ROOM, bound, replan
 from regretless.mdp import MDP
 from regretless.mdp.checks import Names, allowed_pairs, reward_bounds
-from regretless.storage import Fits, Saveable
 
 MOST_PAIRS = 20_000_000
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.kernel import lean_inline
+from regretless.compiled.kernel import lean_inline
+from regretless.core.errors import InputError
 
 UCRL_KL, UCRL_L1, POSTERIOR, RMAX, EXPLICIT, Q_LEARNING, CURIOUS = range(7)
 STEADY, RESTART, WINDOW, DETECT = range(4)

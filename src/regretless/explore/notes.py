@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.compiled.kernel import lean_inline
+from regretless.core.errors import InputError
 from regretless.explore.memory import (
     CURIOUS,
     DAMAGED,
@@ -16,7 +17,6 @@ from regretless.explore.memory import (
     tables_from,
     within,
 )
-from regretless.kernel import lean_inline
 
 SCALES = 4
 _LEAST_TRAIL = 4096

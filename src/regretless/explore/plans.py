@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.explore.confidence import bounds
 from regretless.explore.iteration import iterate
 from regretless.explore.memory import NEVER, UCRL_L1, Memory, mean_reward, row, two_rewards
-from regretless.kernel import lean_inline, lean_kernel
 
 _EXACT = 1e-7  # the tolerance of the learners that plan only a few times
 _ROUND_SHARE = 0.04  # of the time so far: the longest that PSRL keeps a draw

@@ -3,10 +3,10 @@
 from numbers import Real
 from typing import Any
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
+from regretless.core.storage import stored
 from regretless.explore.learner import Learner
 from regretless.explore.memory import POSTERIOR
-from regretless.storage import stored
 
 
 @stored("explore.PSRL")

@@ -12,15 +12,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from regretless.cluster import check_client, naming_losses
-from regretless.errors import InputError, check_count, check_fraction
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.intervals import Estimate, interval
 from regretless.explore.adaptive import AdaptiveUCRL
 from regretless.explore.learner import Learner
 from regretless.explore.trials import DriftTrial, TableTrial
 from regretless.explore.worlds import Score
-from regretless.intervals import Estimate, interval
 from regretless.mdp import MDP, Drift
-from regretless.threads import spread
+from regretless.parallel.cluster import check_client, naming_losses
+from regretless.parallel.threads import spread
 
 MOST_STEPS = 10**12
 MOST_POINTS = 100_000_000

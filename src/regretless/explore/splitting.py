@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.compiled.kernel import kernel, lean_kernel
 from regretless.explore.cells import ACTION_LEAST, CELL, NODE, Map, locate
 from regretless.explore.memory import MOVE, PAIR, record
 from regretless.explore.notes import doubled
-from regretless.kernel import kernel, lean_kernel
 
 # A box of width w along an axis is halved after *_SOON/w² steps on evidence, or *_LATE/w³ without.
 _STATE_SOON, _STATE_LATE, _STATE_LEAST = 0.25, 1.0, 8

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numba import from_dtype, types
 
+from regretless.compiled.kernel import kernel, lean_inline, lean_kernel
 from regretless.explore import plans
 from regretless.explore.changes import track
 from regretless.explore.curiosity import appraise, seek
@@ -24,7 +25,6 @@ from regretless.explore.memory import (
     record,
 )
 from regretless.explore.notes import KINDS, Notes, cramped
-from regretless.kernel import kernel, lean_inline, lean_kernel
 
 LEARNED, NO_ROOM, IMPOSSIBLE = range(3)
 

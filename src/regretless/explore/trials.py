@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.explore.adaptive import AdaptiveUCRL
 from regretless.explore.drifting import Stream, as_stream, swim
 from regretless.explore.learner import Learner, check_learner

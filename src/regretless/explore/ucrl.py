@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import rel_entr
 
-from regretless.errors import InputError, check_count, check_fraction
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.storage import stored
 from regretless.explore.confidence import all_bounds
 from regretless.explore.learner import Learner
 from regretless.explore.memory import DETECT, RESTART, STEADY, UCRL_KL, UCRL_L1, WINDOW
 from regretless.mdp import MDP
 from regretless.mdp.dynamics import entry_rows
-from regretless.storage import stored
 
 _CHANGES = {None: STEADY, "restart": RESTART, "window": WINDOW, "detect": DETECT}
 _PROBING, _SWITCHES = 0.02, 5

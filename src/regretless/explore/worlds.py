@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.compiled.kernel import kernel, lean_inline, lean_kernel
 from regretless.explore.memory import CURIOUS, Memory
 from regretless.explore.notes import Notes, cramped
 from regretless.explore.steps import LEARNED, follow_up, learn, planned, replan, sought
-from regretless.kernel import kernel, lean_inline, lean_kernel
 from regretless.mdp import MDP
 from regretless.mdp.graph import reachable
 

@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
+from regretless.core.storage import Fits, stored
 from regretless.features.basis import Basis
 from regretless.features.cells import Prototypes, Table
 from regretless.features.coding import Coding
 from regretless.features.design import Design, one_hot
 from regretless.features.screening import Screen
-from regretless.storage import Fits, stored
 
 _SAMPLE = 30_000  # rows that choose the features
 _ROWS_PER_FEATURE = 10

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from regretless.compiled.kernel import inline, kernel
+from regretless.core.storage import Fits, stored
 from regretless.features.coding import Coding
-from regretless.kernel import inline, kernel
-from regretless.storage import Fits, stored
-from regretless.threads import spread
+from regretless.parallel.threads import spread
 
 _KNOTS = 32
 _MOST_WAVES = 20

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.storage import Fits, Saveable
+from regretless.core.errors import InputError
+from regretless.core.storage import Fits, Saveable
 
 MOST_DENSE = 100_000
 

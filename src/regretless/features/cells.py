@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from regretless.core.storage import Fits, stored
 from regretless.features.design import one_hot
-from regretless.storage import Fits, stored
-from regretless.threads import spread
+from regretless.parallel.threads import spread
 
 MOST_TABLE_CELLS = 20_000
 _MOST_PROTOTYPES = 1_024

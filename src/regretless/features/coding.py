@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from regretless.storage import Fits, stored
+from regretless.core.storage import Fits, stored
 
 if TYPE_CHECKING:  # those who want only the bases should not wait for Polars to load
     import polars as pl

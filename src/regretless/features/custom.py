@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
+from regretless.core.storage import Fits, UserCode, stored
 from regretless.features.design import Design
 from regretless.rows import as_rows
-from regretless.storage import Fits, UserCode, stored
 
 MOST_DENSE = 2_000
 _NARROW = 256  # sparse matrices up to this width are treated as dense

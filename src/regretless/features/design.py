@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.parallel.threads import spread, summed
 from regretless.rows import Csr, Dense, Rows, add_scaled, entry, length, sum_rows, times
-from regretless.threads import spread, summed
 
 _CHUNK = 2048  # rows that stay in the cache, and few enough to sum in float32
 

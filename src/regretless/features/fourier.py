@@ -4,9 +4,9 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from regretless.errors import check_count
+from regretless.core.errors import check_count
+from regretless.core.storage import stored
 from regretless.features.box import BoxBasis, compiled, recipe_for, whole_vectors
-from regretless.storage import stored
 
 
 @stored("features.Fourier")

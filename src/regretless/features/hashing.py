@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
+from regretless.core.errors import InputError
 from regretless.rows.hashing import START, WIDTH, checked_width, column_of, fold
 
 _MARKS = re.compile(r"[^\w\s]")

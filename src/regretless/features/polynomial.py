@@ -6,9 +6,9 @@ from math import comb
 
 import numpy as np
 
-from regretless.errors import check_count
+from regretless.core.errors import check_count
+from regretless.core.storage import stored
 from regretless.features.box import BoxBasis, check_width, compiled, recipe_for
-from regretless.storage import stored
 
 
 @stored("features.Polynomial")

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 
 
 @kernel

@@ -5,9 +5,9 @@ from numbers import Real
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import stored
 from regretless.features.box import BoxBasis, check_width, compiled
-from regretless.storage import stored
 
 
 @stored("features.Radial")

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Fits, Saveable, stored
 from regretless.features.automatic import Automatic
 from regretless.features.coding import Coding
-from regretless.storage import Fits, Saveable, stored
-from regretless.threads import serial_blas
+from regretless.parallel.threads import serial_blas
 
 
 @stored("features.TableFeatures")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows.ops import scramble
 from regretless.rows.single import Ones
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import stored
 from regretless.features.box import BoxBasis, compiled
-from regretless.storage import stored
 
 _WIDEST = 2**31 - 1
 _MOST_TILINGS = 2**16

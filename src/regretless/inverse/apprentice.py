@@ -4,14 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_fraction
+from regretless.core.errors import InputError, check_fraction
+from regretless.core.storage import Fits, Saveable
 from regretless.inverse.demonstrations import Demonstrations, Labels, places, read_demonstrations
 from regretless.inverse.dynamics import estimate_dynamics
 from regretless.inverse.features import by_action, checked_features
 from regretless.inverse.soft import SoftPlanner
 from regretless.mdp import MDP
-from regretless.storage import Fits, Saveable
-from regretless.threads import serial_blas
+from regretless.parallel.threads import serial_blas
 
 _MOST_UNNAMED_ACTIONS = 1000
 

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Fits
 from regretless.inverse.apprentice import RewardLearner
 from regretless.inverse.demonstrations import Demonstrations
 from regretless.inverse.descent import LEASH, Descent
@@ -21,8 +22,7 @@ from regretless.inverse.soft import SoftPlanner
 from regretless.inverse.surface import Point, Surface
 from regretless.mdp import MDP
 from regretless.mdp.checks import labels, numbers
-from regretless.storage import Fits
-from regretless.threads import serial_blas
+from regretless.parallel.threads import serial_blas
 
 _MOST_PENALTIES = 20
 _ITERATIONS = {"natural": 200, "plain": 2000, "rprop": 2000}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import Label
 from regretless.logs.allowed import allowed_actions
 from regretless.logs.episodes import Episodes, find_episodes

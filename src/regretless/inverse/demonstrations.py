@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.mdp import MDP
 from regretless.mdp.checks import numbers
 

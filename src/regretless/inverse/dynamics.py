@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.inverse.demonstrations import UNKNOWN, Demonstrations
 from regretless.mdp import MDP
 from regretless.mdp.checks import check_size

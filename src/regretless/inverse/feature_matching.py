@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import check_count, check_fraction
+from regretless.core.errors import check_count, check_fraction
+from regretless.core.storage import Fits, stored
 from regretless.inverse.apprentice import RewardLearner
 from regretless.inverse.demonstrations import Demonstrations
 from regretless.inverse.features import by_action, mixed, whiten
 from regretless.inverse.imitation import smoothed
 from regretless.inverse.soft import SoftPlanner
 from regretless.mdp import MDP
-from regretless.storage import Fits, stored
 
 _PRECISION = 1e-9
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regretless.intervals import Estimate, interval
+from regretless.core.intervals import Estimate, interval
 from regretless.inverse.apprentice import Apprentice
 from regretless.inverse.demonstrations import UNKNOWN
 from regretless.inverse.world import World

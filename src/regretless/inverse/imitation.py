@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from regretless.core.storage import stored
 from regretless.inverse.apprentice import Apprentice
 from regretless.inverse.demonstrations import Demonstrations
 from regretless.inverse.features import by_action, check_size
 from regretless.inverse.likelihood_irl import LikelihoodIRL
 from regretless.mdp import MDP
-from regretless.storage import stored
 
 _SMOOTHINGS = 2.0 ** np.arange(-10, 15)
 _PENALTY = 0.1

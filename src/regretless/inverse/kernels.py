@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows import Csr
 
 # Smaller chances are taken as 0: their products would be subnormal, and slow.

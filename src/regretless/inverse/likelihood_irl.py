@@ -6,14 +6,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from regretless.errors import InputError, check_fraction
+from regretless.core.errors import InputError, check_fraction
+from regretless.core.storage import Fits, stored
 from regretless.inverse.boltzmann import BoltzmannIRL
 from regretless.inverse.demonstrations import Demonstrations
 from regretless.inverse.identification import Identification
 from regretless.inverse.losses import surprise
 from regretless.inverse.surface import Point
 from regretless.mdp import MDP
-from regretless.storage import Fits, stored
 
 COVARIANCES = ("outer", "hessian", "sandwich")
 

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.errors import check_count, check_fraction
+from regretless.core.errors import check_count, check_fraction
 from regretless.inverse.soft import SoftPlanner
 from regretless.mdp import MDP
 from regretless.mdp.checks import Names, checked_policy, start_distribution
-from regretless.threads import serial_blas
+from regretless.parallel.threads import serial_blas
 
 
 class Episodes(NamedTuple):

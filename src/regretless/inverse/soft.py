@@ -9,7 +9,7 @@ from regretless.inverse import kernels
 from regretless.inverse.system import Pattern, PolicySystem
 from regretless.mdp import MDP
 from regretless.mdp.dynamics import as_csr
-from regretless.threads import spread
+from regretless.parallel.threads import spread
 
 _TOLERANCE = 1e-11  # of the Bellman residual's span, relative to the size of the values
 _MOST_ROUNDS = 1000

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Fits, stored
 from regretless.logs.labels import label_text
 from regretless.logs.states import state_frame
 from regretless.logs.table import Table
 from regretless.logs.wording import listed, option
 from regretless.mdp.outcomes import END
-from regretless.storage import Fits, stored
 
 _MOST_LEVELS = 100  # a column of numbers with more is cut into bins
 _ROWS_A_STATE = 20

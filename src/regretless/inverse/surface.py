@@ -18,7 +18,7 @@ from regretless.inverse import kernels
 from regretless.inverse.features import mixed
 from regretless.inverse.losses import Loss, LossFunction
 from regretless.inverse.soft import SoftPlan, SoftPlanner
-from regretless.threads import summed
+from regretless.parallel.threads import summed
 
 EXACT, ROUGH = 1e-10, 1e-2  # relative residuals of linear solves
 _CHUNK_ENTRIES = 200_000

@@ -10,11 +10,11 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import spilu, splu
 
-from regretless import linear_system
+from regretless.core import linear_system
 from regretless.inverse import kernels
 from regretless.mdp.dynamics import as_csr, entry_rows
+from regretless.parallel.threads import spread
 from regretless.rows import Csr
-from regretless.threads import spread
 
 Factors = Callable[[np.ndarray, bool], np.ndarray]
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from regretless.core.storage import Fits, Saveable, stored
 from regretless.inverse.state_space import StateSpace
 from regretless.logs import Label, as_frame, read_table
 from regretless.logs.drawing import with_decisions
 from regretless.logs.table import Table
-from regretless.storage import Fits, Saveable, stored
 
 
 @stored("inverse.TablePolicy")

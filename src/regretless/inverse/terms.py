@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.inverse.choices import Choices
 from regretless.inverse.features import check_size
 from regretless.inverse.state_space import StateSpace

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.inverse.choices import Choices
 from regretless.inverse.demonstrations import UNKNOWN, Demonstrations
 from regretless.inverse.dynamics import estimate_dynamics

@@ -11,10 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Fits, Saveable, stored
 from regretless.labelling import curves, models
 from regretless.labelling.sampling import Places, pick
-from regretless.storage import Fits, Saveable, stored
 
 _GROWTH = 10  # the classifier is fitted again when the labels have grown by one in this many
 _SAVED = ("_count", "_labels", "_pending", "_classes", "_fits", "_measures", "_has_model")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from regretless.errors import InputError
-from regretless.extras import require
+from regretless.core.errors import InputError
+from regretless.core.extras import require
 from regretless.rows import as_rows
 
 _ENOUGH = 50  # labels, from which on a failure to fit is a fault

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.extras import require
+from regretless.core.extras import require
 
 _OPENING = 10
 _FAR_TURN = 3

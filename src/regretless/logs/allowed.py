@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.frames import as_frame
 from regretless.logs.labels import Label, as_labels, label_text, read_labels
 from regretless.logs.limits import MOST_ALLOWED_CELLS

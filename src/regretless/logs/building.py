@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.allowed import allowed_actions
 from regretless.logs.episodes import find_episodes
 from regretless.logs.labels import Label, label_text, note_near_spellings

@@ -3,7 +3,7 @@
 import gzip
 from pathlib import Path
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.limits import MOST_UNPACKED_BYTES
 from regretless.logs.wording import option
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.cells import ID_DIGITS, MAYBE_THOUSANDS, Marks
 from regretless.logs.contents import decoded, is_packed, not_text, read_bytes
 from regretless.logs.dialect import choose_separator, head_rows, split_rows

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.layout import HEAD_ROWS, is_figure
 
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}

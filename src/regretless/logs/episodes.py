@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.dates import looks_like_date, read_dates
 from regretless.logs.labels import holds_single_values, read_labels
 from regretless.logs.numbers import as_flags, read_numbers

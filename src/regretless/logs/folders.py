@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.formats import (
     MINARI_METADATA,
     MINARI_STEPS,

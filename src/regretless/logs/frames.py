@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.names import header_names
 from regretless.logs.wording import first_line
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.contents import decoded, read_bytes
 from regretless.logs.frames import as_frame
 from regretless.logs.names import name_key

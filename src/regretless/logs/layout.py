@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.names import is_unnamed
 from regretless.logs.numbers import MISSING_WORDS
 from regretless.logs.table import Table

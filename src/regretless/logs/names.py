@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.limits import MOST_COLUMNS
 from regretless.logs.wording import listed
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.building import Options, build_log
 from regretless.logs.log_files import LogFiles
 from regretless.logs.names import Names, as_names

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.labels import Label, label_text, near_spellings, read_labels
 from regretless.logs.limits import LARGEST_REWARD, MOST_ACTIONS
 from regretless.logs.names import matching, name_key, nearest

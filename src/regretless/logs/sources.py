@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.cells import Marks, with_types
 from regretless.logs.contents import is_packed, read_bytes
 from regretless.logs.delimited import read_delimited

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.frames import as_frame
 from regretless.logs.labels import read_labels
 from regretless.logs.numbers import read_numbers

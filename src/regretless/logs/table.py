@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.names import matching, nearest
 from regretless.logs.wording import listed, shown
 

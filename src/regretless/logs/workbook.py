@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.cells import MAYBE_THOUSANDS
 from regretless.logs.contents import read_bytes
 from regretless.logs.layout import HEAD_ROWS, find_header

@@ -5,7 +5,7 @@ import logging
 import re
 import zipfile
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.contents import check_unpacked
 from regretless.logs.labels import NOT_CALCULATED
 from regretless.logs.limits import MOST_SHEET_CELLS

@@ -11,8 +11,8 @@ from typing import IO, Any
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from regretless.errors import InputError
-from regretless.files import PathLike, replacing
+from regretless.core.errors import InputError
+from regretless.core.files import PathLike, replacing
 from regretless.logs.formats import JSON_LINES, PARQUET
 from regretless.logs.formulas import guarded
 from regretless.logs.frames import as_frame

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.mdp.chain import Chain
 from regretless.mdp.discounted import solve_discounted
 from regretless.mdp.dynamics import Dynamics

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError
 from regretless.mdp.dynamics import EPSILON, as_csr, entry_rows
 from regretless.rows import Csr
 

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.mdp import sweeps
 from regretless.mdp.dynamics import Dynamics
 from regretless.mdp.linear import ChainSystem
 from regretless.mdp.results import Solution
-from regretless.threads import serial_blas, spread
+from regretless.parallel.threads import serial_blas, spread
 
 MOST_HORIZON_ENTRIES = 500_000_000
 

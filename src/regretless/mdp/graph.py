@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.mdp.dynamics import Dynamics, entry_rows
 from regretless.rows import Csr, entry, length
 

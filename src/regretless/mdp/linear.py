@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import bicgstab, splu
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.mdp.dynamics import EPSILON, entry_rows
 
 _BAND_ENTRIES = 30_000_000

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError, check_count, check_fraction
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.storage import Saveable, stored
 from regretless.mdp import checks, graph, layouts, total
 from regretless.mdp.average import solve_average
 from regretless.mdp.chain import Chain
@@ -17,7 +18,6 @@ from regretless.mdp.discounted import solve_discounted, solve_horizon
 from regretless.mdp.dynamics import Dynamics, as_csr, entry_rows
 from regretless.mdp.results import AverageSolution, Solution
 from regretless.mdp.toy_text import read_environment
-from regretless.storage import Saveable, stored
 
 if TYPE_CHECKING:
     from regretless.logs import Log

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.mdp import checks
 from regretless.mdp.dynamics import EPSILON
 from regretless.mdp.model import MDP

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretless.kernel import kernel, lean_inline, lean_kernel
+from regretless.compiled.kernel import kernel, lean_inline, lean_kernel
 from regretless.mdp.dynamics import Dynamics
 from regretless.rows import Csr, entry, length
 from regretless.rows.ops import draw

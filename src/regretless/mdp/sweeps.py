@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.kernel import lean_inline, lean_kernel
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.rows import Csr
 from regretless.rows.hints import prefetch
 

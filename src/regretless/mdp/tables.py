@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
 from regretless.logs.labels import label_text, read_labels
 from regretless.logs.names import matching, nearest

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.mdp.chain import Chain
 from regretless.mdp.checks import Names
 from regretless.mdp.dynamics import EPSILON, Dynamics

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.mdp.checks import Names
 from regretless.mdp.outcomes import Outcomes, gather
 

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from regretless.core.storage import stored
 from regretless.features.design import Design
+from regretless.parallel.shards import PerShard
 from regretless.regression.evidence import Fit, Regression
 from regretless.regression.groups import switched_on
-from regretless.shards import PerShard
-from regretless.storage import stored
 
 
 def fit_advantages(

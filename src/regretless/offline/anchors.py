@@ -9,7 +9,7 @@ import numpy as np
 
 from regretless.offline.folds import Folds
 from regretless.offline.steps import Steps, accumulate
-from regretless.shards import PerShard, lazy
+from regretless.parallel.shards import PerShard, lazy
 
 
 def logged_anchors(steps: PerShard, is_run: bool) -> list[PerShard]:

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
+from regretless.core.storage import stored
 from regretless.features.coding import Coding
 from regretless.features.design import Design, one_hot
 from regretless.offline.support import Gaps
 from regretless.regression.evidence import Effects
 from regretless.regression.groups import choose_ridge, switched_on
-from regretless.storage import stored
 
 _MOST_WORK = 2e8  # rows × features × actions in one step of the fit; larger logs are sampled
 _STRENGTHS = np.geomspace(0.1, 1e5, 13)  # of the logit's chances, in rows

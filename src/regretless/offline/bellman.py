@@ -15,7 +15,7 @@ from regretless.features.design import Design
 from regretless.offline.folds import Folds
 from regretless.offline.steps import Steps
 from regretless.offline.sums import Sums, System
-from regretless.shards import PerShard, lazy
+from regretless.parallel.shards import PerShard, lazy
 
 _SLIGHT = 0.02
 

@@ -20,9 +20,9 @@ from regretless.offline.folds import Folds
 from regretless.offline.steps import accumulate
 from regretless.offline.sums import System
 from regretless.offline.tilt import taken
+from regretless.parallel.shards import PerShard, lazy
+from regretless.parallel.shards.passes import add
 from regretless.regression.evidence import Effects, Regression
-from regretless.shards import PerShard, lazy
-from regretless.shards.passes import add
 
 # Bias costs coverage where noise only costs width, so critics take less ridge than predicts best.
 _UNDERSMOOTHING = 0.3

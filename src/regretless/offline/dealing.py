@@ -12,9 +12,9 @@ from zlib import crc32
 import numpy as np
 import polars as pl
 
+from regretless.core.storage import Fits, stored
 from regretless.logs.labels import as_labels
 from regretless.rows.ops import scramble
-from regretless.storage import Fits, stored
 
 FOLDS = 5
 LEARNING_FOLDS = 3  # the others judge the policy

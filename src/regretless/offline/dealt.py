@@ -10,7 +10,7 @@ from regretless.offline.dealing import FOLDS, Deal
 from regretless.offline.folds import Folds
 from regretless.offline.portions import STEPS, Portions, Request, deal_log
 from regretless.offline.streaming import deal_files
-from regretless.shards import Cluster, Disk, PerShard, Pool
+from regretless.parallel.shards import Cluster, Disk, PerShard, Pool
 
 
 @dataclass(frozen=True, eq=False)

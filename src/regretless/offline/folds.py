@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from regretless.offline.steps import Steps
-from regretless.shards import Shards
+from regretless.parallel.shards import Shards
 
 
 @dataclass(frozen=True)

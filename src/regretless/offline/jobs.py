@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError, check_count, check_fraction
+from regretless.core.errors import InputError, check_count, check_fraction
 from regretless.features.design import Design
 from regretless.logs import Log, LogFiles
 from regretless.offline import targets
@@ -23,8 +23,8 @@ from regretless.offline.portions import TARGET, Request
 from regretless.offline.provenance import Provenance
 from regretless.offline.results import Evaluation, Improvement, Setting
 from regretless.offline.trial import Trial, sample_of
-from regretless.shards import lazy
-from regretless.threads import serial_blas
+from regretless.parallel.shards import lazy
+from regretless.parallel.threads import serial_blas
 
 MOST_STATE_COLUMNS = 1_000
 MOST_GRAM_ENTRIES = 10**9  # state columns² × actions

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.offline.advantage import fit_advantages
 from regretless.offline.anchors import inflation, logged_anchors, policy_anchors
 from regretless.offline.bellman import Chain, residuals
@@ -17,8 +17,8 @@ from regretless.offline.folds import Folds
 from regretless.offline.ledger import Entries, Ledger
 from regretless.offline.means import Mean, unbounded
 from regretless.offline.memory import Hindsight
+from regretless.parallel.shards import PerShard, lazy
 from regretless.regression.evidence import Regression
-from regretless.shards import PerShard, lazy
 
 _AFFORDABLE = 1.5  # growth in Σ weight² that is worth paying to assume less
 _SUSPECT, _REFUTED = 0.99, 0.9999  # levels at which two estimates differ

@@ -13,8 +13,8 @@ from regretless.offline.bellman import Chain, residuals
 from regretless.offline.folds import Folds
 from regretless.offline.steps import Steps
 from regretless.offline.tilt import Tilt, taken
+from regretless.parallel.shards import PerShard, lazy
 from regretless.regression.evidence import Fit, Regression
-from regretless.shards import PerShard, lazy
 
 _MOST_ROUNDS, _MOST_FURTHER_ROUNDS = 30, 6
 _MOST_EVENING = 20.0

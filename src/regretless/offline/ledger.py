@@ -9,7 +9,7 @@ from regretless.offline.dealing import FOLDS
 from regretless.offline.folds import Folds
 from regretless.offline.means import Mean
 from regretless.offline.steps import GROUPS, Steps
-from regretless.shards import PerShard, lazy
+from regretless.parallel.shards import PerShard, lazy
 
 
 class Entries:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from regretless.intervals import Estimate, interval
+from regretless.core.intervals import Estimate, interval
 
 _FEWEST_PER_CONTROL = 20
 

@@ -20,8 +20,8 @@ from regretless.offline.portions import STATES
 from regretless.offline.steps import Steps, accumulate
 from regretless.offline.sums import System
 from regretless.offline.views import Sample, Seen, View
+from regretless.parallel.shards import PerShard, lazy
 from regretless.regression.evidence import Regression
-from regretless.shards import PerShard, lazy
 
 _DECAYS = (0.0, 0.7)
 _MOST_ACTIONS = 8  # the commonest are remembered

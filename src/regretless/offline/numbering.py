@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.building import Options
 from regretless.logs.episodes import read_endings, read_steps
 from regretless.logs.table import Table

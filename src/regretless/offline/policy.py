@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from regretless.core.storage import Fits, Saveable, stored
 from regretless.features.custom import Custom
 from regretless.logs import Label, as_frame, read_allowed, read_states, read_table
 from regretless.logs.drawing import with_decisions
@@ -13,8 +14,7 @@ from regretless.offline.behaviour import Behaviour
 from regretless.offline.provenance import Provenance
 from regretless.offline.tilt import Tilt
 from regretless.offline.views import View
-from regretless.storage import Fits, Saveable, stored
-from regretless.threads import serial_blas
+from regretless.parallel.threads import serial_blas
 
 _CHUNK = 32_768
 

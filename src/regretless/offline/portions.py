@@ -12,7 +12,7 @@ from regretless.logs import Log
 from regretless.offline.dealing import Deal, Size, few_keys, id_keys
 from regretless.offline.folds import Tally
 from regretless.offline.steps import Steps
-from regretless.shards import Pool, named
+from regretless.parallel.shards import Pool, named
 
 STEPS, STATES, UNITS = named("steps"), named("states"), named("units")
 PROPENSITIES, ALLOWED = named("propensities"), named("allowed")

@@ -7,13 +7,13 @@ from zlib import crc32
 import numpy as np
 import polars as pl
 
+from regretless.core.storage import Fits, stored
 from regretless.logs import Label
 from regretless.offline.dealing import LEARNING_FOLDS, Deal
 from regretless.offline.folds import Folds
 from regretless.offline.portions import STEPS, UNITS, Units
 from regretless.offline.steps import Steps
-from regretless.shards import PerShard, lazy
-from regretless.storage import Fits, stored
+from regretless.parallel.shards import PerShard, lazy
 
 _PROBES = 256
 _AGREEMENT = 0.9

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.logs import Columns
 from regretless.offline.blind_spots import Coverage
 from regretless.offline.policy import Policy

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.logs import Log
 from regretless.offline.dealing import FOLDS, MOST_ACTIONS, Deal
 

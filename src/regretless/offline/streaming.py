@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
 from regretless.logs.building import Options, Whole, build_log
 from regretless.logs.episodes import ENDINGS, nothing_to_cut
@@ -22,8 +22,8 @@ from regretless.offline import numbering
 from regretless.offline.dealing import FEW_UNITS, FOLDS, Deal, Size, few_keys, id_keys
 from regretless.offline.numbering import KEY, PLACE, Numbering
 from regretless.offline.portions import Portion, Portions, Request, deal_log, head_of, portion
-from regretless.shards import Held, Pool, regroup
-from regretless.shards.shuffle import SHARD, packed, unpacked
+from regretless.parallel.shards import Held, Pool, regroup
+from regretless.parallel.shards.shuffle import SHARD, packed, unpacked
 
 _BLOCK_ROWS = 500_000  # small pieces are regrouped together, up to this many rows
 

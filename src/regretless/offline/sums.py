@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import linalg, sparse
 
+from regretless.core.linear_system import solve
 from regretless.features.design import Design
-from regretless.linear_system import solve
 from regretless.offline.steps import Steps
 
 _MOST_DIRECT = 1_500  # features

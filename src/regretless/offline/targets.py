@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import Label, Log, as_frame
 from regretless.offline.policy import Policy
 from regretless.offline.provenance import Provenance

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regretless.compiled.kernel import kernel
+from regretless.core.storage import stored
 from regretless.features.design import Design
-from regretless.kernel import kernel
 from regretless.offline.advantage import Doubt
 from regretless.offline.steps import Steps
 from regretless.regression.evidence import Effects
-from regretless.storage import stored
 
 
 @stored("offline.Tilt")

@@ -19,7 +19,7 @@ from regretless.offline.rules import SAMPLE, Comparison, Decisions
 from regretless.offline.steps import Steps
 from regretless.offline.tilt import Tilt, taken
 from regretless.offline.views import Sample, Seen, View
-from regretless.shards import PerShard, lazy
+from regretless.parallel.shards import PerShard, lazy
 
 progress = logging.getLogger("regretless")
 

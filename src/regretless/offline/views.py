@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from regretless.core.storage import stored
 from regretless.features.automatic import Automatic
 from regretless.features.cells import Table
 from regretless.features.coding import Coding
 from regretless.features.custom import Custom
 from regretless.offline.steps import Steps
-from regretless.shards import PerShard, lazy
-from regretless.storage import stored
+from regretless.parallel.shards import PerShard, lazy
 
 
 class Sample(NamedTuple):

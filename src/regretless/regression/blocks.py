@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from regretless.linear_system import solve
-from regretless.shards import PerShard, Shards
+from regretless.core.linear_system import solve
+from regretless.parallel.shards import PerShard, Shards
 
 _RIDGES = np.append(np.geomspace(1e-3, 1e4, 22), 1e7)
 # Where a row or two outweigh the prior, cells are laws to themselves (walls, say), and a Gaussian

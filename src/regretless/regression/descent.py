@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows import Csr, Dense, add_scaled, dot
 from regretless.rows.hints import prefetch, unowned
 from regretless.rows.ops import draw, stored_as

@@ -11,14 +11,14 @@ from operator import matmul
 import numpy as np
 from scipy import sparse
 
+from regretless.compiled.kernel import kernel
+from regretless.core.storage import stored
 from regretless.features.design import Design
-from regretless.kernel import kernel
+from regretless.parallel.shards import ALONE, PerShard, Shards, Shared, lazy
+from regretless.parallel.threads import spread
 from regretless.regression.blocks import BlockFit, fit_block
 from regretless.regression.groups import choose_ridge, posterior
 from regretless.rows import Dense, Rows, dot, sum_rows
-from regretless.shards import ALONE, PerShard, Shards, Shared, lazy
-from regretless.storage import stored
-from regretless.threads import spread
 
 _FEW_TASKS = 4  # up to here BLAS spends longer repacking the rows than multiplying them
 

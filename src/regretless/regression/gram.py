@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
+from regretless.parallel.threads import summed
 from regretless.rows.tiles import HEIGHT, WIDEST, multiply, new_product, new_tile, place_of
 from regretless.rows.vectors import LANES, load, load_first, splat, store, total
-from regretless.threads import summed
 
 
 def gram_sums(

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import lapack, lstsq, solve_triangular
 
-from regretless.errors import InputError, check_count
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Fits, stored
 from regretless.regression.condensing import condensed
 from regretless.regression.samples import (
     Regressor,
@@ -18,7 +19,6 @@ from regretless.regression.samples import (
     usable_row,
 )
 from regretless.rows import add_scaled, as_matrix
-from regretless.storage import Fits, stored
 
 _MOST_COLUMNS = 20_000
 _FEW = 8  # rows, below which rotations beat LAPACK's reflections

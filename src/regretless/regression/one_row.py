@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.regression.descent import Descent, has_room, store_row, take_steps
 from regretless.regression.samples import usable_row
 from regretless.rows import Csr, entry, length

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
-from regretless.kernel import inline
+from regretless.compiled.kernel import inline
+from regretless.core.errors import InputError
+from regretless.core.storage import Saveable
 from regretless.rows import Rows, as_rows, entry, length, times
 from regretless.rows.one_state import quick_row, values_of
 from regretless.rows.single import Ones, as_one_row, single_row
 from regretless.rows.storages import as_floats, first_beyond
-from regretless.storage import Saveable
 
 _LARGEST = 1e100  # squares must stay finite
 _NUMBERS = (float, np.floating, np.integer, int)

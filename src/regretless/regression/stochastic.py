@@ -4,14 +4,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_count, check_fraction
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.storage import Fits, stored
 from regretless.regression import descent
 from regretless.regression.least_squares import LeastSquares
 from regretless.regression.one_row import take_one
 from regretless.regression.samples import Regressor, checked_ridge, checked_samples, lone_row
 from regretless.rows import Dense, Rows, as_matrix
 from regretless.rows.picking import picked
-from regretless.storage import Fits, stored
 
 _DIRECT = 2000  # columns, up to which the target is found by QR
 

@@ -9,8 +9,8 @@ import numpy as np
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from regretless.intervals import Estimate
-from regretless.offline.contest import Contest
+from regretless.core.intervals import Estimate
+from regretless.replaying.contest import Contest
 from regretless.report import words
 from regretless.report.page import page, section, table, tag
 from regretless.report.terminal import text_line

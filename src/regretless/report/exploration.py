@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from rich.console import RenderableType
 
+from regretless.core.intervals import Estimate
 from regretless.explore import UCRL, Bound, Run, lower_bound, upper_bound
-from regretless.intervals import Estimate
 from regretless.mdp import MDP
 from regretless.report import words
 from regretless.report.page import page, section, table, tag

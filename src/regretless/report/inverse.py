@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.inverse import Explanation, LikelihoodIRL
 from regretless.report import words
 from regretless.report.page import page, section, table, tag

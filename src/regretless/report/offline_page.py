@@ -2,7 +2,7 @@
 
 import math
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.logs import Label
 from regretless.offline import Judgement
 from regretless.report import words

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.report.offline_summary import Summary
 from regretless.report.words import figures
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.logs import Label
 from regretless.offline import Evaluation, Judgement, Setting
 from regretless.report import words

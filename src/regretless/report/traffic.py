@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.report import words
 from regretless.report.terminal import screen
 from regretless.report.words import finite

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
-from regretless.kernel import inline
+from regretless.compiled.kernel import inline
+from regretless.core.errors import InputError, check_count
 from regretless.rows.ops import scramble
 
 WIDTH = 2**18

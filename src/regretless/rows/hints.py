@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from regretless.kernel import inline
+from regretless.compiled.kernel import inline
 from regretless.rows.ops import length, stored_as, underlying
 from regretless.rows.storages import Dense, Rows
 

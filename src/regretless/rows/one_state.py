@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows.ops import dot
 from regretless.rows.single import bare_row, single_row
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from regretless.kernel import OPTIONS, inline
+from regretless.compiled.kernel import OPTIONS, inline
 from regretless.rows.storages import Binary, Blocked, Csr, Dense, Rows
 
 _INLINE = {"forceinline": True, **OPTIONS}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows.hints import unowned
 from regretless.rows.ops import add_scaled, entry, length
 from regretless.rows.storages import Dense, Rows

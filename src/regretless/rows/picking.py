@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows.ops import entry, length, scramble
 from regretless.rows.storages import Csr, Rows
 

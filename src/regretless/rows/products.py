@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.parallel.threads import spread, summed
 from regretless.rows.ops import add_scaled, dot, fingerprint
 from regretless.rows.storages import Dense, Rows
-from regretless.threads import spread, summed
 
 
 def times(rows: Rows, weights: np.ndarray) -> np.ndarray:

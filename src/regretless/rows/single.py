@@ -7,8 +7,8 @@ from numba import types
 from numba.extending import overload
 from scipy import sparse
 
-from regretless.errors import InputError, check_count
-from regretless.kernel import OPTIONS, kernel
+from regretless.compiled.kernel import OPTIONS, kernel
+from regretless.core.errors import InputError, check_count
 from regretless.rows.storages import Csr, Dense, Rows, as_floats
 
 _CSR = (sparse.csr_array, sparse.csr_matrix)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.rows.transposing import in_c_order
 
 _DOUBLE = np.dtype(np.float64)

@@ -5,7 +5,7 @@ That halves the memory that a product reads. Vectors are padded with zeros to wh
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows.vectors import LANES, load, splat, store, total
 
 _TILE = LANES * LANES

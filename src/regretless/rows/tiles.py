@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows.hints import prefetch, unowned
 from regretless.rows.vectors import LANES, load, splat, store
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 
 _WORTH_A_KERNEL = 1 << 16  # entries
 _STRIP = 512  # rows

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError, check_count, check_fraction
-from regretless.intervals import Estimate, interval
-from regretless.threads import spread
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.intervals import Estimate, interval
+from regretless.parallel.threads import spread
 from regretless.traffic.controllers import Controller, Learned, acting, check_controller
 from regretless.traffic.grid import Grid
 from regretless.traffic.paper import MOST_LANES, Samples

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.storage import Fits, Saveable, stored
+from regretless.core.errors import InputError
+from regretless.core.storage import Fits, Saveable, stored
 from regretless.traffic import deciding
 from regretless.traffic.deciding import Policy
 from regretless.traffic.layout import SIGHT, Layout, check_seconds

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.kernel import lean_inline, lean_kernel
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.rows.ops import draw
 from regretless.traffic import search
 from regretless.traffic.guards import count_red, flows, guarded, is_open, switch

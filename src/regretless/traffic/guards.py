@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.kernel import lean_inline
+from regretless.compiled.kernel import lean_inline
 from regretless.traffic.layout import Signals
 
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.extras import require
-from regretless.files import PathLike
+from regretless.core.errors import InputError
+from regretless.core.extras import require
+from regretless.core.files import PathLike
 from regretless.traffic.deciding import GIVEN, Policy, Tape
 from regretless.traffic.grid import Grid
 from regretless.traffic.layout import check_seconds

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError, check_count
 from regretless.traffic.controllers import Thresholded
 from regretless.traffic.deciding import PERIOD, Tape, level
 from regretless.traffic.layout import Layout

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.compiled.kernel import kernel
 from regretless.control import LSPI
-from regretless.kernel import kernel
 from regretless.traffic.deciding import SOON, Tape
 from regretless.traffic.layout import Layout
 from regretless.transitions import Transitions

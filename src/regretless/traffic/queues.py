@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.kernel import lean_inline, lean_kernel
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.rows.ops import draw
 from regretless.traffic.deciding import COUNTS, SEARCH, SOON, Policy, Tape, decide
 from regretless.traffic.layout import SIGHT, Signals

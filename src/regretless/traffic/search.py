@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from regretless.kernel import lean_inline, lean_kernel
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.rows.vectors import LANES, aligned_zeros, load, padded, splat, store, total
 from regretless.traffic.guards import flows, is_open
 from regretless.traffic.layout import SIGHT, Signals

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.threads import serial_blas
+from regretless.core.errors import InputError
+from regretless.parallel.threads import serial_blas
 from regretless.traffic.controllers import Controller, Learned, LongestQueue, MaxPressure, Search
 from regretless.traffic.prices import PriceLearner
 from regretless.traffic.simulator import Simulator, demand_seeds

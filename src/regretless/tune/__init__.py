@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from regretless.extras import require
+from regretless.core.extras import require
 from regretless.tune.jobs import maximize, minimize, optimize
 from regretless.tune.running.program import Program
 from regretless.tune.space import Choice, Integer, Real

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.tune.ledger import FREE, KEPT, Ledger
 from regretless.tune.space import Space, label
 from regretless.tune.tree import with_room

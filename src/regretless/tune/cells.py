@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.tune.cube import LEVELS, LOG_END, LOG_START, UNORDERED, snap, uniform
 
 AXIS, CHILD, PARENT, FIRST, COUNT, PENDING, DUE = range(7)

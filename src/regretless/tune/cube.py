@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows.ops import scramble
 
 # Columns of `Space.grid`.

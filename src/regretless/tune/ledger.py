@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from regretless.errors import InputError
-from regretless.files import PathLike
+from regretless.core.errors import InputError
+from regretless.core.files import PathLike
 
 FORMAT = 1
 # Owners that are no process: anyone may take the trial, or no one may.

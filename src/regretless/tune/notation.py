@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.tune.space import Choice, Integer, Parameter, Real
 
 _FORMS = "write NAME=LOW..HIGH, with :log, :int, :real or :step=N after it, or NAME=A,B,C"

@@ -14,8 +14,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from optuna.search_space import IntersectionSearchSpace
 from optuna.trial import FrozenTrial, TrialState
 
-from regretless.errors import InputError
-from regretless.intervals import Estimate
+from regretless.core.errors import InputError
+from regretless.core.intervals import Estimate
 from regretless.tune.cube import anywhere
 from regretless.tune.recommend import recommend
 from regretless.tune.space import Choice, Integer, Parameter, Real, Space

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.tune import cube
 from regretless.tune.history import History
 from regretless.tune.model import covariance, posterior

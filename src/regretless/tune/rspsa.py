@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regretless.rprop import rprop_step
+from regretless.core.rprop import rprop_step
 from regretless.tune import cube
 from regretless.tune.checking import Checked, is_check
 

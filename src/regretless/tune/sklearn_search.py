@@ -9,8 +9,8 @@ from joblib import effective_n_jobs
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import check_random_state
 
-from regretless.errors import InputError, check_count
-from regretless.intervals import Estimate
+from regretless.core.errors import InputError, check_count
+from regretless.core.intervals import Estimate
 from regretless.tune.running.loop import HOPELESS
 from regretless.tune.space import Choice, Integer, Parameter, Real
 from regretless.tune.study import Study

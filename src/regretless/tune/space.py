@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.storage import stored
+from regretless.core.errors import InputError
+from regretless.core.storage import stored
 
 MOST_PARAMETERS = 1_000
 MOST_OPTIONS = 100_000

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_count, check_fraction
-from regretless.files import PathLike
-from regretless.storage import Saveable, stored
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.files import PathLike
+from regretless.core.storage import Saveable, stored
 from regretless.tune.book import Book, outcome_of
 from regretless.tune.history import History
 from regretless.tune.ledger import Ledger

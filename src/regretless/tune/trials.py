@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from regretless.errors import InputError
-from regretless.intervals import Estimate
+from regretless.core.errors import InputError
+from regretless.core.intervals import Estimate
 from regretless.tune.space import label
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regretless.intervals import Estimate
+from regretless.core.intervals import Estimate
 from regretless.tune import cells
 from regretless.tune.history import History
 from regretless.tune.recommend import recommend

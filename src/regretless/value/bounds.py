@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.errors import InputError, check_count, check_fraction
+from regretless.core.errors import InputError, check_count, check_fraction
 from regretless.rows import as_rows
 from regretless.value.markov_chain import MarkovChain
 from regretless.value.options import check_size

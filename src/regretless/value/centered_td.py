@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import stored
 from regretless.rows import dot
 from regretless.rows.hints import unowned
-from regretless.storage import stored
 from regretless.transitions import Transitions
 from regretless.value import pace as shared
 from regretless.value.entry_points import opened

@@ -6,7 +6,7 @@ is the least singular value of G^-½ A G^-½. The plain residual ‖e‖ can be 
 
 import numpy as np
 
-from regretless.linear_system import solve
+from regretless.core.linear_system import solve
 from regretless.rows.outer import add_outer
 from regretless.rows.products import fingerprints
 from regretless.transitions import Transitions

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows import Dense, Rows, add_scaled, entry, length
 from regretless.rows.ops import scramble
 

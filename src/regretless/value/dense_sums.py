@@ -5,12 +5,12 @@ This is the common case, and on narrow rows every further pass would cost as muc
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.parallel.threads import summed
 from regretless.rows import tiles
 from regretless.rows.outer import blocks
 from regretless.rows.tiles import HEIGHT, add_at, multiply, new_product, new_tile
 from regretless.rows.vectors import LANES, load_first, splat, store
-from regretless.threads import summed
 from regretless.transitions import Transitions
 
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from regretless.parallel.threads import summed
 from regretless.rows import Dense, as_matrix, sum_rows
 from regretless.rows.outer import add_outer, blocks
 from regretless.rows.products import row_cost
 from regretless.rows.vectors import aligned_zeros
-from regretless.threads import summed
 from regretless.transitions import Transitions
 from regretless.value import passes
 from regretless.value.dense_sums import dense_sums

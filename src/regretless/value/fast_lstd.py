@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_count
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import Fits, stored
 from regretless.rows.ops import draw
-from regretless.storage import Fits, stored
 from regretless.transitions import Transitions
 from regretless.value import td
 from regretless.value.history import History

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.kernel import kernel
-from regretless.linear_system import Product, factor, solve
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError
+from regretless.core.linear_system import Product, factor, solve
 from regretless.rows import Dense
 from regretless.rows.storages import first_beyond
 from regretless.value import preconditioners, small_system

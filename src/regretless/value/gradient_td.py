@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.storage import stored
 from regretless.rows import dot
 from regretless.rows.hints import unowned
-from regretless.storage import stored
 from regretless.transitions import Transitions
 from regretless.value import pace as shared
 from regretless.value.entry_points import opened

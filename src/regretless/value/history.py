@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
+from regretless.core.storage import stored
 from regretless.rows import Csr, Dense, Rows
 from regretless.rows.storages import as_csr
-from regretless.storage import stored
 from regretless.transitions import Ending, Transitions, check_transitions, encode
 
 _INDEXES = ("indices", "indptr")

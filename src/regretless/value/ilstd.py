@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import check_count
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
+from regretless.core.errors import check_count
+from regretless.core.storage import Fits, stored
 from regretless.rows import dot, entry, length
 from regretless.rows.hints import unowned
-from regretless.storage import Fits, stored
 from regretless.transitions import Transitions
 from regretless.value import columns as store
 from regretless.value import pace as shared

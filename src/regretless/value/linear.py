@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
+from regretless.core.storage import Saveable
 from regretless.rows import Rows, as_rows, times
 from regretless.rows.one_state import values_of
 from regretless.rows.single import Ones, as_one_row
 from regretless.rows.storages import as_floats
-from regretless.storage import Saveable
 from regretless.transitions import Transitions, check_transitions, check_width
 from regretless.value.certificate import certify
 

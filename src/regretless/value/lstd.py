@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.errors import InputError, check_count, check_fraction
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.storage import Fits, stored
 from regretless.rows.one_state import quick_row
-from regretless.storage import Fits, stored
 from regretless.transitions import Ending, Transitions, check_transitions
 from regretless.value.equations import Equations
 from regretless.value.fixed_point import SOLVERS, Answer, FixedPoint, Scaled, solve_directly

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError, check_count, check_fraction
-from regretless.kernel import kernel
-from regretless.linear_system import solve
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.linear_system import solve
 from regretless.rows import as_matrix, as_rows
 from regretless.transitions import Transitions
 from regretless.value.options import check_size

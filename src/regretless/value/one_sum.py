@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows import add_scaled, entry, length
 from regretless.value.pace import one_step
 

@@ -8,15 +8,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy import ndarray
 
-from regretless.errors import InputError, check_count, check_fraction
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.storage import Fits
 from regretless.rows import Dense, Rows, as_rows, dot, times
 from regretless.rows.one_state import quick_row, values_of
 from regretless.rows.ops import stored_as, underlying
 from regretless.rows.products import row_cost
 from regretless.rows.single import Ones
 from regretless.rows.vectors import aligned_zeros
-from regretless.storage import Fits
 from regretless.transitions import Transitions, check_transitions
 from regretless.value.entry_points import ArrayOf, entry_point
 from regretless.value.linear import LinearValues, NotFittedError, is_vector, query_rows

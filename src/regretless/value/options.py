@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from numbers import Real
 
-from regretless.errors import InputError, check_count
+from regretless.core.errors import InputError, check_count
 from regretless.transitions import Transitions
 
 

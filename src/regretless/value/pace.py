@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows import Binary, Dense, Rows, add_scaled, dot, entry, length, squared_norm
 from regretless.rows.hints import STRETCH, fetch_stretch, prefetch
 from regretless.rows.ops import stored_as

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows import Dense, Rows, add_scaled, dot, entry, length
 from regretless.rows.hints import STRETCH, fetch_stretch, is_shifted, unowned
 from regretless.rows.ops import stored_as

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from regretless.linear_system import Product, factor
+from regretless.core.linear_system import Product, factor
 from regretless.rows import Dense
 from regretless.value.equations import Equations
 

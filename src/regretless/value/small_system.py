@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.rows.ops import draw
 from regretless.rows.vectors import LANES, load, splat, store, total
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from regretless.errors import check_fraction
-from regretless.storage import Fits, stored
+from regretless.core.errors import check_fraction
+from regretless.core.storage import Fits, stored
 from regretless.value.options import check_size
 
 

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.errors import check_fraction
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
+from regretless.core.errors import check_fraction
+from regretless.core.storage import Fits, stored
 from regretless.rows import dot, entry, length
 from regretless.rows.hints import unowned
 from regretless.rows.ops import fingerprint
-from regretless.storage import Fits, stored
 from regretless.transitions import Transitions
 from regretless.value import pace as shared
 from regretless.value.entry_points import opened

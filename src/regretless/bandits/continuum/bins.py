@@ -7,7 +7,7 @@ import numpy as np
 
 from regretless.bandits.continuum.points import draw_point
 from regretless.bandits.model import require
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows.ops import draw
 
 MOST_BINS = 1_000_000

@@ -16,7 +16,7 @@ import numpy as np
 from regretless.bandits.compiling import nested
 from regretless.bandits.continuum.points import draw_point
 from regretless.bandits.model import require
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.tune import cells, cube
 from regretless.tune.cells import AXIS, CHILD, COUNT, CUT, MEAN, PARENT, PENDING, SQUARES
 from regretless.tune.tree import with_room

@@ -13,7 +13,7 @@ from regretless.bandits.exact.columns import Columns
 from regretless.bandits.exact.kernels import Exact, Sampled
 from regretless.bandits.model import Layout, Model, Settings, check_bytes, grown, require
 from regretless.bandits.normals import MOST_SAMPLES, normal_table
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.rows.symmetric import pack, packed_size, place_of
 from regretless.rows.vectors import LANES, aligned_zeros, padded
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.model import DONE, LOOK, RETRY, Offer, optimism
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows import Csr
 from regretless.rows.hints import unowned
 from regretless.rows.ops import scramble

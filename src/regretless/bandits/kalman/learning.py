@@ -28,7 +28,7 @@ from regretless.bandits.kalman.kernels import (
     site_key,
 )
 from regretless.bandits.model import DONE, recency
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.rows.hints import prefetch, unowned
 
 _WARY = 3  # the prior that heeds surprises

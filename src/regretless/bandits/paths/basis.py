@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from regretless.bandits.paths.graph import Graph
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 _MOST_CELLS = 2**23
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from regretless.bandits.arms import Name
-from regretless.errors import InputError
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
+from regretless.core.errors import InputError
 
 MOST_EDGES = 2_000_000
 

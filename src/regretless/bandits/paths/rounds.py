@@ -24,7 +24,7 @@ from regretless.bandits.fixed_share import complexity, next_share
 from regretless.bandits.loops import drawn, uniform
 from regretless.bandits.paths.chains import Paths, advance, reweigh, spread
 from regretless.bandits.pinning import opened
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 
 EDGES, TOTAL, PAPER_EDGES, PAPER_TOTAL = range(4)
 FIELDS = [

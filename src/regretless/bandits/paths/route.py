@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 
 @dataclass(slots=True, eq=False)

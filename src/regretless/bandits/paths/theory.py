@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from regretless.bandits.paths.graph import Graph
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 
 class Theory:

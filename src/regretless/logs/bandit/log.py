@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.rows.storages import as_floats
 
 _LARGEST = 1e50

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.kernel import inline
+from regretless.compiled.kernel import inline
+from regretless.core.errors import InputError
 from regretless.logs.wording import option, shown
 
 NEWLINE, RETURN, SPACE, TAB, BAR, COLON = b"\n\r \t|:"

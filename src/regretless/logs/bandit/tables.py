@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.building import Whole, build_log
 from regretless.logs.joining import joined
 from regretless.logs.log import Columns, Log

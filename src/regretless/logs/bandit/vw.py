@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.bandit.log import BanditLog
 from regretless.logs.bandit.scanning import Block
 from regretless.logs.bandit.vw_lines import BLANK, LABELLED, PROBLEMS, SHARED, Lines, scan

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.logs.bandit.scanning import (
     BAR,
     COLON,

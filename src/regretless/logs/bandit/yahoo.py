@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.logs.bandit.log import BanditLog
 from regretless.logs.bandit.scanning import (
     BAR,

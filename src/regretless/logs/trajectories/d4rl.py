@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.table import Table
 from regretless.logs.trajectories.hdf5 import Arrays
 from regretless.logs.trajectories.steps import Parts, Steps, as_flags, is_whole_scalar, per_step

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.formats import MINARI_METADATA, MINARI_STEPS
 from regretless.logs.table import Table
 from regretless.logs.trajectories.hdf5 import Arrays, opened

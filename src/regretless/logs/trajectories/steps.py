@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs.limits import MOST_COLUMNS, MOST_TRAJECTORY_VALUES
 from regretless.logs.names import header_names
 from regretless.logs.table import Table

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.traffic.layout import MOST_PHASES, Junction, Layout, phase_sets
 from regretless.traffic.sumo.programs import STRENGTH, Program
 

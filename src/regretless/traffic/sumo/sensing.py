@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.kernel import lean_inline, lean_kernel
+from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.traffic.layout import SIGHT, Signals
 from regretless.traffic.sumo.network import Network
 

@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from regretless.errors import InputError
-from regretless.extras import require
+from regretless.core.errors import InputError
+from regretless.core.extras import require
 
 # SUMO puts this before the name of each file it writes, so detectors overwrite none of the user's.
 PREFIX = "regretless."

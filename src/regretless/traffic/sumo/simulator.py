@@ -7,8 +7,8 @@ from xml.parsers import expat
 
 import numpy as np
 
-from regretless.errors import InputError
-from regretless.files import PathLike
+from regretless.core.errors import InputError
+from regretless.core.files import PathLike
 from regretless.traffic.controllers import Actuated, Controller, Fixed, acting
 from regretless.traffic.deciding import Policy, Tape, decide
 from regretless.traffic.layout import Layout, Limits, check_seconds

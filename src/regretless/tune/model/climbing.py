@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.tune.cube import LEVELS, UNORDERED, bell, snap, uniform
 from regretless.tune.model.covariance import NOISE, pull_back, squared_distances
 from regretless.tune.model.posterior import BATCH, OVERFLOW, SIZE, Posterior, moments, predict

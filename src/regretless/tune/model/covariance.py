@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from regretless.kernel import inline, kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.tune.cube import UNORDERED
 
 SMOOTH, ROUGH, SHARPNESS, NOISE = -4, -3, -2, -1

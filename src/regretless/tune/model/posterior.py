@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from regretless.tune.model.covariance import NOISE, covariances, prior_variance
 
 # Points are handled four at a time, so that each row of a matrix is loaded once for all four.

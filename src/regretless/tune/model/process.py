@@ -6,7 +6,7 @@ import math
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from regretless.rprop import rprop_step
+from regretless.core.rprop import rprop_step
 from regretless.tune.cube import UNORDERED
 from regretless.tune.model import covariance, posterior
 from regretless.tune.model.covariance import NOISE, ROUGH, SMOOTH

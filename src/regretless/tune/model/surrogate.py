@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from regretless.threads import serial_blas
+from regretless.parallel.threads import serial_blas
 from regretless.tune.model.climbing import climb
 from regretless.tune.model.posterior import SIZE
 from regretless.tune.model.process import Process

@@ -11,7 +11,7 @@ from typing import Any
 
 import cloudpickle
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.tune.running import attempt, worker
 from regretless.tune.running.attempt import Failure, Outcome
 from regretless.tune.running.children import Children, deadline, ending

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.tune.book import outcome_of
 from regretless.tune.running.attempt import Outcome, attempt
 from regretless.tune.running.isolated import Isolated

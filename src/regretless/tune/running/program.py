@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.tune.running.attempt import Failure
 from regretless.tune.running.children import Children, deadline, ending
 from regretless.tune.running.scores import ScoreReader

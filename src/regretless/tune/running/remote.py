@@ -9,8 +9,8 @@ from typing import Any
 
 import cloudpickle
 
-from regretless.cluster import check_client
-from regretless.errors import InputError
+from regretless.core.errors import InputError
+from regretless.parallel.cluster import check_client
 
 
 class ExecutorGone(InputError):

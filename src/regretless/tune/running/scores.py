@@ -2,7 +2,7 @@
 
 import re
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.tune.running.attempt import Failure
 
 # Not part of a word, a version, a date, a time, a fraction, or a number with commas.

@@ -11,7 +11,7 @@ from scipy import sparse
 from regretless.bandits.arms import names_of
 from regretless.bandits.inputs import checked_matrix
 from regretless.logs.bandit import BanditLog
-from regretless.offline.weighting import check_propensities
+from regretless.replaying.weighting import check_propensities
 
 MOST_ITEMS = 10_000  # unnamed ones, for the baselines to tell apart
 _WIDE = 8192  # columns

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 
 class MissingExtra(InputError, ImportError):

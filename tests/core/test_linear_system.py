@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regretless.linear_system import solve
+from regretless.core.linear_system import solve
 
 
 def bellman_system(size, seed, discount=0.95):

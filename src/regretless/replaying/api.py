@@ -8,13 +8,13 @@ from typing import Any
 
 from regretless.bandits import Bandit, LinTS, LinUCB
 from regretless.bandits.logged import as_bandit_log
-from regretless.errors import InputError, check_fraction
+from regretless.core.errors import InputError, check_fraction
 from regretless.logs import LogFiles
 from regretless.logs.bandit import BanditLog
-from regretless.offline.replay_cluster import Reader, Workers
-from regretless.offline.replay_files import READING, Pieces, pieces_of_files
-from regretless.offline.replay_survey import Past, Survey
-from regretless.offline.replayer import Replay, Replayer, feed
+from regretless.replaying.cluster import Reader, Workers
+from regretless.replaying.files import READING, Pieces, pieces_of_files
+from regretless.replaying.replayer import Replay, Replayer, feed
+from regretless.replaying.survey import Past, Survey
 
 progress = logging.getLogger("regretless")
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from regretless import bandits
-from regretless.errors import InputError, check_count, check_fraction
-from regretless.intervals import Estimate
+from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.intervals import Estimate
 from regretless.logs import Columns
-from regretless.offline.replay_files import READING
-from regretless.offline.replay_survey import MOST_ITEMS, Survey
-from regretless.offline.replayer import Replay, Replayer
-from regretless.offline.replaying import SurveyedLog
+from regretless.replaying.api import SurveyedLog
+from regretless.replaying.files import READING
+from regretless.replaying.replayer import Replay, Replayer
+from regretless.replaying.survey import MOST_ITEMS, Survey
 
 _LINEAR = {"fast": bandits.FastLinUCB, "linucb": bandits.LinUCB, "lints": bandits.LinTS}
 _BASELINES = {"ucb1": bandits.UCB1, "epsilon": bandits.EpsilonGreedy, "thompson": bandits.Thompson}

@@ -1,6 +1,6 @@
 from threadpoolctl import threadpool_info
 
-from regretless.threads import serial_blas, spread, summed
+from regretless.parallel.threads import serial_blas, spread, summed
 
 
 def test_nested_work_covers_every_item_once():

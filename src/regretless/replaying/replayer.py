@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from regretless.bandits import Bandit, loops
-from regretless.errors import InputError
-from regretless.intervals import Estimate
+from regretless.core.errors import InputError
+from regretless.core.intervals import Estimate
 from regretless.logs.bandit import BanditLog
-from regretless.offline.replay_survey import Past
-from regretless.offline.weighting import Sums, Values
-from regretless.threads import spread
+from regretless.parallel.threads import spread
+from regretless.replaying.survey import Past
+from regretless.replaying.weighting import Sums, Values
 
 LEARNING = {"all": loops.ALL, "matched": loops.MATCHED, "none": loops.NONE}
 _POINTS = 512

@@ -15,8 +15,8 @@ from typing import IO, Any
 
 from numba import config
 
-from regretless.errors import InputError
-from regretless.threads import one_thread
+from regretless.core.errors import InputError
+from regretless.parallel.threads import one_thread
 
 Function = Callable[..., Any]
 Tasks = Sequence[tuple[Any, ...]]

@@ -16,12 +16,12 @@ from typing import Any
 
 import cloudpickle
 
-from regretless.cluster import check_client, naming_losses
-from regretless.extras import require
+from regretless.core.extras import require
 from regretless.logs.bandit import BanditLog
-from regretless.offline.replay_files import Pieces
-from regretless.offline.replay_survey import Past
-from regretless.offline.replayer import Replayer, Tally, feed
+from regretless.parallel.cluster import check_client, naming_losses
+from regretless.replaying.files import Pieces
+from regretless.replaying.replayer import Replayer, Tally, feed
+from regretless.replaying.survey import Past
 
 LEG_ROUNDS = 2**20
 Reader = Callable[[Any], Iterator[BanditLog]]

@@ -16,7 +16,7 @@ from regretless.bandits import UCB1, EpsilonGreedy, FastLinUCB, LinTS, LinUCB, T
 from regretless.cli import main
 from regretless.logs import pieces
 from regretless.logs.bandit import tables
-from regretless.offline import replay_cluster
+from regretless.replaying import cluster as replay_cluster
 
 ESTIMATES = ("logged", "ips", "snips", "doubly_robust", "gain", "matched")
 

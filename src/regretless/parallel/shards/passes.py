@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, Self
 
-from regretless.shards.lazy import PerShard, Shard
-from regretless.shards.pools import Held, Pool
+from regretless.parallel.shards.lazy import PerShard, Shard
+from regretless.parallel.shards.pools import Held, Pool
 
 
 @dataclass(frozen=True)

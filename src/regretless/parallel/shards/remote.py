@@ -9,10 +9,10 @@ from uuid import uuid4
 
 import cloudpickle
 
-from regretless.cluster import check_client, naming_losses
-from regretless.shards.lazy import Lazy
-from regretless.shards.pools import Function, Held, Pool, Tasks
-from regretless.threads import one_thread
+from regretless.parallel.cluster import check_client, naming_losses
+from regretless.parallel.shards.lazy import Lazy
+from regretless.parallel.shards.pools import Function, Held, Pool, Tasks
+from regretless.parallel.threads import one_thread
 
 _ADDED_AT_ONCE = 16
 _SENT_WITH_EACH_TASK = 100_000  # bytes

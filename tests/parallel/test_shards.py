@@ -9,7 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regretless.offline.dealing import id_keys
-from regretless.shards import Disk, Pool, Shards, Shared, lazy, named, regroup, remote, shuffle
+from regretless.parallel.shards import (
+    Disk,
+    Pool,
+    Shards,
+    Shared,
+    lazy,
+    named,
+    regroup,
+    remote,
+    shuffle,
+)
 
 
 @given(st.integers(1, 40), st.integers(1, 9), st.integers(2, 5), st.sampled_from([Pool, Disk]))

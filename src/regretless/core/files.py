@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

@@ -7,7 +7,7 @@ from inspect import signature
 from typing import Any
 
 from regretless.bandits.logged import as_bandit_log
-from regretless.errors import InputError
+from regretless.core.errors import InputError
 from regretless.logs import Columns, LogFiles, read_log
 from regretless.logs.bandit import BanditLog
 from regretless.logs.bandit.reading import TextLog, is_table, log_paths

@@ -12,8 +12,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from regretless.errors import InputError
-from regretless.files import PathLike, replacing
+from regretless.core.errors import InputError
+from regretless.core.files import PathLike, replacing
 
 FORMAT = 1
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.errors import InputError, check_fraction
-from regretless.intervals import Estimate, interval, standard_error
+from regretless.core.errors import InputError, check_fraction
+from regretless.core.intervals import Estimate, interval, standard_error
 from regretless.logs.bandit import BanditLog
 from regretless.offline.means import Mean
 from regretless.rows.storages import as_floats

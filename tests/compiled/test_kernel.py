@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 CALLER = """
-from regretless.kernel import kernel
+from regretless.compiled.kernel import kernel
 from toy.middle import step
 
 @kernel
@@ -11,7 +11,7 @@ def run(x):
     return step(x)
 """
 CALLEE = """
-from regretless.kernel import inline
+from regretless.compiled.kernel import inline
 
 @inline
 def step(x):

@@ -6,8 +6,8 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from regretless.errors import InputError
-from regretless.extras import require
+from regretless.core.errors import InputError
+from regretless.core.extras import require
 
 _PATIENCE, _WORKER_PATIENCE = 5, 30  # seconds
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.shards.pools import Held, Pool
+from regretless.parallel.shards.pools import Held, Pool
 
 SHARD = "\0shard"
 _MOST_PIECES = 24  # that a task cuts its rows into; more shards take more rounds

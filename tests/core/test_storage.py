@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import regretless as rl
-from regretless.files import replacing
+from regretless.core.files import replacing
 
-POLICY = Path(__file__).parent / "fixtures" / "kinds" / "offline.Policy.rl"
+POLICY = Path(__file__).parents[1] / "fixtures" / "kinds" / "offline.Policy.rl"
 
 
 @given(st.data())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from regretless.intervals import interval
+from regretless.core.intervals import interval
 
 
 def of_mean(sample, level=0.95):

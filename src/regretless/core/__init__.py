@@ -1,0 +1,1 @@
+"""What every room shares: errors, checks, storage, files, intervals and linear systems."""

@@ -1,0 +1,1 @@
+"""Ways to spread work: threads, processes, Dask and shards."""
