@@ -17,9 +17,10 @@ from distributed import WorkerPlugin
 from scipy import sparse
 
 import regretless as rl
-from regretless.logs import pieces, read_table
+from regretless.logs import read_table
 from regretless.offline import dealing, streaming
 from regretless.parallel.shards import shuffle
+from regretless.tables import pieces
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
 

@@ -14,9 +14,9 @@ from distributed import WorkerPlugin
 import regretless as rl
 from regretless.bandits import UCB1, EpsilonGreedy, FastLinUCB, LinTS, LinUCB, Thompson
 from regretless.cli import main
-from regretless.logs import pieces
 from regretless.logs.bandit import tables
 from regretless.replaying import cluster as replay_cluster
+from regretless.tables import pieces
 
 ESTIMATES = ("logged", "ips", "snips", "doubly_robust", "gain", "matched")
 

@@ -58,7 +58,7 @@ def progress(first: str) -> Iterator[None]:
 
 def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
     """Refuse, before any work, outputs that cannot be written or would destroy an input."""
-    from regretless.logs.folders import is_among
+    from regretless.tables.files.folders import is_among
 
     taken = set()
     for output in filter(None, outputs):

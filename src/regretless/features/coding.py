@@ -87,7 +87,7 @@ class Coding:
 
 
 def _levels(column: pl.Series) -> list[str]:
-    from regretless.logs.labels import FLAGS, say_yes_or_no
+    from regretless.tables.labels import FLAGS, say_yes_or_no
 
     counts = column.alias("label").drop_nulls().value_counts()
     commonest = counts.sort(["count", "label"], descending=[True, False])["label"].head(MOST_LEVELS)
@@ -99,7 +99,7 @@ def _levels(column: pl.Series) -> list[str]:
 def _codes(column: pl.Series, levels: list[str]) -> np.ndarray:
     import polars as pl
 
-    from regretless.logs.labels import FLAGS, say_yes_or_no
+    from regretless.tables.labels import FLAGS, say_yes_or_no
 
     known = column.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32)
     codes = known.fill_null(-1).to_numpy(writable=True)

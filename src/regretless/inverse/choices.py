@@ -10,12 +10,12 @@ from regretless.core.errors import InputError
 from regretless.logs import Label
 from regretless.logs.allowed import allowed_actions
 from regretless.logs.episodes import Episodes, find_episodes
-from regretless.logs.names import Names, as_names, matching
 from regretless.logs.roles import read_actions, refuse_misspelt_roles
-from regretless.logs.sources import load
 from regretless.logs.state_columns import Outcomes, read_state_column, unfit_by_kind
-from regretless.logs.table import Notation, Table
-from regretless.logs.wording import option
+from regretless.tables.names import Names, as_names, matching
+from regretless.tables.sources import load
+from regretless.tables.table import Notation, Table
+from regretless.tables.wording import option
 
 _ROLES = ("action", "episode", "step", "terminated", "truncated", "allowed", "next_state")
 

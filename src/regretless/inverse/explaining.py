@@ -18,10 +18,10 @@ from regretless.inverse.likelihood_irl import LikelihoodIRL
 from regretless.inverse.table_policy import TablePolicy
 from regretless.inverse.terms import Terms
 from regretless.inverse.world import World, place_choices
-from regretless.logs.labels import read_labels
-from regretless.logs.names import Names, as_names
-from regretless.logs.wording import listed, option
 from regretless.mdp import MDP
+from regretless.tables.labels import read_labels
+from regretless.tables.names import Names, as_names
+from regretless.tables.wording import listed, option
 
 _MOST_CUES, _MOST_CUE_ENTRIES = 400, 30_000_000  # beyond these the classifier sits out
 

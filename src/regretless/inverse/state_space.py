@@ -10,11 +10,11 @@ import polars as pl
 
 from regretless.core.errors import InputError, check_count
 from regretless.core.storage import Fits, stored
-from regretless.logs.labels import label_text
 from regretless.logs.states import state_frame
-from regretless.logs.table import Table
-from regretless.logs.wording import listed, option
 from regretless.mdp.outcomes import END
+from regretless.tables.labels import label_text
+from regretless.tables.table import Table
+from regretless.tables.wording import listed, option
 
 _MOST_LEVELS = 100  # a column of numbers with more is cut into bins
 _ROWS_A_STATE = 20

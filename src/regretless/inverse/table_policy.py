@@ -10,7 +10,7 @@ from regretless.core.storage import Fits, Saveable, stored
 from regretless.inverse.state_space import StateSpace
 from regretless.logs import Label, as_frame, read_table
 from regretless.logs.drawing import with_decisions
-from regretless.logs.table import Table
+from regretless.tables.table import Table
 
 
 @stored("inverse.TablePolicy")

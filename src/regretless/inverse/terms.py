@@ -14,12 +14,12 @@ from regretless.core.errors import InputError
 from regretless.inverse.choices import Choices
 from regretless.inverse.features import check_size
 from regretless.inverse.state_space import StateSpace
-from regretless.logs.labels import as_labels, label_text
-from regretless.logs.names import is_unnamed, matching
-from regretless.logs.sources import load
 from regretless.logs.state_columns import read_state_column
-from regretless.logs.table import Table
-from regretless.logs.wording import listed, option
+from regretless.tables.labels import as_labels, label_text
+from regretless.tables.names import is_unnamed, matching
+from regretless.tables.sources import load
+from regretless.tables.table import Table
+from regretless.tables.wording import listed, option
 
 Part = tuple[str, Callable[[], np.ndarray]]  # a name, and values that broadcast to S × A
 Column = tuple[pl.Series, tuple[int, int]]  # values, and their shape: S or 1, by A or 1

@@ -13,11 +13,11 @@ from regretless.inverse.demonstrations import UNKNOWN, Demonstrations
 from regretless.inverse.dynamics import estimate_dynamics
 from regretless.inverse.state_space import StateSpace
 from regretless.logs import Label
-from regretless.logs.labels import label_text
 from regretless.logs.state_columns import read_state_column
-from regretless.logs.wording import listed, option
 from regretless.mdp import MDP
 from regretless.mdp.checks import check_size
+from regretless.tables.labels import label_text
+from regretless.tables.wording import listed, option
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,13 @@
 """From files and frames to validated tables."""
 
 from regretless.logs.allowed import read_allowed
-from regretless.logs.frames import as_frame
-from regretless.logs.labels import Label
 from regretless.logs.log import Columns, Log
 from regretless.logs.log_files import LogFiles
 from regretless.logs.reading import read_log, read_table
 from regretless.logs.states import read_states
-from regretless.logs.writing import write_table
+from regretless.tables.frames import as_frame
+from regretless.tables.labels import Label
+from regretless.tables.writing import write_table
 
 __all__ = [
     "Columns",

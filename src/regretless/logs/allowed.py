@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs.frames import as_frame
-from regretless.logs.labels import Label, as_labels, label_text, read_labels
-from regretless.logs.limits import MOST_ALLOWED_CELLS
-from regretless.logs.table import Table
-from regretless.logs.wording import listed
+from regretless.tables.frames import as_frame
+from regretless.tables.labels import Label, as_labels, label_text, read_labels
+from regretless.tables.limits import MOST_ALLOWED_CELLS
+from regretless.tables.table import Table
+from regretless.tables.wording import listed
 
 
 def read_allowed(table: Any, column: str, action_labels: Sequence[Label]) -> np.ndarray:

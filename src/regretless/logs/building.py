@@ -8,7 +8,6 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs.allowed import allowed_actions
 from regretless.logs.episodes import find_episodes
-from regretless.logs.labels import Label, label_text, note_near_spellings
 from regretless.logs.log import Columns, Log
 from regretless.logs.roles import (
     assign_roles,
@@ -19,8 +18,9 @@ from regretless.logs.roles import (
 )
 from regretless.logs.state_columns import Outcomes, read_state_column, unfit_by_kind
 from regretless.logs.states import state_frame, with_numbers
-from regretless.logs.table import Notation, Table
-from regretless.logs.wording import option, shown
+from regretless.tables.labels import Label, label_text, note_near_spellings
+from regretless.tables.table import Notation, Table
+from regretless.tables.wording import option, shown
 
 
 @dataclass(frozen=True)

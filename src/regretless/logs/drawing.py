@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import check_count
-from regretless.logs.labels import Label
+from regretless.tables.labels import Label
 
 
 def with_decisions(

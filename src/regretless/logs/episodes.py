@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs.dates import looks_like_date, read_dates
-from regretless.logs.labels import holds_single_values, read_labels
-from regretless.logs.numbers import as_flags, read_numbers
-from regretless.logs.table import Table
-from regretless.logs.wording import option, shown
+from regretless.tables.dates import looks_like_date, read_dates
+from regretless.tables.labels import holds_single_values, read_labels
+from regretless.tables.numbers import as_flags, read_numbers
+from regretless.tables.table import Table
+from regretless.tables.wording import option, shown
 
 Kind = Literal["episodes", "run", "one-step"]
 ENDINGS = ("terminated", "truncated")

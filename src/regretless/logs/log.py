@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from regretless.logs.labels import Label
+from regretless.tables.labels import Label
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from regretless.logs.building import Options, build_log, find_roles
-from regretless.logs.joining import joined, sources_name
 from regretless.logs.log import Log
-from regretless.logs.pieces import Piece, PieceReader
+from regretless.tables.joining import joined, sources_name
+from regretless.tables.pieces import Piece, PieceReader
 
 _GLANCE = 10_000  # rows
 

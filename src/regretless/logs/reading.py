@@ -8,11 +8,11 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs.building import Options, build_log
 from regretless.logs.log_files import LogFiles
-from regretless.logs.names import Names, as_names
-from regretless.logs.pieces import is_large
-from regretless.logs.sources import load, source_paths
 from regretless.logs.states import with_states
-from regretless.logs.table import Notation
+from regretless.tables.names import Names, as_names
+from regretless.tables.pieces import is_large
+from regretless.tables.sources import load, source_paths
+from regretless.tables.table import Notation
 
 
 def read_log(

@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs.labels import Label, label_text, near_spellings, read_labels
-from regretless.logs.limits import LARGEST_REWARD, MOST_ACTIONS
-from regretless.logs.names import matching, name_key, nearest
-from regretless.logs.numbers import holds_flags, read_numbers
-from regretless.logs.table import Table
-from regretless.logs.wording import option, shown
+from regretless.tables.labels import Label, label_text, near_spellings, read_labels
+from regretless.tables.limits import LARGEST_REWARD, MOST_ACTIONS
+from regretless.tables.names import matching, name_key, nearest
+from regretless.tables.numbers import holds_flags, read_numbers
+from regretless.tables.table import Table
+from regretless.tables.wording import option, shown
 
 # A purchase may be both the reward and the end, and a repair both the action and the end.
 _ENDINGS = ("terminated", "truncated")

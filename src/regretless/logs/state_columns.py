@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from regretless.logs.cells import ID_DIGITS
 from regretless.logs.copies import relabels, rescales
-from regretless.logs.dates import looks_like_date
 from regretless.logs.episodes import Episodes
-from regretless.logs.labels import holds_single_values, read_labels
-from regretless.logs.names import is_unnamed, name_key, name_words
-from regretless.logs.numbers import NumberText, holds_flags, read_numbers
-from regretless.logs.table import Table
-from regretless.logs.wording import option
+from regretless.tables.dates import looks_like_date
+from regretless.tables.labels import holds_single_values, read_labels
+from regretless.tables.names import is_unnamed, name_key, name_words
+from regretless.tables.numbers import NumberText, holds_flags, read_numbers
+from regretless.tables.readers.cells import ID_DIGITS
+from regretless.tables.table import Table
+from regretless.tables.wording import option
 
 _SAMPLE = 500
 _MANY = 30  # in fewer rows than this, a true state may well never repeat

@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs.frames import as_frame
-from regretless.logs.labels import read_labels
-from regretless.logs.numbers import read_numbers
-from regretless.logs.table import Table
+from regretless.tables.frames import as_frame
+from regretless.tables.labels import read_labels
+from regretless.tables.numbers import read_numbers
+from regretless.tables.table import Table
 
 NEEDED = "The state needs it"
 

@@ -104,8 +104,8 @@ class MDP(Saveable):
     ) -> Self:
         """From a file or frame with state, action, next_state, probability (or count), reward
         and perhaps terminated. `notation` takes the options of `read_table`."""
-        from regretless.logs.table import Notation
         from regretless.mdp.tables import read_transitions
+        from regretless.tables.table import Notation
 
         parts = read_transitions(source, start, restart, Notation(**notation))
         try:

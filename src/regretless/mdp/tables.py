@@ -7,15 +7,15 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
-from regretless.logs.labels import label_text, read_labels
-from regretless.logs.names import matching, nearest
-from regretless.logs.numbers import as_flags, read_numbers
 from regretless.logs.roles import read_rewards
-from regretless.logs.sources import load
-from regretless.logs.table import Notation, Table
-from regretless.logs.wording import option
 from regretless.mdp.checks import Names
 from regretless.mdp.outcomes import END, Outcomes, gather, shares
+from regretless.tables.labels import label_text, read_labels
+from regretless.tables.names import matching, nearest
+from regretless.tables.numbers import as_flags, read_numbers
+from regretless.tables.sources import load
+from regretless.tables.table import Notation, Table
+from regretless.tables.wording import option
 
 _LONG_LOG = 200  # rows
 _PLACES = ["state", "action", "next_state"]

@@ -10,13 +10,13 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
 from regretless.logs.drawing import with_decisions
-from regretless.logs.joining import Types, common_types, filled_types, typed
-from regretless.logs.pieces import Piece, PieceReader, cut, is_large
-from regretless.logs.sources import source_paths
 from regretless.logs.states import with_states
-from regretless.logs.table import Notation, Table
-from regretless.logs.writing import check_table_name, write_parts, write_text
 from regretless.parallel.shards import Cluster, Disk
+from regretless.tables.joining import Types, common_types, filled_types, typed
+from regretless.tables.pieces import Piece, PieceReader, cut, is_large
+from regretless.tables.sources import source_paths
+from regretless.tables.table import Notation, Table
+from regretless.tables.writing import check_table_name, write_parts, write_text
 
 _MOST_UNSEEN = 100  # labels of a column that are reported
 

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from regretless.core.storage import Fits, stored
-from regretless.logs.labels import as_labels
 from regretless.rows.ops import scramble
+from regretless.tables.labels import as_labels
 
 FOLDS = 5
 LEARNING_FOLDS = 3  # the others judge the policy

@@ -14,9 +14,9 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs.building import Options
 from regretless.logs.episodes import read_endings, read_steps
-from regretless.logs.table import Table
-from regretless.logs.wording import option
 from regretless.offline.dealing import Deal
+from regretless.tables.table import Table
+from regretless.tables.wording import option
 
 KEY, PLACE = "\0episode", "\0place"
 

@@ -12,18 +12,18 @@ from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
 from regretless.logs.building import Options, Whole, build_log
 from regretless.logs.episodes import ENDINGS, nothing_to_cut
-from regretless.logs.joining import Types, common_types, filled_types, joined, typed
-from regretless.logs.labels import holds_single_values, read_labels
-from regretless.logs.limits import MOST_ACTIONS
-from regretless.logs.pieces import Piece, PieceReader, cut
 from regretless.logs.roles import read_actions
-from regretless.logs.table import Table
 from regretless.offline import numbering
 from regretless.offline.dealing import FEW_UNITS, FOLDS, Deal, Size, few_keys, id_keys
 from regretless.offline.numbering import KEY, PLACE, Numbering
 from regretless.offline.portions import Portion, Portions, Request, deal_log, head_of, portion
 from regretless.parallel.shards import Held, Pool, regroup
 from regretless.parallel.shards.shuffle import SHARD, packed, unpacked
+from regretless.tables.joining import Types, common_types, filled_types, joined, typed
+from regretless.tables.labels import holds_single_values, read_labels
+from regretless.tables.limits import MOST_ACTIONS
+from regretless.tables.pieces import Piece, PieceReader, cut
+from regretless.tables.table import Table
 
 _BLOCK_ROWS = 500_000  # small pieces are regrouped together, up to this many rows
 

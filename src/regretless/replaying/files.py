@@ -12,9 +12,9 @@ from regretless.logs import Columns, LogFiles, read_log
 from regretless.logs.bandit import BanditLog
 from regretless.logs.bandit.reading import TextLog, is_table, log_paths
 from regretless.logs.bandit.tables import Batch, Mapper, TableLog, batches_of
-from regretless.logs.joining import sources_name
-from regretless.logs.wording import option
 from regretless.rows.hashing import WIDTH, checked_width
+from regretless.tables.joining import sources_name
+from regretless.tables.wording import option
 
 _FOR_TABLES = frozenset(signature(read_log).parameters) - {"source", "stream"}
 _FOR_TEXT = frozenset(field.name for field in fields(TextLog)) - {"multiline"}

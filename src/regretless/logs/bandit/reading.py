@@ -12,11 +12,11 @@ from regretless.core.errors import InputError, check_count
 from regretless.logs.bandit import vw, vw_json, yahoo
 from regretless.logs.bandit.log import BanditLog, joined
 from regretless.logs.bandit.scanning import Block
-from regretless.logs.contents import is_packed
-from regretless.logs.formats import JSON, TABLES, holds_trajectories, is_parquet, suffix_of
-from regretless.logs.limits import MOST_ACTIONS
-from regretless.logs.sources import source_paths
 from regretless.rows.hashing import WIDTH, checked_width
+from regretless.tables.files.contents import is_packed
+from regretless.tables.files.formats import JSON, TABLES, holds_trajectories, is_parquet, suffix_of
+from regretless.tables.limits import MOST_ACTIONS
+from regretless.tables.sources import source_paths
 
 FORMATS = ("cb", "adf", "json", "r6a", "r6b")
 _BLOCK_BYTES = 2**22

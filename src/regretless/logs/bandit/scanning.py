@@ -7,7 +7,7 @@ import numpy as np
 
 from regretless.compiled.kernel import inline
 from regretless.core.errors import InputError
-from regretless.logs.wording import option, shown
+from regretless.tables.wording import option, shown
 
 NEWLINE, RETURN, SPACE, TAB, BAR, COLON = b"\n\r \t|:"
 _ZERO, _POINT, _PLUS, _MINUS, _E = b"0.+-e"

@@ -13,13 +13,13 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs.building import Whole, build_log
-from regretless.logs.joining import joined
 from regretless.logs.log import Columns, Log
 from regretless.logs.log_files import LogFiles
-from regretless.logs.pieces import Piece, cut, is_large
 from regretless.logs.roles import read_actions
 from regretless.logs.state_columns import read_state_column
-from regretless.logs.table import Table
+from regretless.tables.joining import joined
+from regretless.tables.pieces import Piece, cut, is_large
+from regretless.tables.table import Table
 
 BATCH_BYTES = 2**22  # on disk
 

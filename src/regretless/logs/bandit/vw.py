@@ -8,10 +8,10 @@ from regretless.core.errors import InputError
 from regretless.logs.bandit.log import BanditLog
 from regretless.logs.bandit.scanning import Block
 from regretless.logs.bandit.vw_lines import BLANK, LABELLED, PROBLEMS, SHARED, Lines, scan
-from regretless.logs.limits import MOST_ACTIONS
-from regretless.logs.wording import option
 from regretless.rows import Csr, as_matrix
 from regretless.rows.picking import picked
+from regretless.tables.limits import MOST_ACTIONS
+from regretless.tables.wording import option
 
 _MOST_OFFERED = 2**27  # in one block
 

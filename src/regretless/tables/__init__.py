@@ -1,0 +1,1 @@
+"""From files and frames to tables whose errors name the file and the line."""

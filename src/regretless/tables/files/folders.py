@@ -1,0 +1,144 @@
+"""The data files that a path, a folder or a glob names."""
+
+import glob
+import logging
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from regretless.core.errors import InputError
+from regretless.tables.files.formats import (
+    MINARI_METADATA,
+    MINARI_STEPS,
+    PARQUET,
+    TABLES,
+    holds_trajectories,
+    suffix_of,
+)
+from regretless.tables.names import nearest
+
+_CLUTTER = re.compile(
+    r"""\..* | ~\$.* | .*~ | \#.*\#  # hidden files, and editors' locks and copies
+    | _(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_.*) | .*_\$folder\$
+    | namespace_metadata\.json
+    | __MACOSX | __pycache__ | thumbs\.db | desktop\.ini | (readme|licen[cs]e)(\.\w+)?
+    | .*\.(crc|md5|sha\d+|lock|tmp|temp|swp|part|partial|crdownload|inprogress|_COPYING_)
+    | .*\.(md|rst|html?|pdf|png|jpe?g|svg|py|ipynb|sh|ya?ml|toml|rl)""",
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
+)
+_MINARI_ID = re.compile(r"([-\w]+/)*[-\w]+-v\d+")
+# Their folders keep deleted rows beside the current ones.
+_VERSIONED = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+
+def matching_paths(pattern: str | os.PathLike[str]) -> list[Path]:
+    """A file that is named outright is always taken, whatever its name."""
+    text = _located(pattern)
+    if os.path.isdir(text):
+        if found := list(_files_under(Path(text), set())):
+            return _in_order(found)
+        raise InputError(f"the folder {text} has no data files; check the path")
+    if os.path.exists(text):
+        return [Path(text)]
+    if found := list(_files_like(text)):
+        return _in_order(found)
+    if _MINARI_ID.fullmatch(text):
+        raise InputError(
+            f"there is no file {text}, nor such a Minari data set in {_minari_store()}; "
+            f"check the path, or fetch it with: minari download {text}"
+        )
+    folder, name = os.path.split(text)
+    near = nearest(name, glob.glob("*", root_dir=folder or "."), cutoff=0.8)
+    hint = f"did you mean {os.path.join(folder, near)}?" if near else "check the path"
+    raise InputError(f"there is no file {text}; {hint}")
+
+
+def is_among(file: Path, pattern: str | os.PathLike[str]) -> bool:
+    """Whether writing `file`, a resolved path, would replace something that `pattern` names."""
+    text = _located(pattern)
+    named = [Path(name) for name in (text, *glob.glob(text, recursive=True))]
+    if file in {path.resolve() for path in named}:
+        return True
+    if not file.is_file() or _is_clutter(file.name):
+        return False
+    folders = [path for path in named if path.is_dir()]
+    if any(file.is_relative_to(folder.resolve()) for folder in folders):
+        return True
+    return any(file == path.resolve() for folder in folders for path in _files_under(folder, set()))
+
+
+def _located(pattern: str | os.PathLike[str]) -> str:
+    """A name such as `D4RL/door/human-v2` that is no path may be a Minari data set's id."""
+    text = os.path.expanduser(pattern)
+    stored = os.path.join(_minari_store(), text)
+    is_id = _MINARI_ID.fullmatch(text) and not os.path.lexists(text) and os.path.isdir(stored)
+    return stored if is_id else text
+
+
+def _minari_store() -> str:
+    return os.environ.get("MINARI_DATASETS_PATH", os.path.expanduser("~/.minari/datasets"))
+
+
+def _is_clutter(name: str) -> bool:
+    """Whether a file or folder of this name is plainly no data."""
+    return bool(_CLUTTER.fullmatch(name))
+
+
+def _files_like(pattern: str) -> Iterator[Path]:
+    spelt_out, seen = set(Path(pattern).parts), set[Path]()
+    for path in map(Path, glob.glob(pattern, recursive=True)):
+        if not any(map(_is_clutter, set(path.parts) - spelt_out)):
+            yield from _files_under(path, seen) if path.is_dir() else _unless_unused(path)
+
+
+def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in seen:  # links may lead in a circle
+        return
+    seen.add(folder.resolve())
+    for path in (folder / MINARI_STEPS, folder / MINARI_METADATA):
+        if os.path.isfile(path) and holds_trajectories(path):
+            yield path
+            return
+    for mark, kind in _VERSIONED.items():
+        if any(folder.glob(mark)):
+            raise InputError(
+                f"{folder} is a {kind} table, whose files also hold deleted rows; "
+                "export its current version as Parquet"
+            )
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot read the folder {folder}: {error.strerror}") from error
+    for path in entries:
+        is_partition = path.is_dir() and "=" in path.name and not path.name.startswith(".")
+        if _is_clutter(path.name) and not is_partition:
+            continue
+        if (path.name.startswith("_") and not is_partition) or path.suffix == ".bak":
+            if path.is_dir() or suffix_of(path) in (*TABLES, ".bak"):
+                logging.getLogger("regretless").warning(
+                    "%s was left out for its name; rename it if it is part of the data", path
+                )
+        elif path.is_dir():
+            yield from _files_under(path, seen)
+        else:
+            yield from _unless_unused(path)
+
+
+def _unless_unused(path: Path) -> Iterator[Path]:
+    """Spark writes a partition without rows as a text file without bytes."""
+    if not path.is_file():
+        raise InputError(f"cannot read {path}: it is a broken link, or no regular file; remove it")
+    is_spark_text = path.name.startswith("part-") and suffix_of(path) not in PARQUET
+    if not (is_spark_text and not path.stat().st_size and path.with_name("_SUCCESS").exists()):
+        yield path
+
+
+def _in_order(paths: list[Path]) -> list[Path]:
+    """Puts day2.csv before day10.csv."""
+
+    def key(path: Path) -> tuple[list[str], Path]:
+        parts = re.split(r"([0-9]+)", str(path))
+        return [part.zfill(30) if part.isdigit() else part for part in parts], path
+
+    return sorted(set(paths), key=key)
