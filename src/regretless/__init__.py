@@ -30,7 +30,7 @@ _HOMES = {
     "Log": "logs",
     "LogFiles": "logs",
     "Policy": "offline",
-    "Transitions": "transitions",
+    "Transitions": "rows.transitions",
     "act": "offline",
     "compare_bandits": "replaying.contest",
     "evaluate": "offline",

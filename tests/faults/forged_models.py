@@ -1,14 +1,12 @@
 """Saved models with one part changed, and a checksum to match."""
 
-import json
 from functools import partial
 from itertools import islice
 
 import kinds
 import numpy as np
-import safetensors.numpy
 
-from regretless.core.storage import _checksum
+from regretless.core.model_file import read_model_file, write_model_file
 
 VALUES = (None, -1, 0, 7, 10**12, 10**30, 0.5, 1e308, float("nan"), "x", [], {"tensor": "0"})
 
@@ -55,9 +53,7 @@ def other_arrays(array):
 
 
 def forgeries(path):
-    with safetensors.safe_open(path, "numpy") as file:
-        tree = json.loads(file.metadata()["model"])
-    tensors = safetensors.numpy.load_file(path)
+    tree, tensors = read_model_file(path)
     for change, new in other_trees(tree):
         yield change.replace("/fields", ""), new, tensors
     for name, array in sorted(tensors.items()):
@@ -66,9 +62,7 @@ def forgeries(path):
 
 
 def forge(path, tree, tensors):
-    model = json.dumps(tree)
-    metadata = {"regretless": "1", "model": model, "sha256": _checksum(model, tensors)}
-    path.write_bytes(safetensors.numpy.save(tensors, metadata))
+    write_model_file(path, tree, tensors)
 
 
 def cases(args):

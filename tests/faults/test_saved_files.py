@@ -20,7 +20,7 @@ def test_a_saved_file_opens_works_and_is_saved_again(kind, tmp_path):
     path = kinds.file(kind)
     shutil.copy(path, tmp_path)
     model = kinds.load(tmp_path / path.name)
-    assert storage._KINDS[type(model)] == kind.partition("-")[0]
+    assert storage.stored_kinds()[type(model)] == kind.partition("-")[0]
     model.save(tmp_path / "again.rl")
     expected = np.array(json.loads(path.with_suffix(".json").read_text()))
     relative, absolute = kinds.tolerance(kind)
@@ -34,7 +34,11 @@ def test_every_class_that_can_be_saved_has_a_file():
     for room in pkgutil.iter_modules(rl.__path__):
         if room.ispkg:
             import_module(f"regretless.{room.name}")
-    saveable = {kind for cls, kind in storage._KINDS.items() if issubclass(cls, storage.Saveable)}
+    saveable = {
+        kind
+        for cls, kind in storage.stored_kinds().items()
+        if issubclass(cls, storage.Saveable) and cls.__module__.startswith("regretless.")
+    }
     assert saveable == {kind.partition("-")[0] for kind in kinds.KINDS}
 
 

@@ -1,3 +1,4 @@
+import copy
 import pickle
 from types import SimpleNamespace
 
@@ -132,3 +133,19 @@ def test_bad_input_is_refused_and_changes_nothing(call, message):
     with pytest.raises(rl.InputError, match=message):
         call(labeller)
     assert pickle.dumps(labeller) == before
+
+
+def test_an_unseeded_labeller_asks_afresh_after_each_load(tmp_path):
+    pool, path = np.random.default_rng(0).normal(size=(500, 2)), tmp_path / "labels.rl"
+    labeller = Labeller(LogisticRegression(), pool, cost=0, sampling="random")
+    labeller.save(path)
+
+    def asked(**seed):
+        return rl.load(path, **seed).resume(LogisticRegression(), pool).ask(9).tolist()
+
+    assert asked() != asked() and asked(seed=1) == asked(seed=1)
+    assert not set(copy.copy(labeller).ask(9)) & set(labeller.pending_)
+    labeller.cost = 1.0
+    assert labeller.done
+    with pytest.raises(rl.InputError, match="sampling"):
+        labeller.sampling = "active"

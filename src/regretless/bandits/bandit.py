@@ -12,7 +12,8 @@ from regretless.bandits.inputs import checked_reward, floats
 from regretless.bandits.model import LARGEST, LOOK, RANK
 from regretless.bandits.ranking import ranked
 from regretless.bandits.rounds import rounds_of
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 
 
 class Bandit(Batches):

@@ -13,7 +13,8 @@ from regretless.bandits.inputs import check_values, matrix, positive, single_row
 from regretless.bandits.model import NO_IDS, Model, Offer, Settings
 from regretless.bandits.runner import Runner
 from regretless.bandits.shortcuts import Shortcut, shortcut_for
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.storage import Saveable
 from regretless.rows import Csr
 

@@ -8,7 +8,8 @@ from regretless.bandits.exact.model import ExactModel
 from regretless.bandits.kalman.model import KalmanModel
 from regretless.bandits.model import Model, Settings
 from regretless.bandits.tracking import SOLVERS, TrackingModel
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 
 _METHODS = ("auto", "kalman", *SOLVERS)

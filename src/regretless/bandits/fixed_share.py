@@ -13,7 +13,8 @@ from regretless.bandits.loops import INDEX, PROBABILITY, drawn, uniform
 from regretless.bandits.model import LARGEST, require
 from regretless.bandits.standalone import Standalone, checked_rounds, foreign, one_of, within
 from regretless.compiled.kernel import kernel
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 
 _FIELDS = [

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from regretless.bandits.compiling import inlined
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.rows.ops import draw
 from regretless.rows.vectors import LANES, load, splat, store
 

@@ -9,7 +9,8 @@ from regretless.bandits.choice import Choice
 from regretless.bandits.encoding import Encoding
 from regretless.bandits.model import Model, Settings, check_bytes
 from regretless.bandits.phases import PhasedModel
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from regretless.bandits.inputs import floats
 from regretless.bandits.loops import INDEX, PROBABILITY
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,7 +8,8 @@ import numpy as np
 
 from regretless.bandits.inputs import all_between, floats
 from regretless.bandits.model import require
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import Saveable
 
 MOST_ROUNDS = 10**15

@@ -20,7 +20,8 @@ from regretless.cli.options import (
     Spelling,
     with_flags,
 )
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
 
 if TYPE_CHECKING:

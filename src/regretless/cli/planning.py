@@ -12,7 +12,8 @@ from typer import Argument, Option
 import regretless as rl
 from regretless.cli import console, models
 from regretless.cli.options import Json, Report, Roles, Scheduler, Seed, Spelling, with_flags
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
 
 if TYPE_CHECKING:

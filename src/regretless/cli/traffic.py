@@ -9,7 +9,8 @@ from typer import Argument, Option
 import regretless as rl
 from regretless.cli import console
 from regretless.cli.options import Json, Level, Report, Seed
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 
 _NAMES = (
     "Of fixed, actuated, longest_queue, max_pressure, lspi, flspi_sa and learned. "

@@ -12,7 +12,8 @@ from typer import Argument, Exit, Option
 
 from regretless.cli import console
 from regretless.cli.options import Json, Level, Report, Scheduler
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
 
 _INTERRUPTED = 130

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from regretless.compiled.kernel import inline
-from regretless.core.errors import InputError
+from regretless.core.errors import InputError, NotFittedError
 from regretless.core.storage import Fits, Saveable
 from regretless.rows import Rows, dot, times
 from regretless.rows.one_state import values_of
-from regretless.transitions import Transitions, as_offers, check_transitions
-from regretless.value.linear import NotFittedError, is_vector, query_rows
-from regretless.value.options import check_horizon
+from regretless.rows.transitions import Transitions, as_offers, check_horizon, check_transitions
+from regretless.value.linear import is_vector, query_rows
 
 
 class ActionValues(Saveable):

@@ -10,7 +10,7 @@ from regretless.compiled.kernel import kernel
 from regretless.control.action_values import greedy, next_offers
 from regretless.rows import Rows
 from regretless.rows.storages import Blocked
-from regretless.transitions import Transitions
+from regretless.rows.transitions import Transitions
 from regretless.value import FastLSTD
 from regretless.value.pace import Steps
 

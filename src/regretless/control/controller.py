@@ -9,7 +9,8 @@ import numpy as np
 from regretless.control.experience import Chooser, Experience, draw_action, fitted
 from regretless.control.lspi import LSPI
 from regretless.control.spaces import as_vector, default_features, gym_spaces, list_actions
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import Fits, Saveable, UserCode, stored
 from regretless.features.box import BoxBasis
 from regretless.parallel.threads import serial_blas

@@ -12,7 +12,7 @@ from regretless.rows import Rows, dot, entry, length
 from regretless.rows.hints import unowned
 from regretless.rows.ops import draw
 from regretless.rows.products import row_cost
-from regretless.transitions import Transitions
+from regretless.rows.transitions import Transitions
 from regretless.value.equations import Equations
 from regretless.value.fixed_point import Answer, FixedPoint
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from regretless.control.spaces import as_vector, gym_spaces, list_actions
-from regretless.core.errors import InputError, check_count
-from regretless.transitions import Transitions
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
+from regretless.rows.transitions import Transitions
 
 # From an observation and the actions on offer (None for all) to a label, or None, and its action.
 Chooser = Callable[[Any, np.ndarray | None], tuple[Any, Any]]

@@ -8,13 +8,14 @@ import numpy as np
 from regretless.control.action_values import ActionValues, check_decisions
 from regretless.control.approximate_rounds import ApproximateRounds
 from regretless.control.exact_rounds import ExactRounds
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_choice, check_count, check_fraction, check_positive
+from regretless.core.errors import InputError
+from regretless.core.seeds import seed_or_fresh
 from regretless.core.storage import Fits, stored
-from regretless.transitions import Transitions
+from regretless.rows.transitions import Transitions
 from regretless.value.fixed_point import SOLVERS
 from regretless.value.history import History
 from regretless.value.online import AVERAGES
-from regretless.value.options import check_choice, check_seed, check_size
 from regretless.value.outcomes import warn_unconverged
 from regretless.value.step_sizes import Decay, check_step_size
 
@@ -85,11 +86,11 @@ class LSPI(ActionValues):
     def _check_options(self) -> None:
         self.discount = check_fraction("discount", self.discount)
         if self.ridge is not None:
-            self.ridge = check_size("ridge", self.ridge, zero=True)
+            self.ridge = check_positive("ridge", self.ridge, zero=True)
         check_choice("solver", self.solver, (*SOLVERS, "sa"))
-        self.steps, self.seed = check_count("steps", self.steps, least=1), check_seed(self.seed)
+        self.steps, self.seed = check_count("steps", self.steps, least=1), seed_or_fresh(self.seed)
         if self.tol is not None:
-            self.tol = check_size("tol", self.tol)
+            self.tol = check_positive("tol", self.tol)
         if self.max_rounds is not None:
             self.max_rounds = check_count("max_rounds", self.max_rounds, least=1)
         if self.solver == "sa" and self.ridge:

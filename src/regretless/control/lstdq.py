@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from regretless.control.action_values import ActionValues, check_decisions
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_choice, check_fraction, check_positive
+from regretless.core.errors import InputError
 from regretless.core.storage import Fits, stored
 from regretless.rows import as_matrix, as_rows
-from regretless.transitions import Transitions, encode
+from regretless.rows.transitions import Transitions, encode
 from regretless.value.equations import Equations
 from regretless.value.fixed_point import SOLVERS, FixedPoint
-from regretless.value.options import check_choice, check_size
 from regretless.value.outcomes import warn_unconverged
 
 
@@ -36,8 +36,8 @@ class LSTDQ(ActionValues):
 
     def __post_init__(self) -> None:
         self.discount = check_fraction("discount", self.discount)
-        self.ridge = check_size("ridge", self.ridge, zero=True)
-        self.tol = check_size("tol", self.tol)
+        self.ridge = check_positive("ridge", self.ridge, zero=True)
+        self.tol = check_positive("tol", self.tol)
         check_choice("solver", self.solver, SOLVERS)
 
     def _check_loaded(self, fits: Fits) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regretless.core.errors import check_count
+from regretless.core.checks import check_count
 from regretless.value.markov_chain import MarkovChain
 
 

@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.envs.moves import moves
 from regretless.mdp import MDP
 from regretless.mdp.checks import check_size, numbers

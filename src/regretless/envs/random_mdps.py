@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regretless.core.errors import check_count
+from regretless.core.checks import check_count
 from regretless.envs.moves import moves
 from regretless.mdp import MDP
 from regretless.mdp.checks import check_size

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import Saveable, stored
 from regretless.explore.box import Box, action_space, numbered, outline
 from regretless.explore.cells import CELL, HEAD, KINDS, NODE, Map, entry_points, plan, sound

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.core.errors import check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
 from regretless.core.storage import stored
 from regretless.explore.learner import Learner
 from regretless.explore.memory import EXPLICIT, Q_LEARNING, RMAX

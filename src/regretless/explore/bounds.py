@@ -8,7 +8,8 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 
 _CONSTANT = 34
 

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from regretless.compiled.kernel import kernel
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.mdp.checks import numbers
 
 MOST_AXES = 64

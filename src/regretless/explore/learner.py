@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import Fits, Saveable
 from regretless.explore import skills
 from regretless.explore.memory import NEVER, Memory, blank, from_columns, to_columns

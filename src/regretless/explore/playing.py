@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.explore.adaptive import AdaptiveUCRL
 from regretless.explore.learner import Learner, check_learner, check_size
 from regretless.explore.worlds import playable

@@ -12,7 +12,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate, interval
 from regretless.explore.adaptive import AdaptiveUCRL
 from regretless.explore.learner import Learner

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import rel_entr
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 from regretless.explore.confidence import all_bounds
 from regretless.explore.learner import Learner

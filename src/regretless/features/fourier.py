@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from regretless.core.errors import check_count
+from regretless.core.checks import check_count
 from regretless.core.storage import stored
 from regretless.features.box import BoxBasis, compiled, recipe_for, whole_vectors
 

@@ -6,7 +6,7 @@ from math import comb
 
 import numpy as np
 
-from regretless.core.errors import check_count
+from regretless.core.checks import check_count
 from regretless.core.storage import stored
 from regretless.features.box import BoxBasis, check_width, compiled, recipe_for
 

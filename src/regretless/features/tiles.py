@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 from regretless.features.box import BoxBasis, compiled
 

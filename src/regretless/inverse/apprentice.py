@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.core.storage import Fits, Saveable
 from regretless.inverse.demonstrations import Demonstrations, Labels, places, read_demonstrations
 from regretless.inverse.dynamics import estimate_dynamics

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import Fits
 from regretless.inverse.apprentice import RewardLearner
 from regretless.inverse.demonstrations import Demonstrations

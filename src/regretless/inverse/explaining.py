@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 from regretless.inverse.apprentice import Apprentice
 from regretless.inverse.boltzmann import BoltzmannIRL

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.core.storage import Fits, stored
 from regretless.inverse.boltzmann import BoltzmannIRL
 from regretless.inverse.demonstrations import Demonstrations

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.core.errors import check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
 from regretless.inverse.soft import SoftPlanner
 from regretless.mdp import MDP
 from regretless.mdp.checks import Names, checked_policy, start_distribution

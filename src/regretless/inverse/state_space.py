@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import Fits, stored
 from regretless.logs.states import state_frame
 from regretless.mdp.outcomes import END

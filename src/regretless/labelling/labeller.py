@@ -1,28 +1,30 @@
 """Ask for labels while they are worth their cost."""
 
-import copy
 import logging
-import math
-import secrets
-import threading
 from collections.abc import Callable
-from numbers import Real
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretless.core.errors import InputError, check_count
-from regretless.core.storage import Fits, Saveable, stored
+from regretless.core.checks import check_choice, check_count, check_positive
+from regretless.core.errors import InputError
+from regretless.core.forks import Locked
+from regretless.core.schema import Array, Field, Labels, Size, State, expect
+from regretless.core.seeds import Seeded
+from regretless.core.storage import Saveable, stored
 from regretless.labelling import curves, models
+from regretless.labelling.migrations import labeller_from_format_1
 from regretless.labelling.sampling import Places, pick
 
 _GROWTH = 10  # the classifier is fitted again when the labels have grown by one in this many
-_SAVED = ("_count", "_labels", "_pending", "_classes", "_fits", "_measures", "_has_model")
-_ARRAYS = ("_candidates", "_opening", "_margins", "_earlier", "_nearest")
+
+Label = str | int | float
 
 
-@stored("labelling.Labeller")
-class Labeller(Saveable):
+@stored("labelling.Labeller", upgrades=[labeller_from_format_1])
+class Labeller(Saveable, Seeded, Locked):
     """Minimises error rate + cost × labels (Dimitrakakis and Savu-Krohn 2008).
 
     classifier: any of scikit-learn's, or a pipeline. It is copied, and left as it is.
@@ -43,6 +45,25 @@ class Labeller(Saveable):
     (True, True)
     """
 
+    _OPTIONS = {
+        "cost": partial(check_positive, zero=True),
+        "sampling": partial(check_choice, choices=("active", "random")),
+    }
+    _SCHEMA = {
+        "pool_size": Field("_count", Size("pool", least=1)),
+        "candidates": Field("_candidates", Array(np.int64, "candidates", below="pool")),
+        "opening": Field("_opening", Array(np.int64, None, below="candidates")),
+        "labels": Field("_labels", dict[int, Label]),
+        "pending": Field("_pending", list[int]),
+        "classes": Field("_classes", Labels("classes")),
+        "labels_at_fits": Field("_fits", list[int]),
+        "measures": Field("_measures", list[list[float]]),
+        "has_model": Field("_has_model", bool),
+        "margins": Field("_margins", Array(float, "candidates", finite=False)),
+        "distances": Field("_nearest", Array(float, "candidates", finite=False)),
+        "predictions": Field("_earlier", Array(np.int32, None, "candidates", below="classes")),
+    }
+
     def __init__(
         self,
         classifier: Any,
@@ -53,37 +74,25 @@ class Labeller(Saveable):
         candidates: int = 50_000,
         seed: int | None = None,
     ) -> None:
-        self._set_options(cost, sampling, secrets.randbits(63) if seed is None else seed)
+        self.cost, self.sampling, self.seed = cost, sampling, seed
         self._count = models.checked_pool(pool)[1]
-        order = np.random.default_rng(self._seed).permutation(self._count)
+        order = np.random.default_rng(self._key).permutation(self._count)
         self._candidates = order[: check_count("candidates", candidates, least=1)].copy()
         size = len(self._candidates)
-        self._labels: dict[int, Any] = {}
+        self._labels: dict[int, Label] = {}
         self._pending: list[int] = []
-        self._classes: list[Any] = []
+        self._classes: list[Label] = []
         self._fits: list[int] = []
         self._measures: list[list[float]] = []
         self._has_model = False
         self._margins, self._nearest = np.zeros(size), np.full(size, 1e30)
         self._earlier = np.zeros((0, size), np.int32)  # the classes that the last fits gave
         self.resume(classifier, pool)
-        self._opening = self._places.typical(self._seed)
-
-    def _set_options(self, cost: Any, sampling: Any, seed: Any) -> None:
-        if not isinstance(cost, Real) or not 0 <= float(cost) < math.inf:
-            raise InputError(
-                f"cost is {cost!r}; give a label's cost as an error rate, such as 1e-4"
-            )
-        if not isinstance(sampling, str) or sampling not in ("active", "random"):
-            raise InputError(f"sampling is {sampling!r}; give active or random")
-        self._cost, self._sampling, self._seed = float(cost), sampling, check_count("seed", seed)
-        self._lock = threading.RLock()
-        self._classifier: Any = None
-        self._final: Any = None
+        self._opening = self._places.typical(self._key)
 
     def resume(self, classifier: Any, pool: Any) -> Self:
         """After `regretless.load`, give these again: a file holds neither code nor the pool."""
-        template = models.checked_classifier(classifier, self._seed)
+        template = models.checked_classifier(classifier, self._key)
         pool, count = models.checked_pool(pool)
         if count != self._count:
             raise InputError(f"pool has {count:,} rows and had {self._count:,}; give the same one")
@@ -91,13 +100,14 @@ class Labeller(Saveable):
         with self._lock:
             self._features = models.rows_of(pool, self._candidates)
             self._places = Places(
-                self._features if self._sampling == "active" else None, self._nearest
+                self._features if self.sampling == "active" else None, self._nearest
             )
-            self._classifier, self._pool, self._final = template, pool, None
+            self._classifier: Any = template
+            self._pool, self._final = pool, None
         return self
 
     @property
-    def labels_(self) -> dict[int, Any]:
+    def labels_(self) -> dict[int, Label]:
         """The label of each row that was told."""
         with self._lock:
             return dict(self._labels)
@@ -124,7 +134,7 @@ class Labeller(Saveable):
     def done(self) -> bool:
         """Whether a label is now worth less than it costs, or none is left to ask for."""
         with self._lock:
-            return self.gain_ < self._cost or not (self._pending or self._free().any())
+            return self.gain_ < self.cost or not (self._pending or self._free().any())
 
     @property
     def classifier_(self) -> Any:
@@ -147,14 +157,14 @@ class Labeller(Saveable):
                 count = 0 if self.done else self._batch()
             free = self._free()
             count = min(check_count("count", count), int(free.sum()))
-            if self._sampling == "active":
+            if self.sampling == "active":
                 places = pick(self._places, self._margins, free, count, self._opening)
             else:
                 places = np.flatnonzero(free)[:count]
             self._pending += self._candidates[places].tolist()
             return self._candidates[places]
 
-    def tell(self, rows: Any, labels: Any) -> None:
+    def tell(self, rows: ArrayLike, labels: ArrayLike) -> None:
         """Record labels, at any later time and in any order, also of rows that were not asked."""
         with self._lock:
             self._check_resumed()
@@ -166,7 +176,7 @@ class Labeller(Saveable):
             self._places.visit(np.flatnonzero(np.isin(self._candidates, list(unasked))))
             self._labels, self._pending = known, [row for row in self._pending if row not in told]
 
-    def run(self, label: Callable[[np.ndarray], Any]) -> Self:
+    def run(self, label: Callable[[np.ndarray], ArrayLike]) -> Self:
         """Ask and tell until done. `label(rows)` returns the labels of these rows of the pool."""
         if not callable(label):
             raise InputError(f"label is {label!r:.80}; give a function from rows to their labels")
@@ -176,7 +186,7 @@ class Labeller(Saveable):
         return self
 
     def __repr__(self) -> str:
-        state = f"the next gains {self.gain_:.2g} and costs {self._cost:.2g}"
+        state = f"the next gains {self.gain_:.2g} and costs {self.cost:.2g}"
         return f"<Labeller: {len(self._labels):,} labels of {self._count:,}; {state}>"
 
     def _batch(self) -> int:
@@ -189,13 +199,13 @@ class Labeller(Saveable):
         if self._classifier is None:
             raise InputError("this labeller was loaded; call `resume(classifier, pool)` first")
 
-    def _fitted(self, labels: dict[int, Any]) -> Any:
+    def _fitted(self, labels: dict[int, Label]) -> Any:
         self._check_resumed()
         rows = sorted(labels)
         features = models.rows_of(self._pool, rows)
         return models.fitted(self._classifier, features, [labels[row] for row in rows])
 
-    def _refit(self, labels: dict[int, Any]) -> Any:
+    def _refit(self, labels: dict[int, Label]) -> Any:
         model = self._fitted(labels)
         classes = list(dict.fromkeys([*self._classes, *model.classes_.tolist()]))
         chances = models.chances(model, self._features, classes)
@@ -210,7 +220,7 @@ class Labeller(Saveable):
         self._fits, self._measures = [*self._fits, len(labels)], [*self._measures, measures]
         return model
 
-    def _surprised(self, labels: dict[int, Any]) -> bool:
+    def _surprised(self, labels: dict[int, Label]) -> bool:
         """Whether the last fit was wrong about a label that came after it."""
         if not self._fits:
             return True
@@ -218,13 +228,13 @@ class Labeller(Saveable):
         guesses = zip(self._candidates[places], self._earlier[-1, places], strict=True)
         return any(labels[row] != self._classes[guess] for row, guess in guesses)
 
-    def _checked(self, rows: Any, labels: Any) -> dict[int, Any]:
+    def _checked(self, rows: ArrayLike, labels: ArrayLike) -> dict[int, Label]:
         numbers, names = (np.atleast_1d(np.asarray(part, object)) for part in (rows, labels))
         if numbers.ndim != 1 or numbers.shape != names.shape:
             raise InputError(
                 f"rows has shape {numbers.shape} and labels {names.shape}; give a label for each"
             )
-        told: dict[int, Any] = {}
+        told: dict[int, Label] = {}
         first = next(iter(self._labels.values()), None)
         for number, name in zip(numbers, names, strict=True):
             row = check_count("a row", number)
@@ -242,34 +252,34 @@ class Labeller(Saveable):
             told[row] = name
         return told
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _apply_option(self, name: str) -> None:
+        if name != "cost":
+            super()._apply_option(name)
+
+    def _reseeded(self) -> None:
+        """Shuffle the candidates, whose order decides random picks and ties."""
         with self._lock:
-            state = {name: copy.copy(getattr(self, name)) for name in (*_SAVED, *_ARRAYS)}
-            return state | {"options": [self._cost, self._sampling, self._seed]}
+            order = np.random.default_rng(self._key).permutation(self._candidates.argsort())
+            self._candidates, self._earlier = self._candidates[order], self._earlier[:, order]
+            self._margins, self._nearest = self._margins[order], self._nearest[order]
+            self._opening = np.argsort(order)[self._opening]
+            if self._classifier is not None:
+                self._features = models.rows_of(self._pool, self._candidates)
+                self._places.reorder(order, self._nearest)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._set_options(*state["options"])
-        vars(self).update({name: state[name] for name in _SAVED})
-        vars(self).update({name: np.array(state[name]) for name in _ARRAYS})
+    def _restore(self, state: State) -> None:
+        super()._restore(state | {"labels": {}})
+        self._classifier = self._final = None
+        self._labels = self._checked(list(state["labels"]), list(state["labels"].values()))
+        fits, measures = self._fits, np.reshape(self._measures, (-1, curves.MEASURES))
+        expect(len(self._earlier) == min(len(fits), curves.LAG), "the predictions")
+        expect(len(measures) == len(fits) and (measures[:, 3] > 0).all(), "a fit's measures")
+        expect((np.diff([0, *fits, len(self._labels) + 1]) > 0).all(), "a fit's count of labels")
+        expect(all(0 <= row < self._count for row in self._pending), "a pending row")
+        expect(fits or not self._has_model, "the classifier's state")
 
-    def _check_loaded(self, fits: Fits) -> None:
-        told, self._labels, size = self._labels, {}, len(self._candidates)
-        self._labels = self._checked(list(told), list(told.values()))
-        fits.labels(self._classes, len(self._classes))
-        for each in (self._margins, self._nearest):
-            fits.array(each, size, finite=False)
-        fits.array(self._earlier, min(len(self._fits), curves.LAG), size, dtype=np.int32)
-        measures = np.reshape(self._measures, (-1, curves.MEASURES))
-        fits.array(measures, len(self._fits), curves.MEASURES, finite=False)
-        fits((measures[:, 3] > 0).all(), "a share of doubtful rows")
-        fits(type(self._pending) is type(self._fits) is type(self._measures) is list, "a list")
-        for places, end in (
-            (self._candidates, check_count("the pool's size", self._count)),
-            (np.array([0, *self._pending]), self._count),
-            (self._opening, size),
-            (self._earlier.ravel(), len(self._classes)),
-            (np.diff([0, *self._fits, len(told) + 1]) - 1, len(told) + 1),
-        ):
-            fits(places.dtype.kind == "i" and places.ndim == 1, "a list of places")
-            fits(((places >= 0) & (places < end)).all(), "a place")
-        fits(len(repr(self)), "the learning curve")
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """Unlike a file, a copy needs no `resume`. Both read the same pool, which never changes."""
+        twin = type(self).__new__(type(self))
+        twin.__setstate__(self.__getstate__())
+        return twin if self._classifier is None else twin.resume(self._classifier, self._pool)

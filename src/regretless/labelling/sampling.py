@@ -27,6 +27,12 @@ class Places:
         centres = centres.toarray() if sparse.issparse(centres) else centres
         return self.squares - 2 * (self.points @ centres.T).T + (centres**2).sum(axis=1)[:, None]
 
+    def reorder(self, order: np.ndarray, nearest: np.ndarray) -> None:
+        """Follow a shuffle of the candidates, given their distances in the new order."""
+        self.nearest = nearest
+        if self.points is not None:
+            self.points, self.squares = self.points[order], self.squares[order]
+
     def visit(self, places: np.ndarray) -> None:
         for first in range(0, len(places) * (self.points is not None), 32):
             closest = self.distances(self.points[places[first : first + 32]]).min(axis=0)

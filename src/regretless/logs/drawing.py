@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from regretless.core.errors import check_count
+from regretless.core.checks import check_count
 from regretless.tables.labels import Label
 
 

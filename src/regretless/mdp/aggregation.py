@@ -9,7 +9,8 @@ from typing import Any, Literal, cast
 import numpy as np
 from scipy import sparse
 
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.mdp import checks
 from regretless.mdp.dynamics import Dynamics
 from regretless.mdp.graph import end_components, may_reach

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.mdp.dynamics import EPSILON, entry_rows
 from regretless.mdp.graph import closed_classes
 from regretless.mdp.linear import ChainSystem

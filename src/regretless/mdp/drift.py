@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.mdp.checks import LARGEST_REWARD, numbers
 from regretless.mdp.model import MDP
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import sparse
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.storage import Saveable, stored
 from regretless.mdp import checks, graph, layouts, total
 from regretless.mdp.average import solve_average

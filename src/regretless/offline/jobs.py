@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.features.design import Design
 from regretless.logs import Log, LogFiles
 from regretless.offline import targets

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.linalg import lapack, lstsq, solve_triangular
 
 from regretless.compiled.kernel import kernel
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import Fits, stored
 from regretless.regression.condensing import condensed
 from regretless.regression.samples import (

@@ -8,7 +8,8 @@ from typing import Any
 
 from regretless.bandits import Bandit, LinTS, LinUCB
 from regretless.bandits.logged import as_bandit_log
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.logs import LogFiles
 from regretless.logs.bandit import BanditLog
 from regretless.replaying.cluster import Reader, Workers

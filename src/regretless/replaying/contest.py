@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from regretless import bandits
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 from regretless.logs import Columns
 from regretless.replaying.api import SurveyedLog

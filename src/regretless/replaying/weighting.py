@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate, interval, standard_error
 from regretless.logs.bandit import BanditLog
 from regretless.offline.means import Mean

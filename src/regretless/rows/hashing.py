@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from regretless.compiled.kernel import inline
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.rows.ops import scramble
 
 WIDTH = 2**18

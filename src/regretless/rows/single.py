@@ -8,7 +8,8 @@ from numba.extending import overload
 from scipy import sparse
 
 from regretless.compiled.kernel import OPTIONS, kernel
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.rows.storages import Csr, Dense, Rows, as_floats
 
 _CSR = (sparse.csr_array, sparse.csr_matrix)

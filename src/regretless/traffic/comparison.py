@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_choice, check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate, interval
+from regretless.core.seeds import seed_or_fresh
 from regretless.parallel.threads import spread
 from regretless.traffic.controllers import Controller, Learned, acting, check_controller
 from regretless.traffic.grid import Grid
 from regretless.traffic.paper import MOST_LANES, Samples
 from regretless.traffic.simulator import Outcome, Simulator, demand_seeds
 from regretless.traffic.training import check_hours, train
-from regretless.value.options import check_choice, check_seed
 
 RULES = ("fixed", "actuated", "longest_queue", "max_pressure")
 _PAPER = {"lspi": "exact", "flspi_sa": "sa"}
@@ -77,7 +78,7 @@ def compare(
     learned: a controller to use under that name, in place of training. It brings its tuned rules.
     executor: shares out the runs. For SUMO its workers must be processes.
     """
-    hours, seed = check_hours(simulator, hours), check_seed(seed)
+    hours, seed = check_hours(simulator, hours), seed_or_fresh(seed)
     level = check_fraction("level", level, zero=False, one=False)
     if check_count("runs", runs, least=1) > _MOST_RUNS:
         raise InputError(f"runs is {runs:,}; give at most {_MOST_RUNS:,}")

@@ -5,12 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from regretless.core.checks import check_choice, check_positive
 from regretless.core.errors import InputError
 from regretless.core.storage import Fits, Saveable, stored
 from regretless.traffic import deciding
 from regretless.traffic.deciding import Policy
 from regretless.traffic.layout import SIGHT, Layout, check_seconds
-from regretless.value.options import check_choice, check_size
 
 
 class Network(Protocol):
@@ -46,7 +46,7 @@ class Fixed(Controller):
 
     def policy(self, network: Network) -> Policy:
         layout, ends, offsets = network.layout, [], []
-        check_size("the size of wave", abs(self.wave), zero=True)
+        check_positive("the size of wave", abs(self.wave), zero=True)
         for place, junction in enumerate(layout.junctions):
             greens, order = np.array(junction.planned), np.arange(len(junction.planned))
             changes = junction.changes[np.roll(order, 1), order]
@@ -88,8 +88,8 @@ class LongestQueue(Controller):
 
     def __post_init__(self) -> None:
         check_choice("reach", self.reach, range(SIGHT + 1))
-        check_size("hold", self.hold)
-        check_size("margin", self.margin, zero=True)
+        check_positive("hold", self.hold)
+        check_positive("margin", self.margin, zero=True)
         check_seconds("period", self.period)
 
     def policy(self, network: Network) -> Policy:

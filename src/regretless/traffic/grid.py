@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.traffic import queues
 from regretless.traffic.controllers import Actuated, Controller, Fixed, acting
 from regretless.traffic.deciding import Policy, Tape

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 
 MIN_GREEN, MAX_GREEN, MAX_RED = 5, 60, 90
 MOST_PHASES = 32  # a set of phases is the bits of one integer

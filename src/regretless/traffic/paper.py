@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from regretless.compiled.kernel import kernel
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_choice, check_count
+from regretless.core.errors import InputError
+from regretless.core.seeds import seed_or_fresh
+from regretless.rows.transitions import Transitions
 from regretless.traffic.controllers import Thresholded
 from regretless.traffic.deciding import PERIOD, Tape, level
 from regretless.traffic.layout import Layout
 from regretless.traffic.simulator import Simulator, demand_seeds
 from regretless.traffic.training import check_hours
-from regretless.transitions import Transitions
 from regretless.value import LSTD, TD, Decay
-from regretless.value.options import check_choice, check_seed
 
 DISCOUNT, SA_STEPS, MOST_LANES = 0.9, 500, 4096
 # The talk's schedule, (1 − γ) c / (2 (c + n)), with (1 − γ)² c = 1.33.
@@ -54,7 +55,9 @@ class Samples:
             )
         left = total = int(min(budget, _SAMPLES * PERIOD))
         explorer, parts = _controller(simulator, np.ones(layout.lane_count), 0.0, 0), []
-        for run in demand_seeds(check_seed(seed), -(-total // simulator.seconds), held_out=False):
+        for run in demand_seeds(
+            seed_or_fresh(seed), -(-total // simulator.seconds), held_out=False
+        ):
             logging.getLogger("regretless").info("Sampling for the paper's controllers")
             seconds = min(left, simulator.seconds)
             tape = simulator.record(explorer, run, seconds, taped=True, explore=_EXPLORE)[1]
@@ -83,7 +86,7 @@ class Samples:
         A round evaluates by LSTD, or with solver="sa" by 500 steps of fLSTD-SA from the last.
         """
         check_choice("solver", solver, ("exact", "sa"))
-        generator, count = np.random.default_rng(check_seed(seed)), len(self.rows)
+        generator, count = np.random.default_rng(seed_or_fresh(seed)), len(self.rows)
         weights, taken = np.ones(self.levels.shape[1]), 0
         while taken < check_count("rounds", rounds, least=1):
             if solver == "sa":

@@ -10,9 +10,9 @@ import numpy as np
 
 from regretless.compiled.kernel import kernel
 from regretless.control import LSPI
+from regretless.rows.transitions import Transitions
 from regretless.traffic.deciding import SOON, Tape
 from regretless.traffic.layout import Layout
-from regretless.transitions import Transitions
 
 _GREEN, _RED = 7.0, 15.0  # seconds: the prices before learning, which the ridge draws towards
 _DISCOUNT = 0.993  # a second

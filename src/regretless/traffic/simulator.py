@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from regretless.core.seeds import seed_or_fresh
 from regretless.traffic.controllers import Controller, check_controller
 from regretless.traffic.deciding import Policy, Tape
 from regretless.traffic.layout import Layout, Signals, check_seconds
-from regretless.value.options import check_seed
 
 # SUMO's own patience: by default it teleports a vehicle that has stood this long.
 STUCK_SECONDS = 300
@@ -83,7 +83,7 @@ class Simulator(ABC):
     def run(
         self, controller: Controller, *, seed: int | None = 0, seconds: int | None = None
     ) -> Outcome:
-        return self.record(controller, check_seed(seed), self.duration(seconds))[0]
+        return self.record(controller, seed_or_fresh(seed), self.duration(seconds))[0]
 
     def record(
         self,

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from regretless.core.checks import check_positive
 from regretless.core.errors import InputError
+from regretless.core.seeds import seed_or_fresh
 from regretless.parallel.threads import serial_blas
 from regretless.traffic.controllers import Controller, Learned, LongestQueue, MaxPressure, Search
 from regretless.traffic.prices import PriceLearner
 from regretless.traffic.simulator import Simulator, demand_seeds
-from regretless.value.options import check_seed, check_size
 
 _FEWEST_TRIALS, _MOST_TRIALS, _MOST_ROUNDS, _MOST_CHECKS = 20, 100, 6, 8
 _MOST_HOURS, _SHORTEST_RUN = 10_000, 60
@@ -82,7 +83,7 @@ def train(simulator: Simulator, *, hours: float | None = None, seed: int | None 
     It tunes the rules, then takes turns of running the search and learning its prices by LSPI.
     The result replaces the best rule only if it clearly does better on fresh demand.
     """
-    seed = check_seed(seed)
+    seed = seed_or_fresh(seed)
     trials = Trials(simulator, check_hours(simulator, hours), seed)
     rules = _tune(trials, trials.count * 2 // 5)
     rule = min(rules.values(), key=lambda tuned: tuned[1])[0]
@@ -105,7 +106,7 @@ def train(simulator: Simulator, *, hours: float | None = None, seed: int | None 
 def check_hours(simulator: Simulator, hours: float | None) -> float:
     if not isinstance(simulator, Simulator):
         raise InputError(f"the simulator is a {type(simulator).__name__}; give a Grid or a Sumo")
-    if hours is not None and check_size("hours", hours) > _MOST_HOURS:
+    if hours is not None and check_positive("hours", hours) > _MOST_HOURS:
         raise InputError(f"hours is {hours:g}; give at most {_MOST_HOURS:,}")
     return float(hours or simulator.training_hours)
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from typing import Any
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.files import PathLike
 from regretless.tune.running.loop import Run
 from regretless.tune.running.program import Program

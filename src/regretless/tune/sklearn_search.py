@@ -9,7 +9,8 @@ from joblib import effective_n_jobs
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import check_random_state
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 from regretless.tune.running.loop import HOPELESS
 from regretless.tune.space import Choice, Integer, Parameter, Real

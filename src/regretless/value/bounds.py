@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction, check_positive
+from regretless.core.errors import InputError
 from regretless.rows import as_rows
 from regretless.value.markov_chain import MarkovChain
-from regretless.value.options import check_size
 from regretless.value.step_sizes import Decay
 
 
@@ -58,7 +58,7 @@ def error_bound(problem: Constants, plan: Plan, *, averaged: bool = False) -> fl
     """
     gap, (steps, step) = _gap(problem, averaged), plan
     check_count("steps", steps, least=1)
-    if check_size("step_size", step) > 1.000001 / (4 * problem.radius**2):
+    if check_positive("step_size", step) > 1.000001 / (4 * problem.radius**2):
         raise InputError(
             f"step_size is {step}; the bound needs at most {0.25 / problem.radius**2:g}"
         )
@@ -79,7 +79,7 @@ def steps_for(
     >>> steps_for(Constants(discount=0.5, mu=1, radius=1, noise=1, distance=1), 0.1)
     Plan(steps=8478, step_size=0.00125)
     """
-    gap, square = _gap(problem, averaged), check_size("error", error) * error
+    gap, square = _gap(problem, averaged), check_positive("error", error) * error
     if failure is not None:
         square *= check_fraction("failure", failure, zero=False)
     # Half of the squared error is allowed to the noise, and half to the start.
@@ -113,7 +113,7 @@ def exact_steps_for(
     most: int = 100_000,
 ) -> int | None:
     """The first n at which `exact_errors` is at most `error`; None if that takes over `most`."""
-    error = check_size("error", error)
+    error = check_positive("error", error)
     errors = islice(_exact_errors(chain, discount, step_size, initial_weights), most + 1)
     return next((n for n, found in enumerate(errors) if found <= error), None)
 
@@ -134,7 +134,7 @@ def _exact_errors(
 ) -> Iterator[float]:
     """Carry each state's E[uuᵀ], u = (θ − θ*, 1), through u ← u + α (slopeᵀu + noise) ρφ."""
     if not isinstance(step_size, Decay):
-        step_size = Decay(check_size("step_size", step_size), 1, 0)
+        step_size = Decay(check_positive("step_size", step_size), 1, 0)
     moves, best = chain.moves(), chain.fixed_point(discount)
     here = chain.features[moves.state]
     change = discount * chain.features[moves.after] * ~moves.ends[:, None] - here
@@ -166,9 +166,9 @@ def _start(chain: MarkovChain, initial_weights: Any) -> np.ndarray:
 
 def _gap(problem: Constants, averaged: bool) -> float:
     """The least share of the squared error that a step of size 1 removes."""
-    check_size("radius", problem.radius)
-    check_size("noise", problem.noise, zero=True)
-    check_size("distance", problem.distance, zero=True)
+    check_positive("radius", problem.radius)
+    check_positive("noise", problem.noise, zero=True)
+    check_positive("distance", problem.distance, zero=True)
     gap = 1 - check_fraction("discount", problem.discount, one=False)
     if averaged:
         return gap

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count, check_positive
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 from regretless.rows import dot
 from regretless.rows.hints import unowned
-from regretless.transitions import Transitions
+from regretless.rows.transitions import Transitions
 from regretless.value import pace as shared
 from regretless.value.entry_points import opened
 from regretless.value.online import Online
-from regretless.value.options import check_size
 from regretless.value.pace import DIVERGED, DONE, REFUSED, Steps
 
 # θ = anchor + offset + drifted × mean: the dense part of a step adds to one number.
@@ -103,7 +103,7 @@ class CenteredTD(Online):
     def _check_options(self) -> None:
         super()._check_options()
         self.epoch_length = check_count("epoch_length", self.epoch_length, least=1)
-        if check_size("growth", self.growth) < 1:
+        if check_positive("growth", self.growth) < 1:
             raise InputError(f"growth is {self.growth}; give a number from 1")
 
     def _settings(self, data: Transitions) -> dict[str, float]:

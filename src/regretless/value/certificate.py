@@ -9,7 +9,7 @@ import numpy as np
 from regretless.core.linear_system import solve
 from regretless.rows.outer import add_outer
 from regretless.rows.products import fingerprints
-from regretless.transitions import Transitions
+from regretless.rows.transitions import Transitions
 from regretless.value.equations import Equations
 from regretless.value.fixed_point import Scaled
 

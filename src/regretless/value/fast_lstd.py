@@ -6,15 +6,16 @@ from typing import Self
 import numpy as np
 
 from regretless.compiled.kernel import kernel
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
+from regretless.core.seeds import seed_or_fresh
 from regretless.core.storage import Fits, stored
 from regretless.rows.ops import draw
-from regretless.transitions import Transitions
+from regretless.rows.transitions import Transitions
 from regretless.value import td
 from regretless.value.history import History
 from regretless.value.linear import LinearValues
 from regretless.value.online import Online
-from regretless.value.options import check_seed
 
 
 @stored("value.FastLSTD")
@@ -43,7 +44,7 @@ class FastLSTD(Online):
         self._history.add(data, actions=False)
         pool = self._steps(self._history.transitions())
         counts = np.arange(earlier + 1, self._history.count + 1).repeat(replays)
-        self._run(pool, _draws(check_seed(self.seed), self.steps_, counts))
+        self._run(pool, _draws(seed_or_fresh(self.seed), self.steps_, counts))
         return self
 
     def _check_options(self) -> None:
@@ -80,7 +81,7 @@ class FastLSTD(Online):
         return self.steps or super()._wanted_steps(data)
 
     def _order(self, count: int, first: int, last: int) -> np.ndarray:
-        return _draws(check_seed(self.seed), first, np.full(last - first, count))
+        return _draws(seed_or_fresh(self.seed), first, np.full(last - first, count))
 
 
 @kernel

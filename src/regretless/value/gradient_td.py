@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from regretless.compiled.kernel import kernel
+from regretless.core.checks import check_positive
 from regretless.core.storage import stored
 from regretless.rows import dot
 from regretless.rows.hints import unowned
-from regretless.transitions import Transitions
+from regretless.rows.transitions import Transitions
 from regretless.value import pace as shared
 from regretless.value.entry_points import opened
 from regretless.value.online import Online
-from regretless.value.options import check_size
 from regretless.value.pace import DIVERGED, DONE, REFUSED, Steps
 
 # The second vector w is `fade` × table[_HELPER], so that GTD can shrink it without a full pass.
@@ -82,7 +82,7 @@ class _GradientTD(Online):
     def _check_options(self) -> None:
         super()._check_options()
         if self.step_ratio is not None:
-            self.step_ratio = check_size("step_ratio", self.step_ratio)
+            self.step_ratio = check_positive("step_ratio", self.step_ratio)
 
     def _settings(self, data: Transitions) -> dict[str, float]:
         ratio = self.step_ratio or (4 if self._METHOD == _TDC else 1)

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 from regretless.rows import Csr, Dense, Rows
 from regretless.rows.storages import as_csr
-from regretless.transitions import Ending, Transitions, check_transitions, encode
+from regretless.rows.transitions import Ending, Transitions, check_transitions, encode
 
 _INDEXES = ("indices", "indptr")
 

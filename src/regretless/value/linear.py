@@ -5,21 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.core.errors import InputError
 from regretless.core.storage import Saveable
 from regretless.rows import Rows, as_rows, times
 from regretless.rows.one_state import values_of
 from regretless.rows.single import Ones, as_one_row
 from regretless.rows.storages import as_floats
-from regretless.transitions import Transitions, check_transitions, check_width
+from regretless.rows.transitions import Transitions, check_transitions, check_width
 from regretless.value.certificate import certify
-
-
-class NotFittedError(InputError, AttributeError):
-    """A learned attribute was asked of a model that has not learned."""
-
-    def __init__(self, model: object) -> None:
-        super().__init__(f"this {type(model).__name__} has learned nothing yet; call fit first")
 
 
 class LinearValues(Saveable):

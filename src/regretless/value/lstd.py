@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_choice, check_count, check_fraction, check_positive
+from regretless.core.errors import InputError, NotFittedError
 from regretless.core.storage import Fits, stored
 from regretless.rows.one_state import quick_row
-from regretless.transitions import Ending, Transitions, check_transitions
+from regretless.rows.transitions import Ending, Transitions, check_horizon, check_transitions
 from regretless.value.equations import Equations
 from regretless.value.fixed_point import SOLVERS, Answer, FixedPoint, Scaled, solve_directly
 from regretless.value.history import History
-from regretless.value.linear import LinearValues, NotFittedError
+from regretless.value.linear import LinearValues
 from regretless.value.one_sum import add_step
-from regretless.value.options import check_choice, check_horizon, check_size
 from regretless.value.outcomes import warn_unconverged
 
 # Up to this width `partial_fit` keeps A (128 MB at most), and beyond it the rows.
@@ -145,8 +145,8 @@ class LSTD(LinearValues):
     def _check_options(self) -> None:
         self.discount = check_fraction("discount", self.discount)
         self.trace_decay = check_fraction("trace_decay", self.trace_decay)
-        self.ridge = check_size("ridge", self.ridge, zero=True)
-        self.tol = check_size("tol", self.tol)
+        self.ridge = check_positive("ridge", self.ridge, zero=True)
+        self.tol = check_positive("tol", self.tol)
         check_choice("solver", self.solver, SOLVERS)
 
     def _fixed_point(self, data: Transitions) -> FixedPoint:

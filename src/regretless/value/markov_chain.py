@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from regretless.compiled.kernel import kernel
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction, check_positive
+from regretless.core.errors import InputError
 from regretless.core.linear_system import solve
 from regretless.rows import as_matrix, as_rows
-from regretless.transitions import Transitions
-from regretless.value.options import check_size
+from regretless.rows.transitions import Transitions
 
 
 class Moves(NamedTuple):
@@ -54,7 +54,7 @@ class MarkovChain:
             self.P if behaviour is None else _chances(behaviour, "behaviour", self.P.shape)
         )
         self.features = np.eye(states) if features is None else _table(features, "features")
-        self.noise = check_size("noise", noise, zero=True)
+        self.noise = check_positive("noise", noise, zero=True)
         given = np.full(states, 1 / states) if start is None else start
         self.start = _chances(np.reshape(given, (1, -1)), "start", (1, states))[0]
         if len(self.features) != states or abs(self.start.sum() - 1) > 1e-9:

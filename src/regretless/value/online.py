@@ -9,18 +9,19 @@ import numpy as np
 from numpy import ndarray
 
 from regretless.compiled.kernel import kernel
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_choice, check_count, check_fraction, check_positive
+from regretless.core.errors import InputError, NotFittedError
+from regretless.core.seeds import seed_or_fresh
 from regretless.core.storage import Fits
 from regretless.rows import Dense, Rows, as_rows, dot, times
 from regretless.rows.one_state import quick_row, values_of
 from regretless.rows.ops import stored_as, underlying
 from regretless.rows.products import row_cost
 from regretless.rows.single import Ones
+from regretless.rows.transitions import Transitions, check_horizon, check_transitions
 from regretless.rows.vectors import aligned_zeros
-from regretless.transitions import Transitions, check_transitions
 from regretless.value.entry_points import ArrayOf, entry_point
-from regretless.value.linear import LinearValues, NotFittedError, is_vector, query_rows
-from regretless.value.options import check_choice, check_horizon, check_seed, check_size
+from regretless.value.linear import LinearValues, is_vector, query_rows
 from regretless.value.outcomes import DivergenceError, warn_unconverged
 from regretless.value.pace import DIVERGED, REFUSED, Steps
 from regretless.value.step_sizes import Decay, check_step_size
@@ -216,7 +217,7 @@ class Online(LinearValues):
         """The rows for some whole passes. In order, a step would be biased by those before it."""
         passes = np.tile(np.arange(count), ((last - first) // count, 1))
         if self._shuffles():
-            np.random.default_rng([check_seed(self.seed), first]).permuted(
+            np.random.default_rng([seed_or_fresh(self.seed), first]).permuted(
                 passes, axis=1, out=passes
             )
         return passes.ravel()
@@ -226,7 +227,7 @@ class Online(LinearValues):
 
     def _check_options(self) -> None:
         self.discount = check_fraction("discount", self.discount)
-        self.tol, self.seed = check_size("tol", self.tol), check_seed(self.seed)
+        self.tol, self.seed = check_positive("tol", self.tol), seed_or_fresh(self.seed)
         self.step_size = check_step_size(self.step_size)
         if self.passes is not None:
             self.passes = check_count("passes", self.passes, least=1)

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from regretless.core.errors import check_fraction
+from regretless.core.checks import check_fraction, check_positive
 from regretless.core.storage import Fits, stored
-from regretless.value.options import check_size
 
 
 @stored("value.Decay")
@@ -23,8 +22,8 @@ class Decay:
     power: float = 1.0
 
     def __post_init__(self) -> None:
-        check_size("first", self.first)
-        check_size("c", self.c)
+        check_positive("first", self.first)
+        check_positive("c", self.c)
         check_fraction("power", self.power)
 
     def _check_loaded(self, fits: Fits) -> None:
@@ -53,8 +52,8 @@ class Decay:
 def check_step_size(step_size: object) -> float | Decay | None:
     if step_size is None or isinstance(step_size, Decay):
         return step_size
-    return check_size("step_size", step_size)
+    return check_positive("step_size", step_size)
 
 
 def _contraction(discount: float, mu: float) -> float:
-    return (1 - check_fraction("discount", discount, one=False)) ** 2 * check_size("mu", mu)
+    return (1 - check_fraction("discount", discount, one=False)) ** 2 * check_positive("mu", mu)

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
-from regretless.core.errors import check_fraction
+from regretless.core.checks import check_fraction
 from regretless.core.storage import Fits, stored
 from regretless.rows import dot, entry, length
 from regretless.rows.hints import unowned
 from regretless.rows.ops import fingerprint
-from regretless.transitions import Transitions
+from regretless.rows.transitions import Transitions
 from regretless.value import pace as shared
 from regretless.value.entry_points import opened
 from regretless.value.online import Online

@@ -11,7 +11,8 @@ from regretless.bandits.continuum.points import FIELDS
 from regretless.bandits.inputs import checked_reward, floats, positive
 from regretless.bandits.model import LARGEST, require
 from regretless.bandits.standalone import Standalone, checked_rounds, foreign, one_of
-from regretless.core.errors import InputError, check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 
 MOST_AXES = 32

@@ -16,7 +16,8 @@ from regretless.bandits.paths.route import Route
 from regretless.bandits.paths.theory import Theory
 from regretless.bandits.pinning import Pin
 from regretless.bandits.standalone import Standalone, checked_rounds, foreign, one_of, within
-from regretless.core.errors import InputError, check_fraction
+from regretless.core.checks import check_fraction
+from regretless.core.errors import InputError
 from regretless.core.storage import stored
 
 CHAINS = 16

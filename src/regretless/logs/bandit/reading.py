@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from regretless.core.errors import InputError, check_count
+from regretless.core.checks import check_count
+from regretless.core.errors import InputError
 from regretless.logs.bandit import vw, vw_json, yahoo
 from regretless.logs.bandit.log import BanditLog, joined
 from regretless.logs.bandit.scanning import Block

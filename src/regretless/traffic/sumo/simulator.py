@@ -7,6 +7,7 @@ from xml.parsers import expat
 
 import numpy as np
 
+from regretless.core.checks import check_positive
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
 from regretless.traffic.controllers import Actuated, Controller, Fixed, acting
@@ -17,7 +18,6 @@ from regretless.traffic.sumo.lights import Lights
 from regretless.traffic.sumo.network import Network
 from regretless.traffic.sumo.sensing import Sensors
 from regretless.traffic.sumo.session import PREFIX, Session, read_options
-from regretless.value.options import check_size
 
 _HOUR, _EMPTY_STRETCH = 3600, 600
 _MODEL = {
@@ -58,10 +58,10 @@ class Sumo(Simulator):
         self.name, self.options = file.name, read_options(file)
         # Else drivers can lock one another inside a junction for good, even an unsignalled one.
         self.options.setdefault("ignore-junction-blocker", "60")
-        if jitter := check_size("jitter", jitter, zero=True):
+        if jitter := check_positive("jitter", jitter, zero=True):
             self.options["random-depart-offset"] = str(jitter)
         if begin is not None:
-            self.options["begin"] = str(check_size("begin", begin, zero=True))
+            self.options["begin"] = str(check_positive("begin", begin, zero=True))
         with closing(Session(self.name)) as session, session.guard():
             session.start(self.options | ({} if seconds is None else {"end": "-1"}))
             self.network = Network.of(session.sumo, self.name)

@@ -264,3 +264,12 @@ def _tally(codes: np.ndarray, size: int) -> np.ndarray:
     for code in codes:
         counts[np.uint32(code)] += 1
     return counts
+
+
+def check_horizon(discount: float, data: Transitions) -> None:
+    """Refuse undiscounted rows that never end, as their values are infinite."""
+    if discount == 1 and not data.terminated.any():
+        raise InputError(
+            "discount is 1 and no row is terminated, so values are infinite; "
+            "mark the rows that end an episode, or lower the discount"
+        )
