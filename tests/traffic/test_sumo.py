@@ -6,7 +6,6 @@ import sys
 from contextlib import closing
 from itertools import groupby, pairwise, permutations
 from pathlib import Path
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import libsumo
@@ -18,7 +17,7 @@ from traffic_streets import make_scenario
 import regretless as rl
 from regretless.traffic import Actuated, Fixed, Limits, LongestQueue, Sumo, compare
 from regretless.traffic.deciding import GIVEN, Policy, Tape
-from regretless.traffic.sumo.programs import Program
+from regretless.traffic.sumo.programs import Phase, Program
 from regretless.traffic.sumo.sensing import Sensors
 
 
@@ -103,7 +102,7 @@ def test_any_change_uses_the_networks_own_phases_yellow_and_all_red(tmp_path):
     options = ["--tls.yellow.time", "4", "--tls.allred.time", "2", "--tls.layout", "incoming"]
     scenario = Sumo(make_scenario(tmp_path, *options))
     states = lights(scenario, None, 300)
-    own = {state for state, _ in scenario.network.programs[0].greens}
+    own = set(scenario.network.own[0].program.states)
     greens = [(state, time) for state, time in stretches(states) if "G" in state]
     assert {state for state, _ in greens} == own
     assert min(time for _, time in greens) >= 5
@@ -131,10 +130,8 @@ def test_sumos_own_controllers_keep_the_limits(town, controller):
 def test_changes_between_overlapping_phases_are_safe():
     plan = [("GGgrr", 30), ("yygrr", 3), ("rrGrr", 6), ("rryrr", 3), ("rrrrr", 1)]
     plan += [("rrrGG", 30), ("rrrGr", 5), ("rrryr", 4)]  # the last link is a crossing
-    program = Program.of(
-        [SimpleNamespace(state=s, duration=t, minDur=t, maxDur=t) for s, t in plan]
-    )
-    assert [state for state, _ in program.greens] == ["GGgrr", "rrGrr", "rrrGG"]
+    program = Program.of([Phase(s, t, t, t, ((k + 1) % 8,)) for k, (s, t) in enumerate(plan)])
+    assert program.states == ["GGgrr", "rrGrr", "rrrGG"]
     assert program.change(0, 1) == [("yygrr", 3)]
     assert program.change(0, 2) == [("yyyrr", 3)]
     assert program.change(1, 0) == [("rryrr", 3), ("rrgrr", 1)]
@@ -143,7 +140,7 @@ def test_changes_between_overlapping_phases_are_safe():
         for state, _ in program.change(first, second):
             assert all(
                 new == "r"
-                for old, new in zip(program.greens[first][0], state, strict=True)
+                for old, new in zip(program.states[first], state, strict=True)
                 if old == "r"
             )
 

@@ -31,11 +31,12 @@ def traffic(
         str, Argument(metavar="7x9|FILE.sumocfg", help="A grid's size, or a SUMO configuration.")
     ],
     hours: Annotated[
-        float | None, Option(help="Simulated hours of training. Default: 20; on a grid, 100.")
+        float | None,
+        Option(help="Simulated hours of training. Default: 100 on a grid; in SUMO, 20 runs."),
     ] = None,
     runs: Annotated[int, Option(help="Seeds of fresh demand to compare on.")] = 10,
     seconds: Annotated[
-        int | None, Option(help="Of a run. Default: an hour, or the configuration's if less.")
+        int | None, Option(help="Of a run. Default: an hour on a grid; in SUMO, the whole demand.")
     ] = None,
     controllers: Annotated[str | None, Option(metavar="A,B", help=_NAMES)] = None,
     controller: Annotated[

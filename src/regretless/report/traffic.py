@@ -27,6 +27,7 @@ def record(result: Comparison) -> dict[str, Any]:
         "best_rule": result.best_rule,
         "saving": saving and {key: finite(value) for key, value in vars(saving).items()},
         "notes": notes(result),
+        "warnings": list(simulator.warnings.values()),
     }
 
 
@@ -87,12 +88,16 @@ def notes(result: Comparison) -> list[str]:
     if any(result.figures(name, "gridlock").any() for name in result.outcomes):
         said.append(f"In a gridlock, a run ended with a vehicle unmoved for {STUCK_SECONDS} s.")
     if isinstance(simulator, Sumo):
-        if simulator.seconds < simulator.span:
+        network = simulator.network
+        said.append(f"Runs start at second {simulator.begin:g}; --begin and --seconds change them.")
+        adaptive = sum(own.is_adaptive for own in network.own)
+        if adaptive and "fixed" in result.outcomes:
             said.append(
-                f"Runs start at second {simulator.begin:g} and stop before the configuration's "
-                "end; --begin and --seconds choose the stretch."
+                f"fixed is the network's own plan, which is actuated at {adaptive:,} of {signals}."
             )
-        if alone := simulator.network.left_alone:
+        if "fixed" not in simulator.plans():
+            said.append("fixed is left out, as limits cannot cut down a timetable of programs.")
+        if alone := network.left_alone:
             said.append(f"These signals keep their own programs: {words.listed(alone, 5)}.")
     return said
 

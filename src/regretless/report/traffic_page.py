@@ -28,6 +28,10 @@ def html(result: Comparison) -> str:
         tag("h1", shown.headline(result)),
         table(header, [list(row) for row in rows]),
         *(tag("p", note, class_="soft") for note in shown.notes(result)),
+        *(
+            tag("p", f"SUMO warns: {text}", class_="soft")
+            for text in result.simulator.warnings.values()
+        ),
         *parts,
         section("Settings", table(["Controller", "Setting"], settings)),
     )

@@ -129,9 +129,14 @@ def _run_all(
     simulator: Simulator, controller: Controller, seeds: list[int], executor: Executor | None
 ) -> list[Outcome]:
     if executor is not None:
-        futures = [executor.submit(simulator.run, controller, seed=seed) for seed in seeds]
+        futures = [
+            executor.submit(simulator.record, controller, seed, simulator.seconds) for seed in seeds
+        ]
         try:
-            return [future.result() for future in futures]
+            outcomes = [future.result()[0] for future in futures]
+            for outcome in outcomes:
+                simulator.report(outcome)
+            return outcomes
         finally:
             for future in futures:
                 future.cancel()

@@ -67,7 +67,7 @@ class Grid(Simulator):
             raise InputError(f"turning is {turning}; give at most 0.4, as it applies to each way")
         if check_count("travel", travel, least=1) * SPEED / _SPACING > queues.ROOM:
             raise InputError(f"travel is {travel}; give at most 38 seconds")
-        self._turning, self._travel = turning, travel
+        self._turning, self._travel, self.warnings = turning, travel, {}
         changes = check_seconds("lost_time", lost_time) * (1 - np.eye(4, dtype=int))
         self._roads, self._entries = self._lay_roads()
         junctions = [self._junction(row, column, changes) for row, column in np.ndindex(self.shape)]

@@ -69,6 +69,7 @@ class SignalEnv(gymnasium.Env):
             return observation, -lost, False, False, {}
         outcome = run.finish()
         self.close()
+        self.simulator.report(outcome)
         return observation, -lost, False, True, {"outcome": outcome}
 
     def close(self) -> None:

@@ -120,6 +120,7 @@ class Layout:
         self, junctions: list[Junction], limits: Limits, step: int, **model: float
     ) -> None:
         self.junctions, self.step = junctions, check_seconds("step", step)
+        self.is_limited = limits != Limits()  # by the user, and not only by the defaults
         counts = [junction.serves.shape for junction in junctions]
         lanes, phases = np.sum(counts, axis=0)
         self._start = start = Signals(

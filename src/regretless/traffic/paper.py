@@ -60,7 +60,8 @@ class Samples:
         ):
             logging.getLogger("regretless").info("Sampling for the paper's controllers")
             seconds = min(left, simulator.seconds)
-            tape = simulator.record(explorer, run, seconds, taped=True, explore=_EXPLORE)[1]
+            outcome, tape = simulator.record(explorer, run, seconds, taped=True, explore=_EXPLORE)
+            simulator.report(outcome)
             parts.append(_states(layout, tape))
             left -= seconds
         if min(total, simulator.seconds) < 2 * max(PERIOD, layout.step):

@@ -1,5 +1,6 @@
 """What both simulators offer: a run under a controller, and how it went."""
 
+import logging
 from abc import ABC, abstractmethod
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ class Outcome:
     gridlock: bool  # at the end, a vehicle had not moved for STUCK_SECONDS
     arrivals: np.ndarray = field(repr=False)  # so far, at each second
     junction_delays: np.ndarray = field(repr=False)  # vehicle-seconds
+    warnings: dict[str, str] = field(default_factory=dict, repr=False)  # SUMO's first of each kind
 
     @property
     def vehicles(self) -> int:
@@ -65,7 +67,8 @@ class Simulator(ABC):
     name: str
     layout: Layout
     seconds: int
-    training_hours: ClassVar[float]
+    training_hours: float  # the default
+    warnings: dict[str, str]  # the first of each kind that its runs have given
     shares_threads: ClassVar[bool]  # whether several runs can go on in one process
 
     @abstractmethod
@@ -83,7 +86,16 @@ class Simulator(ABC):
     def run(
         self, controller: Controller, *, seed: int | None = 0, seconds: int | None = None
     ) -> Outcome:
-        return self.record(controller, seed_or_fresh(seed), self.duration(seconds))[0]
+        outcome = self.record(controller, seed_or_fresh(seed), self.duration(seconds))[0]
+        self.report(outcome)
+        return outcome
+
+    def report(self, outcome: Outcome) -> None:
+        """Log those of a run's warnings whose kind is new."""
+        for kind, message in outcome.warnings.items():
+            if kind not in self.warnings:
+                self.warnings[kind] = message
+                logging.getLogger("regretless").warning(f"SUMO warns: {message}")
 
     def record(
         self,

@@ -69,6 +69,7 @@ class Trials:
             taped = learner is not None and turn < _MOST_ROUNDS
             outcome, tape = self.simulator.record(controller, seed, self.seconds, taped=taped)
             outcomes.append(outcome)
+            self.simulator.report(outcome)
             if learner is not None and taped:
                 learner.add(tape)
         delay = float(np.mean([outcome.delay for outcome in outcomes]))
@@ -78,7 +79,8 @@ class Trials:
 
 @serial_blas()
 def train(simulator: Simulator, *, hours: float | None = None, seed: int | None = 0) -> Learned:
-    """The best controller found within `hours` of simulation: 20 by default, or 100 on a grid.
+    """The best controller found within `hours` of simulation: by default 100 on a grid, and in
+    SUMO 20, or 20 runs if a run is longer than an hour.
 
     It tunes the rules, then takes turns of running the search and learning its prices by LSPI.
     The result replaces the best rule only if it clearly does better on fresh demand.

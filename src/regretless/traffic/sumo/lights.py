@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from functools import cache
-from typing import Any
+from types import ModuleType
 
 from regretless.traffic.layout import Signals
-from regretless.traffic.sumo.network import CLEARANCE, Network
+from regretless.traffic.sumo.network import CLEARANCE, SumoNetwork
 
 _CRAWLING = 2.0  # metres a second
 _ALL_RED = str.maketrans("yYu", "rrr")
@@ -18,11 +18,11 @@ class Lights:
     Cross traffic would then hem them in for good.
     """
 
-    def __init__(self, sumo: Any, network: Network, signals: Signals) -> None:
+    def __init__(self, sumo: ModuleType, network: SumoNetwork, signals: Signals) -> None:
         self.sumo, self.network, self.junctions = sumo, network, signals.junctions
         self._phases = [0] * len(network.junctions)
-        self._states = [program.greens[0][0] for program in network.programs]
-        self._ways = [cache(program.change) for program in network.programs]
+        self._states = [own.program.states[0] for own in network.own]
+        self._ways = [cache(own.program.change) for own in network.own]
         # By second: the junction, its lights, the lanes to be clear first, and how long to wait.
         self._due: dict[int, list[tuple[int, str, list[str], int]]] = defaultdict(list)
         self._due[0] = [(place, state, [], 0) for place, state in enumerate(self._states)]
@@ -37,7 +37,7 @@ class Lights:
                 left = [
                     lane for lane, lit in self.network.inner[place] if lit[old] and not lit[new]
                 ]
-                green = self.network.programs[place].greens[new][0]
+                green = self.network.own[place].program.states[new]
                 self._due[at].append((place, green, left, CLEARANCE))
 
     def show(self, now: int) -> None:

@@ -1,26 +1,44 @@
 """The signals of a loaded SUMO network, in the terms of `layout`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from types import ModuleType
+from typing import NamedTuple, Self
 from xml.etree import ElementTree
 
 import numpy as np
 
 from regretless.core.errors import InputError
 from regretless.traffic.layout import MOST_PHASES, Junction, Layout, phase_sets
-from regretless.traffic.sumo.programs import STRENGTH, Program
+from regretless.traffic.sumo.programs import STRENGTH, Phase, Program
 
-CLEARANCE = 5
-_ROAD_SIGNALS = (0, 3, 5)  # static, actuated and delay-based; not rail signals or NEMA rings
+CLEARANCE = 5  # seconds that a new green may wait for vehicles stranded in the junction
+PROGRAM_ID = "regretless"
+# libsumo's numbers for the types that show one phase at a time; not rail signals or NEMA rings.
+_TYPES = {0: "static", 3: "actuated", 5: "delay_based"}
+
+
+class OwnProgram(NamedTuple):
+    """A `<tlLogic>` of the user's. `timetabled` says that a timetable switches its signal."""
+
+    program: Program
+    type: str
+    offset: str
+    parameters: dict[str, str]
+    timetabled: bool
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether SUMO varies its greens with the traffic."""
+        phases = self.program.phases
+        return self.type != "static" and any(p.min_duration < p.max_duration for p in phases)
 
 
 @dataclass
-class Network:
+class SumoNetwork:
     """A link is one way through a junction. Lanes are numbered over all junctions."""
 
     junctions: list[Junction] = field(default_factory=list)
-    programs: list[Program] = field(default_factory=list)
-    own_plans: list[tuple[list[tuple[str, float]], str]] = field(default_factory=list)
+    own: list[OwnProgram] = field(default_factory=list)
     # By signal and link index: the lane, junction, open, priority and home.
     links: dict[tuple[str, int], tuple[int, ...]] = field(default_factory=dict)
     # By junction: the lanes inside it, each with its light in each phase.
@@ -29,56 +47,68 @@ class Network:
     exits: dict[str, int] = field(default_factory=dict)  # lanes that leave a junction, numbered
     feeds: list[tuple[int, int]] = field(default_factory=list)  # (lane, exit)
     behind: dict[str, int] = field(default_factory=dict)  # the junction just crossed, by lane
-    paces: list[float] = field(default_factory=list)  # the speed limit of each lane
-    left_alone: list[str] = field(default_factory=list)
+    speed_limits: list[float] = field(default_factory=list)  # by lane
+    left_alone: list[str] = field(default_factory=list)  # signals that keep their own programs
 
     @classmethod
-    def of(cls, sumo: Any, name: str) -> "Network":
-        network, lights = cls(), sumo.trafficlight
-        for signal in lights.getIDList():
-            running = lights.getProgram(signal)
-            logics = [x for x in lights.getAllProgramLogics(signal) if x.programID == running]
-            phases = logics[0].phases if logics and logics[0].type in _ROAD_SIGNALS else []
-            program = Program.of(phases)
-            if 2 <= len(program.greens) <= MOST_PHASES and any(lights.getControlledLinks(signal)):
-                network._add(sumo, signal, program)
-                plan = [(phase.state, phase.duration) for phase in phases]
-                network.own_plans.append((plan, lights.getParameter(signal, "offset") or "0"))
+    def of(cls, sumo: ModuleType, name: str, scheduled: dict[str, list[str]]) -> Self:
+        """Read the running simulation. `scheduled` has the programs of each timetabled signal."""
+        network = cls()
+        for signal in sumo.trafficlight.getIDList():
+            own = _own_program(sumo, signal, scheduled.get(signal, []))
+            if own and any(sumo.trafficlight.getControlledLinks(signal)):
+                network._add(sumo, signal, own.program)
+                network.own.append(own)
             else:
                 network.left_alone.append(signal)
         if not network.junctions:
+            remedy = (
+                "switch them on, and give them programs of type static, actuated or delay_based"
+                if network.left_alone
+                else "add some with netedit, or with netconvert --tls.guess"
+            )
             raise InputError(
                 f"{name} has no traffic signals with 2 to {MOST_PHASES} green phases to choose "
-                "from; add some with netedit, or with netconvert --tls.guess"
+                f"from; {remedy}"
             )
         return network
 
-    def as_xml(self, layout: Layout, *, actuated: bool) -> ElementTree.ElementTree:
-        """Programs for SUMO to run: each signal's own, within the limits of `layout`."""
-        root = ElementTree.Element("additional")
-        for place, (program, (plan, offset)) in enumerate(
-            zip(self.programs, self.own_plans, strict=True)
-        ):
-            kind, phases = "actuated" if actuated else "static", layout.phases(place)
-            about = {"id": self.junctions[place].name, "type": kind, "offset": offset}
-            logic = ElementTree.SubElement(root, "tlLogic", about, programID="regretless")
-            greens = layout.fitted(place, phases["planned"])
-            longest = layout.fitted(place, phases["max_green"])
-            turn = 0
-            for state, seconds in plan:
-                phase = ElementTree.SubElement(logic, "phase", state=state, duration=str(seconds))
-                if turn < len(greens) and (state, np.ceil(seconds)) == program.greens[turn]:
-                    if greens[turn] != phases["planned"][turn]:
-                        phase.set("duration", str(greens[turn]))
-                    if actuated:
-                        phase.set("minDur", str(phases["min_green"][turn]))
-                        phase.set("maxDur", str(longest[turn]))
-                    turn += 1
-        return ElementTree.ElementTree(root)
+    def replacements(self, layout: Layout, *, actuated: bool) -> ElementTree.Element:
+        """The programs that SUMO must run in place of the user's, for `fixed` or `actuated`.
 
-    def _add(self, sumo: Any, signal: str, program: Program) -> None:
-        place, first, count = len(self.junctions), len(self.paces), len(program.greens)
-        strengths = np.array([[STRENGTH.get(c, 0) for c in state] for state, _ in program.greens]).T
+        A signal gets none if its own program is already of that kind, and keeps the limits.
+        """
+        root = ElementTree.Element("additional")
+        for place, own in enumerate(self.own):
+            limits, program = layout.phases(place), own.program
+            greens = layout.fitted(place, limits["planned"]).tolist()
+            longest = layout.fitted(place, limits["max_green"]).tolist()
+            kind = "actuated" if actuated else own.type if own.is_adaptive else "static"
+            suits = not actuated or (own.type == kind and own.is_adaptive and not own.timetabled)
+            cut = layout.is_limited and (own.is_adaptive or greens != program.planned)
+            if suits and not cut:
+                continue
+            about = {"id": self.junctions[place].name, "type": kind, "offset": own.offset}
+            logic = ElementTree.SubElement(root, "tlLogic", about, programID=PROGRAM_ID)
+            for key, value in own.parameters.items():
+                ElementTree.SubElement(logic, "param", key=key, value=value)
+            for number, phase in enumerate(program.phases):
+                times: dict[str, float] = {"duration": phase.duration}
+                if number in program.greens:
+                    k = program.greens.index(number)
+                    if greens[k] != program.planned[k]:
+                        times["duration"] = greens[k]
+                    if kind != "static":
+                        times |= {"minDur": limits["min_green"][k], "maxDur": longest[k]}
+                attributes = {name: str(seconds) for name, seconds in times.items()}
+                if phase.successors != ((number + 1) % len(program.phases),):
+                    attributes["next"] = " ".join(map(str, phase.successors))
+                ElementTree.SubElement(logic, "phase", attributes, state=phase.state)
+        return root
+
+    def _add(self, sumo: ModuleType, signal: str, program: Program) -> None:
+        place, first, count = len(self.junctions), len(self.speed_limits), len(program.greens)
+        strengths = np.array([[STRENGTH.get(c, 0) for c in state] for state in program.states]).T
         ways: list[tuple[int, str, str, str]] = [
             (index, source, exit, via)
             for index, link in enumerate(sumo.trafficlight.getControlledLinks(signal))
@@ -103,8 +133,7 @@ class Network:
                     inner.append((via, strengths[index].tolist()))
                     via = sumo.lane.getLinks(via)[0][4]
         self.inner.append(inner)
-        planned = [seconds for _, seconds in program.greens]
-        green_time = (serves > 0) @ planned
+        green_time = (serves > 0) @ program.planned
         ends = np.array([sumo.lane.getShape(lane)[-1] for lane in lanes])
         changes = [
             [sum(seconds for _, seconds in program.change(a, b)) for b in range(count)]
@@ -118,10 +147,33 @@ class Network:
                 (green_time >= np.median(green_time)).tolist(),
                 serves,
                 np.array(changes),
-                planned,
+                program.planned,
                 program.shortest,
                 CLEARANCE,
             )
         )
-        self.programs.append(program)
-        self.paces += [max(sumo.lane.getMaxSpeed(lane), 1.0) for lane in lanes]
+        self.speed_limits += [max(sumo.lane.getMaxSpeed(lane), 1.0) for lane in lanes]
+
+
+def _own_program(sumo: ModuleType, signal: str, scheduled: list[str]) -> OwnProgram | None:
+    """The program whose phases a controller chooses from, or None if there is no choice to make.
+
+    It is the one in force, unless the signal's timetable has another that serves more links.
+    """
+    logics = {logic.programID: logic for logic in sumo.trafficlight.getAllProgramLogics(signal)}
+    offset = sumo.trafficlight.getParameter(signal, "offset") or "0"
+    candidates = []
+    for name in (sumo.trafficlight.getProgram(signal), *scheduled):
+        logic = logics.get(name)
+        if logic is None or logic.type not in _TYPES or not logic.phases:
+            continue
+        kind, phases = _TYPES[logic.type], []
+        for number, phase in enumerate(logic.phases, 1):
+            successors = tuple(k for k in phase.next if k >= 0) or (number % len(logic.phases),)
+            times = phase.duration, phase.minDur, phase.maxDur
+            # Only an actuated program chooses among several.
+            phases.append(Phase(phase.state, *times, successors[: None if logic.type == 3 else 1]))
+        if 2 <= len((program := Program.of(phases)).greens) <= MOST_PHASES:
+            parameters = dict(logic.subParameter)
+            candidates.append(OwnProgram(program, kind, offset, parameters, bool(scheduled)))
+    return max(candidates, key=lambda own: own.program.served_links, default=None)

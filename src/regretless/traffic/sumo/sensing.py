@@ -2,13 +2,14 @@
 
 import struct
 from itertools import repeat
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.traffic.layout import SIGHT, Signals
-from regretless.traffic.sumo.network import Network
+from regretless.traffic.sumo.network import SumoNetwork
 
 _STANDING = 1.0  # metres a second
 _CITY_SPEED = 13.9
@@ -30,7 +31,7 @@ _pack = struct.Struct("=2i3I2i3f").pack
 class Sensors(dict[tuple[str, str], bytes]):
     """Sightings by vehicle and lane: finding the next signal is the dear call, so it is kept."""
 
-    def __init__(self, sumo: Any, network: Network, signals: Signals) -> None:
+    def __init__(self, sumo: ModuleType, network: SumoNetwork, signals: Signals) -> None:
         self.sumo, self.network, self.signals = sumo, network, signals
         self.delays = np.zeros(len(signals.junctions))
         self._heading: dict[str, tuple[int, int, float]] = {}
@@ -48,7 +49,7 @@ class Sensors(dict[tuple[str, str], bytes]):
         if lane and (ahead := vehicle.getNextTLS(name)):  # a parked vehicle has no lane
             signal, index, stop_line, _ = ahead[0]
             link = network.links.get((signal, index), _NOBODY)
-        pace = network.paces[link[0]]
+        pace = network.speed_limits[link[0]]
         self._follow(name, link, stop_line / pace)
         if lane == _WAITING_OUTSIDE:
             stop_line = max(stop_line, 0.0)
