@@ -2,7 +2,6 @@
 
 from regretless.bandits.bandit import Bandit
 from regretless.bandits.baselines import UCB1, EpsilonGreedy, Thompson
-from regretless.bandits.choice import Choice
 from regretless.bandits.continuum.bandit import Continuum
 from regretless.bandits.fast import FastLinUCB
 from regretless.bandits.fixed_share import FixedShare
@@ -11,6 +10,7 @@ from regretless.bandits.paths.learner import ShortestPath
 from regretless.bandits.paths.route import Route
 from regretless.bandits.pege import PEGE
 from regretless.bandits.simulation import Run, simulate
+from regretless.core.choice import Choice
 
 __all__ = [
     "PEGE",

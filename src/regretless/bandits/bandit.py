@@ -7,12 +7,12 @@ import numpy as np
 from regretless.bandits import loops
 from regretless.bandits.arms import checked_names
 from regretless.bandits.batches import Batches
-from regretless.bandits.choice import Choice
 from regretless.bandits.inputs import checked_reward, floats
 from regretless.bandits.model import LARGEST, LOOK, RANK
 from regretless.bandits.ranking import ranked
 from regretless.bandits.rounds import rounds_of
 from regretless.core.checks import check_count, check_fraction
+from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 
 

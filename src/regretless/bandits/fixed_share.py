@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from regretless.bandits.arms import Arms, Name, checked_names
-from regretless.bandits.choice import Choice
 from regretless.bandits.compiling import nested
 from regretless.bandits.inputs import check_values, checked_reward, floats, positive
 from regretless.bandits.loops import INDEX, PROBABILITY, drawn, uniform
@@ -14,6 +13,7 @@ from regretless.bandits.model import LARGEST, require
 from regretless.bandits.standalone import Standalone, checked_rounds, foreign, one_of, within
 from regretless.compiled.kernel import kernel
 from regretless.core.checks import check_fraction
+from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 from regretless.core.storage import stored
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from regretless.bandits.bandit import Bandit
-from regretless.bandits.choice import Choice
 from regretless.bandits.encoding import Encoding
 from regretless.bandits.model import Model, Settings, check_bytes
 from regretless.bandits.phases import PhasedModel
 from regretless.core.checks import check_count
+from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 from regretless.core.storage import stored
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from numpy import dtype, float64, int64, ndarray
 
-from regretless.bandits.choice import Choice
 from regretless.bandits.encoding import blank
 from regretless.bandits.inputs import matrix, single_row
 from regretless.bandits.kalman.model import KalmanModel
 from regretless.bandits.model import NO_IDS, Model
+from regretless.core.choice import Choice
 
 Shortcut = Callable[[Any, Any, Any, Any, Any], Choice | None]
 

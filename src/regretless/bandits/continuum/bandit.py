@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from regretless.bandits.choice import Choice
 from regretless.bandits.continuum.bins import MOST_BINS, Bins
 from regretless.bandits.continuum.points import FIELDS
 from regretless.bandits.inputs import checked_reward, floats, positive
 from regretless.bandits.model import LARGEST, require
 from regretless.bandits.standalone import Standalone, checked_rounds, foreign, one_of
 from regretless.core.checks import check_count, check_fraction
+from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 from regretless.core.storage import stored
 

@@ -1,4 +1,4 @@
-"""A decision, with all that is needed to learn from its reward later."""
+"""One decision of a bandit or a policy, with the chance that it had."""
 
 import json
 from dataclasses import dataclass, field
@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from regretless.bandits.model import LARGEST
 from regretless.core.errors import InputError
+
+_LARGEST = 1e100  # a product of two features
 
 
 @dataclass(slots=True, eq=False)
 class Choice:
-    """What a bandit chose. Give it back to `learn`, in this process or another.
+    """What a bandit or a policy chose, and with what probability.
 
-    It holds its own copy of the chosen features, so the offer's arrays may be reused.
+    A bandit takes it back in `learn`, in this process or another. For that it holds its own copy
+    of the chosen features, so the offer's arrays may be reused.
     """
 
     index: int  # the place in the offer
@@ -64,6 +66,6 @@ def _row(stored: Any, dense: bool, width: int) -> Any:
     columns = np.arange(width) if dense and len(values) == width else np.array(stored[0], np.uint32)
     if values.ndim != 1 or columns.shape != values.shape or (columns >= width).any():
         raise ValueError("its features do not fit their width")
-    if not (np.abs(values) <= LARGEST**2).all():
+    if not (np.abs(values) <= _LARGEST).all():
         raise ValueError("its features are not finite")
     return values if dense else (columns, values)
