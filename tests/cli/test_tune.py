@@ -98,3 +98,20 @@ def test_an_interrupt_loses_nothing(stop, tune, tmp_path):
     (tmp_path / "go").touch()
     assert json.loads(tune(*arguments)[1])["trials"] == 12
     assert [trial.params for trial in Study(path="s.db").trials[:8]] == before
+
+
+def test_a_changed_program_gets_a_new_study_and_the_old_one_is_kept(tune, tmp_path):
+    def run(target, *options):
+        (tmp_path / "f.sh").write_text(f"awk -v x=$1 'BEGIN {{ print (x - {target}) ^ 2 }}'")
+        status, out, err = tune("-p", "x=0..1", "--json", *options, "--", "sh", "f.sh", "{x}")
+        return json.loads(out) if status == 0 else None, err
+
+    first, _ = run(0.2, "--budget", "20")
+    second, said = run(0.8, "--budget", "25")
+    assert second["params"]["x"] == pytest.approx(0.8, abs=0.05)
+    assert "f.sh has changed" in said
+    assert run(0.2, "--budget", "21")[0]["study"] == first["study"] != second["study"]
+    refused, said = run(0.8, "--study", first["study"])
+    assert refused is None
+    assert "--same-objective" in said
+    assert run("0.80", "--budget", "26", "--same-objective")[0]["study"] == second["study"]

@@ -59,3 +59,34 @@ def test_a_conditional_parameter_is_tuned_too():
     study = optuna.create_study(sampler=UCTSampler(seed=0))
     study.optimize(conditional, n_trials=80)
     assert study.best_value < 1e-4
+
+
+@pytest.mark.parametrize("pruner", [optuna.pruners.MedianPruner, optuna.pruners.HyperbandPruner])
+def test_a_pruned_trials_last_value_is_not_taken_for_a_final_one(pruner):
+    def running_total(trial):
+        x = trial.suggest_float("x", 0, 1)
+        for step in range(1, 11):
+            trial.report(step * (1 + (x - 0.3) ** 2), step)
+            if step < 10 and trial.should_prune():
+                raise optuna.TrialPruned
+        return 10 * (1 + (x - 0.3) ** 2)
+
+    sampler = UCTSampler(seed=0)
+    study = optuna.create_study(sampler=sampler, pruner=pruner(), study_name="total")
+    study.optimize(running_total, n_trials=40)
+    assert study.get_trials(states=[optuna.trial.TrialState.PRUNED])
+    params, estimate = sampler.recommend(study)
+    assert params["x"] == pytest.approx(0.3, abs=0.05)
+    assert estimate.low - 1e-9 <= 10 * (1 + (params["x"] - 0.3) ** 2) <= estimate.high + 1e-9
+
+
+def test_the_recommendation_meets_the_constraints():
+    def constrained(trial):
+        x = trial.suggest_float("x", 0, 1)
+        trial.set_constraint("least", 0.5 - x)
+        return x
+
+    sampler = UCTSampler(seed=0)
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(constrained, n_trials=50)
+    assert 0.5 <= sampler.recommend(study)[0]["x"] < 0.6

@@ -27,12 +27,28 @@ def test_it_matches_a_fine_grid_and_behaves_as_an_estimator():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
 
 
-def test_under_shuffled_splits_the_best_is_the_recommendation():
-    cv = ShuffleSplit(1, test_size=0.3, random_state=np.random.RandomState(0))
+@pytest.mark.parametrize("once", [False, True], ids=["splitter", "generator"])
+def test_every_candidate_is_scored_on_the_same_folds(once):
+    def splits():
+        splitter = ShuffleSplit(2, test_size=0.3, random_state=np.random.RandomState(0))
+        return splitter.split(X) if once else splitter
+
     space = {"alpha": Real(1e-3, 1e4, log=True)}
-    search = UCTSearchCV(Ridge(), space, n_iter=40, cv=cv, random_state=0).fit(X, Y)
+    search = UCTSearchCV(Ridge(), space, n_iter=12, cv=splits(), random_state=0).fit(X, Y)
+    tried = {"alpha": [params["alpha"] for params in search.cv_results_["params"]]}
+    grid = GridSearchCV(Ridge(), tried, cv=splits()).fit(X, Y)
+    np.testing.assert_allclose(*(each.cv_results_["mean_test_score"] for each in (search, grid)))
     assert search.best_params_ == search.study_.best().params
-    assert search.best_estimate_.value < search.cv_results_["mean_test_score"].max()
+
+
+def test_the_metric_that_refit_names_is_tuned():
+    scoring = {"score": "r2", "other": lambda model, x, y: -model.score(x, y)}
+    space = {"alpha": Real(1, 100)}
+    search = UCTSearchCV(Ridge(), space, n_iter=4, scoring=scoring, refit="other", cv=2).fit(X, Y)
+    told = [trial.score for trial in search.study_.trials]
+    assert told == list(search.cv_results_["mean_test_other"][:3])
+    with pytest.raises(InputError, match="several metrics"):
+        search.set_params(refit=False).fit(X, Y)
 
 
 def test_groups_several_metrics_and_failing_settings():

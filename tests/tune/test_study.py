@@ -6,12 +6,14 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import regretless as rl
 from regretless.tune import Choice, Integer, Real, Study, minimize
+from regretless.tune.ledger import is_on_network
 from regretless.tune.study import METHODS
 
 SPACE = {"x": Real(0, 1), "n": Integer(1, 30, log=True), "kind": Choice("a", None, (1, 2))}
@@ -219,3 +221,18 @@ def test_other_files_are_left_alone(tmp_path):
         with pytest.raises(rl.InputError, match=path.name):
             Study(SPACE, path=path)
     assert (tmp_path / "notes.txt").read_text() == "precious\n" * 99
+
+
+def test_a_network_file_system_is_told_by_the_nearest_mount(tmp_path):
+    mounts = tmp_path / "mounts"
+    mounts.write_text("a / ext4 rw\nb /my\\040home nfs4 rw\nc /my\\040home/fast xfs rw\n")
+    names = ["/s.db", "/my home/me/s.db", "/my home/fast/s.db"]
+    assert [is_on_network(Path(name), mounts) for name in names] == [False, True, False]
+
+
+def test_on_a_network_file_system_one_opener_at_a_time_has_the_study(tmp_path, monkeypatch):
+    monkeypatch.setattr("regretless.tune.ledger.is_on_network", lambda path: True)
+    run(3, study=tmp_path / "s.db")
+    with Study(path=tmp_path / "s.db"), pytest.raises(rl.InputError, match="local"):
+        Study(path=tmp_path / "s.db")
+    assert len(run(5, study=tmp_path / "s.db").trials) == 5

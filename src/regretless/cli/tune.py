@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,6 +52,9 @@ def tune(
         Path | None,
         Option(metavar="FILE", help="Keeps and resumes. Default: one named after the command."),
     ] = None,
+    same_objective: Annotated[
+        bool, Option("--same-objective", help="Keep the old scores though the program has changed.")
+    ] = False,
     method: Annotated[
         str | None, Option(metavar="NAME", help="uct, uct-tree, uct-talk, rspsa or random.")
     ] = None,
@@ -82,12 +86,14 @@ def tune(
             direction = None if maximize is None else ("minimize", "maximize")[maximize]
             options: dict[str, Any] = {"method": method, "seed": seed, "exploration": exploration}
             running: dict[str, Any] = {"budget": budget, "workers": workers, "timeout": timeout}
-            running["time_limit"] = time_limit
+            running |= {"time_limit": time_limit, "same_objective": same_objective}
             program = Program(command, score=score) if command else None
             running["client"] = stack.enter_context(connected(scheduler if program else None))
             if program and space:
                 checked_run(Study(space, **options), program, **running)
-            path = study or _default_path(command, param, score, direction, options)
+            path = study or _default_path(
+                program, same_objective, command, param, score, direction, options
+            )
             opened = stack.enter_context(Study(space, path=path, direction=direction, **options))
             before, interrupted = sum(opened.counts()[:2]), False
             try:
@@ -124,11 +130,28 @@ def _write(summary: Any, out: Path | None, report: Path | None) -> None:
         write_table(summary.result.study.table(), out)
 
 
-def _default_path(*identity: object) -> Path:
-    """The same command finds the same study, and another command never does."""
+def _default_path(program: Any, same_objective: bool, *identity: object) -> Path:
+    """The same command finds the same study, until its program changes and a new one is begun."""
     from hashlib import sha256
 
-    return Path(f"tune-{sha256(ascii(identity).encode()).hexdigest()[:8]}.db")
+    from regretless.tune import Study
+    from regretless.tune.running.guard import changed_part
+
+    stem = f"tune-{sha256(ascii(identity).encode()).hexdigest()[:8]}"
+    path, latest, change = Path(f"{stem}.db"), None, None
+    for version in count(2):
+        if not path.exists():
+            break
+        with Study(path=path) as study:
+            if not (change := changed_part(study, program)):
+                return path
+        latest, path = path, Path(f"{stem}-{version}.db")
+    if latest and not same_objective:
+        from regretless.report.words import printable
+
+        note = f"Since {latest}, {change} has changed; starting {path}."
+        print(printable(note), "To keep the old scores, give --same-objective.", file=sys.stderr)
+    return latest if latest and same_objective else path
 
 
 def _stop(message: str, useless: Path | None) -> None:

@@ -54,7 +54,9 @@ class Summary:
         counts += [f"{self.earlier:,} from earlier runs"] * bool(self.program and self.earlier)
         counts += [f"{failed:,} failed"] * bool(failed) + [f"{pending} unfinished"] * bool(pending)
         notes = [", ".join(counts) + "."]
-        if self.program and self.earlier == done + failed:
+        if result.study.exhausted:
+            notes.append("Every setting has been tried.")
+        elif self.program and self.earlier == done + failed:
             notes.append("Nothing new was run: raise --budget, or name a new --study.")
         if estimate.low == estimate.high:
             notes.append("Repeated settings gave the same score, so this is the best trial.")

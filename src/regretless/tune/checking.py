@@ -29,7 +29,7 @@ class Checked(Searcher):
         # Not the `surrogate`: a recommendation that started from this would keep its early errors.
         self._model: Surrogate | None = None
 
-    def propose(self, number: int, pending: np.ndarray) -> np.ndarray:
+    def _suggest(self, number: int, pending: np.ndarray) -> np.ndarray:
         model = self._model
         if model is None or not is_check(number):
             return self._explore(number)

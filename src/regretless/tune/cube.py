@@ -5,6 +5,7 @@ Each trial has a stream of its own, so a resumed study draws what an unbroken on
 
 import math
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from regretless.rows.ops import scramble
 
 # Columns of `Space.grid`.
 LEVELS, UNORDERED, LOG_START, LOG_END = range(4)
+_MOST_LISTED = 100_000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -59,14 +61,60 @@ def anywhere(grid: np.ndarray, seed: int, number: int) -> np.ndarray:
     return point
 
 
+@kernel
+def nearby(grid: np.ndarray, centre: np.ndarray, reach: float, state: np.ndarray) -> np.ndarray:
+    """A random setting about `reach` away on each axis. With that chance an option is redrawn."""
+    point = centre.copy()
+    for axis in range(len(point)):
+        if uniform(state) < reach * (1.0 if grid[axis, UNORDERED] else 0.25):
+            point[axis] = uniform(state)
+        elif not grid[axis, UNORDERED]:
+            point[axis] += min(reach, 0.5) * bell(state)
+    snap(grid, point)
+    return point
+
+
+def is_finite(grid: np.ndarray) -> bool:
+    """Whether no axis is continuous."""
+    return bool(((grid[:, LEVELS] > 0) | (grid[:, LOG_END] > grid[:, LOG_START])).all())
+
+
+def every_point(grid: np.ndarray) -> np.ndarray | None:
+    """All the settings of a space, or None if there are too many to list."""
+    places = []
+    for levels, start, end in grid[:, [LEVELS, LOG_START, LOG_END]]:
+        if 0 < levels <= _MOST_LISTED:
+            places.append((np.arange(levels) + 0.5) / levels)
+        elif end > start and math.exp(end) - math.exp(start) <= _MOST_LISTED:
+            wholes = np.arange(round(math.exp(start) + 0.5), round(math.exp(end) + 0.5))
+            places.append((np.log(wholes) - start) / (end - start))
+        else:
+            return None
+    if math.prod(map(len, places)) > _MOST_LISTED:
+        return None
+    points = np.array(list(product(*places)))
+    for point in points:
+        snap(grid, point)
+    return np.unique(points, axis=0)
+
+
 def spread_out(grid: np.ndarray, seed: int, number: int, block: int) -> np.ndarray:
-    """The point of this number in a sequence of Latin hypercubes, each of `block` points."""
-    point = _hypercube(seed, number // block, len(grid), block)[:, number % block].copy()
+    """The point of this number in a sequence of Latin hypercubes, each of `block` points.
+
+    An axis with fewer levels than that goes through all of them before it repeats one.
+    """
+    levels = tuple(grid[:, LEVELS].astype(int).tolist())
+    point = _hypercube(seed, number // block, levels, block)[:, number % block].copy()
     snap(grid, point)
     return point
 
 
 @lru_cache(maxsize=16)
-def _hypercube(seed: int, turn: int, width: int, block: int) -> np.ndarray:
-    ranks, offsets = np.random.default_rng([seed, turn]).random((2, width, block))
-    return (ranks.argsort().argsort() + offsets) / block
+def _hypercube(seed: int, turn: int, levels: tuple[int, ...], block: int) -> np.ndarray:
+    ranks, offsets = np.random.default_rng([seed, turn]).random((2, len(levels), block))
+    places = (ranks.argsort().argsort() + offsets) / block
+    for axis, count in enumerate(levels):
+        if 0 < count < block:
+            rounds = np.random.default_rng([seed, turn, axis]).random((block // count + 1, count))
+            places[axis] = (rounds.argsort().ravel()[:block] + 0.5) / count
+    return places

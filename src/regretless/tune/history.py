@@ -9,19 +9,26 @@ from regretless.tune.tree import with_room
 
 # Repeats must agree so often that luck would explain it once in e to this power.
 _PROOF = 5.5
+# A loss, a draw and a win, of either sign. A near-certain win repeats without being exact.
+_OUTCOMES = {0.0, 0.5, 1.0}
 
 
 class History:
-    """Low scores are good, and NaN is a failure."""
+    """The points and losses of finished trials. Low losses are good, and NaN is a failure.
+
+    It also watches whether repeated settings give the same loss. Until one does not, `tries`
+    counts the trials of each setting, by the bytes of its point, and `ties` the repeats.
+    """
 
     def __init__(self, width: int) -> None:
         self._points, self._scores = np.zeros((0, width)), np.zeros(0)
-        self.count = self.successes = 0
+        self.count = self.successes = self.ties = 0
         self.luckiest, self.lowest, self.highest = -1, math.inf, -math.inf
         self.noisy = False
+        self.tries: Counter[bytes] = Counter()
         self._first_scores: dict[bytes, float] = {}
         self._settings_with: Counter[float] = Counter()
-        self._ties, self._evidence = 0, 0.0
+        self._evidence, self._only_outcomes = 0.0, True
 
     @property
     def points(self) -> np.ndarray:
@@ -34,10 +41,11 @@ class History:
     @property
     def exact(self) -> bool:
         """Whether repeated settings have shown that there is no noise."""
-        return not self.noisy and self._ties > 1 and self._evidence > _PROOF
+        proven = self.ties > 1 and self._evidence > _PROOF
+        return proven and not self.noisy and not self._only_outcomes
 
-    def has(self, point: np.ndarray) -> bool:
-        """Whether this setting has a score; known only until noise is found."""
+    def has_score(self, point: np.ndarray) -> bool:
+        """Whether this setting has succeeded; known only until noise is found."""
         return point.tobytes() in self._first_scores
 
     def add(self, point: np.ndarray, score: float) -> None:
@@ -45,6 +53,8 @@ class History:
             self._points = with_room(self._points, self.count + 1)
             self._scores = with_room(self._scores, self.count + 1)
         self._points[self.count], self._scores[self.count] = point, score
+        if not self.noisy:
+            self.tries[point.tobytes()] += 1
         if not math.isnan(score):
             self.successes += 1
             self.highest = max(self.highest, score)
@@ -59,16 +69,17 @@ class History:
         if first is None:
             self._first_scores[setting] = score
             self._settings_with[score] += 1
+            self._only_outcomes &= abs(score) in _OUTCOMES
         elif first == score:
-            # A score that many settings share, such as a win or a loss, repeats by luck.
-            self._ties += 1
+            # A score that many settings share repeats by luck.
+            self.ties += 1
             self._evidence += max(
                 math.log(len(self._first_scores) / self._settings_with[score]), 0.05
             )
         else:
             self.noisy = True
-            self._first_scores.clear()
-            self._settings_with.clear()
+            for record in (self._first_scores, self._settings_with, self.tries):
+                record.clear()
 
     def with_failures_as_worst(self) -> np.ndarray:
         return np.nan_to_num(self.scores, nan=self.highest if self.successes else 0.0)

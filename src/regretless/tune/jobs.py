@@ -105,6 +105,7 @@ def checked_run(
     processes: bool | None = None,
     seed_argument: str | None = None,
     callback: Callable[[Trial], object] | None = None,
+    same_objective: bool = False,
 ) -> Run:
     """The options of a run.
 
@@ -117,6 +118,7 @@ def checked_run(
         the tuner with. It is the default where there is a timeout.
     seed_argument: the name under which `function` takes a seed for its own random numbers.
     callback: is given each finished trial, and ends the run by returning True.
+    same_objective: go on with a study's file although the objective's code has changed.
     """
     names = list(study.space.parameters)
     if seed_argument in names:
@@ -149,6 +151,7 @@ def checked_run(
         processes=timeout is not None if processes is None else processes,
         seed_argument=seed_argument,
         callback=callback,
+        same_objective=same_objective,
     )
 
 

@@ -26,6 +26,7 @@ _PATIENCE = 120.0
 # A commit outlives a kill at once. Waiting for the disk, so that it outlives a power cut too,
 # costs milliseconds, and is done when this many seconds have passed since the last time.
 _FLUSH_EVERY = 1.0
+_NETWORK_FILE_SYSTEMS = {"nfs", "nfs4", "cifs", "smb3", "lustre", "gpfs", "ceph", "fuse.sshfs"}
 _TABLES = (
     "CREATE TABLE study (description TEXT NOT NULL)",
     """CREATE TABLE trials (
@@ -52,11 +53,26 @@ class Ledger:
             self.close = weakref.finalize(
                 self, _close, self._db, self._lock, self._file(self.owner)
             )
+            if is_on_network(self.path):
+                # Without shared memory the write-ahead log is safe for one process only.
+                self._db.execute("PRAGMA busy_timeout = 0")
+                self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
             if not self._holds_study() and description is not None:
                 self._start(description)
             self._db.execute("PRAGMA synchronous = NORMAL")
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The study's space and options, and the fingerprint of its objective."""
+        with self._explained():
             (text,) = self._db.execute("SELECT max(description) FROM study").fetchone()
-            self.description = json.loads(str(text))
+            return json.loads(str(text))
+
+    def describe(self, **entries: object) -> None:
+        """Add these entries to the description."""
+        with self.writing():
+            text = json.dumps(self.description | entries)
+            self._db.execute("UPDATE study SET description = ?", (text,))
 
     def _holds_study(self) -> bool:
         kind, version, tables = self._db.execute(
@@ -92,7 +108,7 @@ class Ledger:
         except (sqlite3.OperationalError, sqlite3.ProgrammingError) as error:
             raise InputError(
                 f"cannot use the study {self.name} ({error}); give a study's file, "
-                "in a folder that exists, on a local disk with room"
+                "in a folder that exists, on a disk with room, which is local if it is shared"
             ) from error
         except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
             raise self.damaged(error) from error
@@ -194,6 +210,16 @@ class Ledger:
             if gone != file.name and re.fullmatch("[0-9a-f]{32}", gone) and not _is_locked(file):
                 self._bury(gone)
         self._lock.append(_locked(self._file(owner)))
+
+
+def is_on_network(path: Path, mounts: Path = Path("/proc/self/mounts")) -> bool:
+    """Whether a file is on a Windows share, or on a network file system in Linux's `mounts`."""
+    kinds = {}
+    with suppress(OSError):
+        rows = (line.split() for line in mounts.read_text(errors="replace").splitlines())
+        kinds = {Path(row[1].replace(r"\040", " ")): row[2] for row in rows}
+    kind = next((kinds[folder] for folder in path.parents if folder in kinds), None)
+    return kind in _NETWORK_FILE_SYSTEMS or path.drive.startswith("\\\\")
 
 
 def _connect(path: Path, patience: float) -> sqlite3.Connection:

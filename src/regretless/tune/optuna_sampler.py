@@ -17,6 +17,7 @@ from optuna.trial import FrozenTrial, TrialState
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 from regretless.tune.cube import anywhere
+from regretless.tune.history import History
 from regretless.tune.recommend import recommend
 from regretless.tune.space import Choice, Integer, Parameter, Real, Space
 from regretless.tune.study import METHODS, checked_options
@@ -29,7 +30,8 @@ _MOST_SEARCHES = 256
 class UCTSampler(optuna.samplers.BaseSampler):
     """Searches jointly over the parameters that all trials have, and over each other one alone.
 
-    Failed trials steer it away, and running ones apart. A pruned trial counts with its last value.
+    Failed trials steer it away, as do those that break a constraint, and running ones keep it
+    apart. A pruned trial's last value is never taken for a final one.
     `study.best_params` is still the luckiest trial: `recommend` gives the better answer.
     """
 
@@ -73,7 +75,7 @@ class UCTSampler(optuna.samplers.BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         if trial.number == 0:  # nothing is known, and later trials will search jointly
-            self._raise_error_if_multi_objective(study)
+            _sign(study)
             space = Space({param_name: _parameter(param_distribution)})
             point = anywhere(space.grid, _seed(self._options, [param_name]), 0)
             return space.settings(point)[param_name]
@@ -90,18 +92,16 @@ class UCTSampler(optuna.samplers.BaseSampler):
                 raise InputError("no parameter is in every complete trial; run some trials first")
             search = self._search(shared)
             search.catch_up(study)
-            searcher = search.searcher
-            found = recommend(search.space.grid, searcher.history, level, searcher.surrogate)
+            if not search.finals.successes:
+                raise InputError("no trial is complete and meets the constraints; run more")
+            found = recommend(search.space.grid, search.finals, level, search.searcher.surrogate)
         return search.space.settings(found.point), found.signed(_sign(study))
 
     def _attend(self, study: optuna.Study) -> None:
-        self._raise_error_if_multi_objective(study)
-        # Some pruners show the sampler a filtered view; the storage behind it has every trial.
-        if self._study != (study.study_name, study._storage):
-            self._study, self._shared = (
-                (study.study_name, study._storage),
-                IntersectionSearchSpace(),
-            )
+        _sign(study)
+        identity = study.study_name, [trial.datetime_start for trial in _trials(study)[:1]]
+        if self._study != identity:
+            self._study, self._shared = identity, IntersectionSearchSpace()
             self._searches: dict[Any, _Search] = {}
 
     def _search(self, distributions: Distributions) -> "_Search":
@@ -120,6 +120,7 @@ class _Search:
         self.space = Space({name: _parameter(each) for name, each in distributions.items()})
         seed = _seed(options, list(distributions))
         self.searcher = METHODS[options["method"]](self.space.grid, seed, options["exploration"])
+        self.finals = History(len(self.space.axes))
         self._read, self._open = 0, list[int]()
         self._proposed: dict[int, np.ndarray] = {}
 
@@ -132,7 +133,7 @@ class _Search:
 
     def catch_up(self, study: optuna.Study) -> dict[int, np.ndarray]:
         """Learn from the trials that have ended; return the points of those that run."""
-        trials = study._storage.get_all_trials(study._study_id, deepcopy=False)
+        trials = _trials(study)
         numbers, self._open, pending = [*self._open, *range(self._read, len(trials))], [], {}
         self._read = len(trials)
         for number in numbers:
@@ -146,9 +147,13 @@ class _Search:
                 continue
             self._proposed.pop(number, None)
             if point is not None:
-                value = None if trial.state == TrialState.FAIL else trial.value
+                value = trial.value if trial.state == TrialState.COMPLETE else None
                 usable = value is not None and abs(value) < 1e150
-                self.searcher.learn(number, point, _sign(study) * value if usable else math.nan)
+                usable &= all(each <= 0 for each in trial.constraints.values())
+                loss = _sign(study) * value if usable else math.nan
+                self.searcher.learn(number, point, loss)
+                if trial.state != TrialState.PRUNED:
+                    self.finals.add(point, loss)
         return pending
 
 
@@ -156,7 +161,14 @@ def _seed(options: dict[str, Any], names: list[str]) -> int:
     return options["seed"] ^ zlib.crc32(repr(names).encode())
 
 
+def _trials(study: optuna.Study) -> list[FrozenTrial]:
+    """All of them: Hyperband shows the sampler a subclass whose own method gives one bracket's."""
+    return optuna.Study.get_trials(study, deepcopy=False)
+
+
 def _sign(study: optuna.Study) -> Any:
+    if len(study.directions) > 1:
+        raise InputError("UCTSampler tunes one objective, not several; combine them into one")
     return -1.0 if study.direction == optuna.study.StudyDirection.MAXIMIZE else 1.0
 
 

@@ -1,12 +1,14 @@
 """The tuner as a search class for scikit-learn."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.model_selection._search import BaseSearchCV
+from sklearn.base import is_classifier
+from sklearn.model_selection import RandomizedSearchCV, check_cv
 from sklearn.utils import check_random_state
 
 from regretless.core.checks import check_count
@@ -17,7 +19,7 @@ from regretless.tune.space import Choice, Integer, Parameter, Real
 from regretless.tune.study import Study
 
 
-class UCTSearchCV(BaseSearchCV):
+class UCTSearchCV(RandomizedSearchCV):
     """Use it as `RandomizedSearchCV`, whose options and attributes it has.
 
     `param_distributions` holds `Real`, `Integer`, `Choice`, lists, or SciPy's `uniform`,
@@ -25,8 +27,6 @@ class UCTSearchCV(BaseSearchCV):
     is `best_params_` even if another was luckier. `best_estimate_` has an interval for its score,
     and `study_` the trials. With several metrics, the one that `refit` names is tuned.
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {**BaseSearchCV._parameter_constraints}
 
     def __init__(
         self,
@@ -45,10 +45,12 @@ class UCTSearchCV(BaseSearchCV):
         error_score: Any = np.nan,
         return_train_score: bool = False,
     ) -> None:
-        self.param_distributions, self.n_iter = param_distributions, n_iter
-        self.method, self.random_state = method, random_state
+        self.method = method
         super().__init__(
             estimator,
+            param_distributions,
+            n_iter=n_iter,
+            random_state=random_state,
             scoring=scoring,
             n_jobs=n_jobs,
             refit=refit,
@@ -60,18 +62,22 @@ class UCTSearchCV(BaseSearchCV):
         )
 
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
-        left = check_count("n_iter", self.n_iter, least=2) - 1
+        budget = check_count("n_iter", self.n_iter, least=2) - 1
         if not isinstance(self.param_distributions, Mapping):
             raise InputError("param_distributions is not a dict; give one, of names to ranges")
         space = {name: _parameter(name, each) for name, each in self.param_distributions.items()}
         seed = int(check_random_state(self.random_state).randint(2**31))
         study = Study(space, direction="maximize", method=self.method, seed=seed)
+        if not isinstance(self.cv, Iterator):  # scikit-learn has used one up, and keeps its folds
+            folds = _SameFolds(self.cv, self.estimator)
+            evaluate_candidates = partial(evaluate_candidates, cv=folds)
         # Folds already run side by side; candidates fill the jobs that are left.
         splits = getattr(self, "n_splits_", 1)  # scikit-learn 1.6 counts them only after the search
         batch = math.ceil(effective_n_jobs(self.n_jobs) / splits)
-        while left and (study.counts()[0] or study.counts()[1] < HOPELESS):
-            trials = [study.ask() for _ in range(min(batch, left))]
-            left -= len(trials)
+        while study.counts()[0] or study.counts()[1] < HOPELESS:
+            trials = [trial for _ in range(batch) if (trial := study.ask_within(budget))]
+            if not trials:
+                break
             scores = self._scores(evaluate_candidates, [trial.params for trial in trials])
             for trial, score in zip(trials, scores, strict=True):
                 study.fail(trial, score) if isinstance(score, str) else study.tell(trial, score)
@@ -92,7 +98,8 @@ class UCTSearchCV(BaseSearchCV):
             if "fits failed" not in str(error):
                 raise
             return [str(error)] * len(candidates)
-        key = "mean_test_score" if "mean_test_score" in results else f"mean_test_{self.refit}"
+        means = [name for name in results if name.startswith("mean_test_")]
+        key = means[0] if len(means) == 1 else f"mean_test_{self.refit}"
         if key not in results:
             raise InputError("scoring has several metrics; name the one to tune in refit")
         return list(results[key][-len(candidates) :])
@@ -100,8 +107,22 @@ class UCTSearchCV(BaseSearchCV):
     @staticmethod
     def _select_best_index(refit: Any, refit_metric: str, results: dict[str, Any]) -> int:
         if callable(refit):
-            return BaseSearchCV._select_best_index(refit, refit_metric, results)
+            return RandomizedSearchCV._select_best_index(refit, refit_metric, results)
         return len(results["params"]) - 1
+
+
+class _SameFolds:
+    """A splitter that draws its folds once, so that all candidates are scored on the same ones."""
+
+    def __init__(self, cv: Any, estimator: Any) -> None:
+        self._cv, self._classifier = cv, is_classifier(estimator)
+        self._folds: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def split(self, x: Any, y: Any, **metadata: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+        if not self._folds:
+            splitter = check_cv(self._cv, y, classifier=self._classifier)
+            self._folds = list(splitter.split(x, y, **metadata))
+        return self._folds
 
 
 def _parameter(name: str, given: Any) -> Parameter:

@@ -85,21 +85,29 @@ class Study(Saveable):
         One whose asker has gone without telling it is handed out again first, unless it was asked
         with `keep`, as for an experiment whose score another process will tell.
         """
-        trial = self.ask_within(math.inf, keep=keep)
+        trial = self._ask(None, keep=keep)
         assert trial is not None
         return trial
 
     def ask_within(self, budget: float, *, keep: bool = False) -> Trial | None:
-        """As `ask`, or None once all who share the study have asked for `budget` trials."""
+        """As `ask`, or None once all who share the study have asked for `budget` trials.
+
+        It is also None when every setting has been tried and repeats have shown no noise.
+        """
+        return self._ask(budget, keep=keep)
+
+    def _ask(self, budget: float | None, *, keep: bool) -> Trial | None:
         book = self._book
         with self._lock:
             self._informed()  # the slow part, before other processes have to wait
             with book.writing():
                 trial = book.adopt(keep=keep) if book.pending else None
-                if trial is None and len(book.trials) < budget:
+                if trial is None and (budget is None or len(book.trials) < budget):
                     pending = book.points[list(book.pending)] if book.pending else book.points[:0]
-                    point = self._informed().propose(len(book.trials), pending)
-                    trial = book.start(point, keep=keep)
+                    searcher = self._informed()
+                    point = searcher.propose(len(book.trials), pending)
+                    if budget is None or not searcher.exhausted:
+                        trial = book.start(point, keep=keep)
         return trial and Trial(trial.number, dict(trial.params), trial.seed)
 
     def tell(self, trial: Trial | int, score: float, *, seconds: float | None = None) -> None:
@@ -167,6 +175,26 @@ class Study(Saveable):
         with self._lock:
             self._book.catch_up()
             return tuple(self._book.trials)
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether asking has found every setting tried, and repeats have shown no noise."""
+        with self._lock:
+            return self._informed().exhausted
+
+    @property
+    def fingerprint(self) -> dict[str, str] | None:
+        """Digests of the objective that gave the scores, if the study's file has them."""
+        with self._lock:
+            ledger = self._book.ledger
+            found = ledger.description.get("objective") if ledger else None
+            return found if isinstance(found, dict) else None
+
+    @fingerprint.setter
+    def fingerprint(self, parts: dict[str, str]) -> None:
+        with self._lock:
+            if self._book.ledger:
+                self._book.ledger.describe(objective=parts)
 
     def trial(self, number: int) -> Trial:
         with self._lock:

@@ -29,9 +29,9 @@ class TalkUCT(Searcher):
         super().__init__(grid, seed, exploration)
         self.tree = Tree(grid, exploration=math.sqrt(2) * exploration, halving=True)
 
-    def propose(self, number: int, pending: np.ndarray) -> np.ndarray:
+    def _suggest(self, number: int, pending: np.ndarray) -> np.ndarray:
         if not self.history.successes:
-            return super().propose(number, pending)
+            return super()._suggest(number, pending)
         return self.tree.draw(cube.stream(self.seed, number), pending)[0]
 
     def learn(self, number: int, point: np.ndarray, score: float) -> None:
@@ -63,22 +63,14 @@ class VarianceUCT(TalkUCT):
         self.tree = Tree(grid, exploration=exploration)
         self.opening = self._due = min(8 + 2 * len(grid), 64)
 
-    def propose(self, number: int, pending: np.ndarray) -> np.ndarray:
+    def _suggest(self, number: int, pending: np.ndarray) -> np.ndarray:
         history = self.history
         if not self.tree.count:
             return cube.spread_out(self.grid, self.seed, number, self.opening)
         if _is_checkpoint(number):
             # A repeat shows whether there is noise at all, and keeps luck from passing for skill.
             return history.points[history.luckiest].copy()
-        state = cube.stream(self.seed, number)
-        point = self._choose(number, pending, state)
-        if history.exact:
-            for attempt in range(16):
-                if not history.has(point) and not (pending == point).all(axis=1).any():
-                    break
-                anew = cube.anywhere(self.grid, self.seed + attempt, number)
-                point = self.tree.draw(state, pending, 2)[1] if attempt < 4 else anew
-        return point
+        return self._choose(number, pending, cube.stream(self.seed, number))
 
     def _choose(self, number: int, pending: np.ndarray, state: np.ndarray) -> np.ndarray:
         return self.tree.draw(state, pending)[0]

@@ -13,6 +13,7 @@ from typing import Any
 from regretless.core.errors import InputError
 from regretless.tune.book import outcome_of
 from regretless.tune.running.attempt import Outcome, attempt
+from regretless.tune.running.guard import Guard, ObjectiveChanged
 from regretless.tune.running.isolated import Isolated
 from regretless.tune.running.program import Program
 from regretless.tune.running.remote import Cluster, ExecutorGone
@@ -40,6 +41,9 @@ class Run:
     processes: bool
     seed_argument: str | None
     callback: Callable[[Trial], object] | None
+    same_objective: bool
+    _guard: Guard | None = None
+    _change: ObjectiveChanged | None = None
     _running: dict[Future[Outcome], Trial] = field(default_factory=dict)
     _ended: "queue.SimpleQueue[Future[Outcome]]" = field(default_factory=queue.SimpleQueue)
     _cleanup: ExitStack = field(default_factory=ExitStack)
@@ -51,7 +55,10 @@ class Run:
         self._began = self._reported = self._counted = time.monotonic()
         self._worked = self.study.counts()[0] > 0
         held_before = self.study.held()
+        if self.study.path is not None:
+            self._guard = Guard(self.study, self.function, trusting=self.same_objective)
         with self._cleanup:
+            self._cleanup.callback(self._check_objective)
             self._cleanup.callback(lambda: self.study.release(*self.study.held() - held_before))
             if self.executor is None and self.workers > 1:
                 self._use_threads()
@@ -61,6 +68,15 @@ class Run:
                     self._record(trial, attempt(self._call, self._arguments(trial), self._patience))
             else:
                 self._in_parallel()
+        if self._change and self._stopping:
+            raise self._change
+
+    def _check_objective(self) -> None:
+        try:
+            if self._guard:
+                self._guard.check()
+        except ObjectiveChanged as change:
+            self._change = change
 
     def _use_threads(self) -> None:
         self.executor = ThreadPoolExecutor(self.workers, "regretless-trial")
@@ -83,6 +99,8 @@ class Run:
             self._worked = self.study.counts()[0] > 0
             if not self._worked:
                 return None
+        self._check_objective()
+        self._stopping |= self._change is not None
         if self._stopping or time.monotonic() - self._began > (self.time_limit or math.inf):
             return None
         return self.study.ask_within(self.budget)

@@ -1,5 +1,6 @@
 """Any program as an objective."""
 
+import math
 import os
 import re
 import shutil
@@ -11,7 +12,7 @@ from typing import IO, Any
 from regretless.core.errors import InputError
 from regretless.tune.running.attempt import Failure
 from regretless.tune.running.children import Children, deadline, ending
-from regretless.tune.running.scores import ScoreReader
+from regretless.tune.running.scores import Reading, ScoreReader
 
 _SLOT = re.compile(r"\{([^{}]+)\}")
 _SEARCHED_BYTES = 2**22
@@ -33,6 +34,7 @@ class Program:
         self.command, self.reader = [os.fspath(word) for word in command], ScoreReader(score)
         self.timeout: float | None = None
         self.example: str | None = None
+        self._unit: str | None = None
         self._children = Children()
 
     def check(self, names: Iterable[str], *, here: bool) -> None:
@@ -71,13 +73,23 @@ class Program:
                     child.wait()
                 if child.returncode:
                     raise Failure(f"the program {ending(child.returncode)}")
-                score, self.example = self.reader.read(_tail(output, _SEARCHED_BYTES))
-                return score
+                return self._accept(self.reader.read(_tail(output, _SEARCHED_BYTES)))
             except Failure as failure:
                 said = _tail(errors, _SHOWN_BYTES) or _tail(output, _SHOWN_BYTES)
                 raise Failure(f"{failure}\n{said}".rstrip()) from None
             finally:
                 self._children.end(child)
+
+    def _accept(self, reading: Reading) -> float:
+        """Scores in different units, such as 900 ms and 1.2 s, cannot be compared."""
+        if math.isfinite(reading.score):
+            if self._unit not in (None, reading.unit):
+                raise Failure(
+                    f"it printed {reading.text!r:.200}, but earlier {self.example!r:.200}; "
+                    "print every score in the same unit"
+                )
+            self.example, self._unit = reading.text, reading.unit
+        return reading.score
 
 
 def _tail(file: IO[bytes], size: int) -> str:

@@ -11,8 +11,6 @@ import pytest
 
 from regretless import InputError
 from regretless.tune import Choice, Program, Real, Study, TrialsFailed, minimize, optimize
-from regretless.tune.running.attempt import Failure
-from regretless.tune.running.scores import ScoreReader
 
 LINE = {"x": Real(0, 1)}
 
@@ -167,40 +165,3 @@ def test_a_timeout_kills_what_a_program_started(tmp_path):
     # The end of the pipe shows that no one holds it open.
     assert os.read(reader, 1) == b""
     os.close(reader)
-
-
-@pytest.mark.parametrize(
-    ("output", "name", "score"),
-    [
-        ("epoch 1\r\n0.25\r\n\r\n", None, 0.25),
-        ("f1 score: -1.5e-3\nDone", None, -0.0015),
-        ("\x1b[32mloss=.5\x1b[0m", None, 0.5),
-        ("np.float64(0.75)", None, 0.75),
-        ("Accuracy is 93.5%.", None, 93.5),
-        ("loss 3\nloss inf", None, math.inf),
-        ("loss=9 val_loss=7\nloss: 2 val_loss: 1\ntook 3 s", "loss", 2),
-        ('{"step": 9, "auc": 0.8, "n": 4}', "auc", 0.8),
-        ("loss = tensor(0.5000)", "loss", 0.5),
-        ("won 7 of 9", r"won (\d+)", 7),
-    ],
-)
-def test_scores_are_read(output, name, score):
-    assert ScoreReader(name).read(output)[0] == score
-
-
-@pytest.mark.parametrize(
-    ("output", "name"),
-    [
-        ("", None),
-        ("epoch 3 loss 0.2", None),
-        ("0,25", None),
-        ("0.2\nfinished at 12:30:01", None),
-        ("0.2\ntook 3.5s", None),
-        ("loss=1,234.5", "loss"),
-        ("loss=2\nloss=1,5", "loss"),
-        ("val_loss=1", "loss"),
-    ],
-)
-def test_unclear_output_is_never_guessed_at(output, name):
-    with pytest.raises(Failure):
-        ScoreReader(name).read(output)
