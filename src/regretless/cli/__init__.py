@@ -1,12 +1,16 @@
 """The command line. Commands import the library when they run, so that `--help` is quick."""
 
+import errno
 import io
+import os
 import sys
 
 import typer
 
 from regretless.cli import bandit, inverse, offline, planning, traffic, tune
 from regretless.core.errors import InputError
+
+_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE)
 
 app = typer.Typer(
     help="Learn better decisions from a log of past ones, with honest error bars.",
@@ -24,9 +28,23 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals without Unicode
     try:
-        app(prog_name="regretless")
+        try:
+            app(prog_name="regretless")
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
     except InputError as error:
-        from regretless.report.words import printable
+        _fail(" ".join(str(error).splitlines()))
+    except OSError as error:
+        if error.errno not in _UNWRITABLE:
+            raise
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno == errno.EPIPE:  # the reader, such as `head`, has all it wants
+            sys.exit(1)
+        _fail(f"cannot write the output: {error.strerror}; make room, or send it elsewhere")
 
-        print("Error:", *map(printable, str(error).splitlines()), file=sys.stderr)
-        sys.exit(2)
+
+def _fail(message: str) -> None:
+    print("Error:", message, file=sys.stderr)
+    sys.exit(2)

@@ -1,18 +1,22 @@
 """What every command does around its work: show progress, guard its outputs, print."""
 
+import io
 import json
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from rich.console import Console, RenderableType
+from rich.segment import Segment, Segments
 from rich.text import Text
 
 from regretless.core.errors import InputError
 from regretless.core.files import replacing
+from regretless.core.text import printable
 from regretless.report.terminal import text_line
 
 _QUIET_SECONDS = 2.0
@@ -79,8 +83,24 @@ def write_outputs(writers: Mapping[Path | None, Callable[[Path], object]]) -> No
 
 
 def show(result: RenderableType) -> None:
+    """Print a result. Whatever control characters are left in its text are spelt out."""
     console = Console(highlight=False)
-    console.print(result, width=min(console.width, 100))
+    parts = console.render(result, console.options.update(width=min(console.width, 100)))
+    safe = (Segment(printable(part.text, keep="\n"), part.style) for part in parts)
+    console.print(Segments(safe), crop=False)
+
+
+class _TerminalData(io.BytesIO):
+    """Takes a table as bytes, and prints it with its control characters spelt out."""
+
+    def write(self, data: Any) -> int:
+        sys.stdout.write(printable(bytes(data).decode(errors="backslashreplace"), keep="\n"))
+        return len(data)
+
+
+def data_output() -> IO[bytes]:
+    """Standard output for a table: its exact bytes in a file or a pipe, whatever the locale."""
+    return _TerminalData() if sys.stdout.isatty() else sys.stdout.buffer
 
 
 def show_json(record: dict[str, Any]) -> None:

@@ -104,7 +104,7 @@ def act(
     with console.progress("Choosing actions"), connected(scheduler) as client:
         from regretless.report.words import listed, printable
 
-        sink = out or sys.stdout.buffer  # data, whatever the locale
+        sink = out or console.data_output()
         unseen = rl.act(_load_policy(policy), table, sink, seed=seed, client=client, **reading)
     for column, labels in unseen.items():
         note = f"Note: column {column!r} has labels that the log did not: {listed(labels, 5)}"

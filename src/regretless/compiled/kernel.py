@@ -34,6 +34,11 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 
+def thread_count() -> int:
+    """The threads that kernels may use: NUMBA_NUM_THREADS, or else one for each core."""
+    return int(config.NUMBA_NUM_THREADS)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first call. It runs without the GIL and checks no bounds."""
     return _compile(function)

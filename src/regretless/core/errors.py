@@ -1,8 +1,13 @@
-"""The error that bad input raises."""
+"""The errors that bad input raises."""
+
+from regretless.core.text import printable
 
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the place and the remedy."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__(), keep="\n")
 
 
 class NotFittedError(InputError, AttributeError):

@@ -11,6 +11,7 @@ import numpy as np
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
 from regretless.core.storage import Fits
+from regretless.core.text import printable
 from regretless.inverse.apprentice import RewardLearner
 from regretless.inverse.demonstrations import Demonstrations
 from regretless.inverse.descent import LEASH, Descent
@@ -82,7 +83,7 @@ class BoltzmannIRL(RewardLearner):
     def fit(self, states: Any, actions: Any, **rows: Any) -> Self:
         super().fit(states, actions, **rows)
         if self.separated_ or not self.converged_:
-            warnings.warn(self.notes_[0], FitWarning, stacklevel=2)
+            warnings.warn(printable(self.notes_[0]), FitWarning, stacklevel=2)
         return self
 
     fit.__doc__ = RewardLearner.fit.__doc__

@@ -1,6 +1,5 @@
 """Run kernels side by side. They release the GIL, so plain threads are enough."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -10,8 +9,10 @@ from itertools import pairwise
 from threading import Lock
 from typing import Any, TypeVar
 
-from numba import config
 from threadpoolctl import ThreadpoolController
+
+from regretless.compiled.kernel import thread_count
+from regretless.core.forks import after_fork
 
 Result = TypeVar("Result")
 
@@ -19,9 +20,17 @@ Result = TypeVar("Result")
 _WORTH_A_THREAD = 500_000
 
 _within_task = ContextVar("within_task", default=False)
-# The limit is the whole process's, so the last caller to leave restores it.
-_blas_lock, _blas_limit = Lock(), ExitStack()
-_blas_users: list[None] = []
+
+
+class _Shared:
+    """What the threads of one process share. The last user of the limit on BLAS lifts it."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(thread_count(), thread_name_prefix="regretless")
+        self.lock, self.blas_limit, self.blas_users = Lock(), ExitStack(), 0
+
+
+_shared = _Shared()
 
 
 def spread(task: Callable[[int, int], Result], count: int, *, cost: float) -> list[Result]:
@@ -30,7 +39,7 @@ def spread(task: Callable[[int, int], Result], count: int, *, cost: float) -> li
     `cost` is the rough number of operations per item. NUMBA_NUM_THREADS caps the threads.
     A `spread` within a task runs on that task's thread.
     """
-    parts = int(min(config.NUMBA_NUM_THREADS, count, count * cost // _WORTH_A_THREAD))
+    parts = int(min(thread_count(), count, count * cost // _WORTH_A_THREAD))
     if parts <= 1 or _within_task.get():
         return [task(0, count)]
 
@@ -42,7 +51,7 @@ def spread(task: Callable[[int, int], Result], count: int, *, cost: float) -> li
             _within_task.reset(token)
 
     own, *rest = pairwise(count * part // parts for part in range(parts + 1))
-    others = [_pool(os.getpid()).submit(run, *ends) for ends in rest]
+    others = [_shared.pool.submit(run, *ends) for ends in rest]
     return [run(*own), *(other.result() for other in others)]
 
 
@@ -71,17 +80,18 @@ def serial_blas() -> Iterator[None]:
 
     NumPy and SciPy each bring a pool of BLAS threads that spin between calls and starve the rest.
     """
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limit.enter_context(_blas().limit(limits=1, user_api="blas"))
-        _blas_users.append(None)
+    shared = _shared
+    with shared.lock:
+        if not shared.blas_users:
+            shared.blas_limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+        shared.blas_users += 1
     try:
         yield
     finally:
-        with _blas_lock:
-            _blas_users.pop()
-            if not _blas_users:
-                _blas_limit.close()
+        with shared.lock:
+            shared.blas_users -= 1
+            if not shared.blas_users:
+                shared.blas_limit.close()
 
 
 @cache
@@ -91,7 +101,11 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Keyed by process, as threads do not survive a fork."""
-    return ThreadPoolExecutor(config.NUMBA_NUM_THREADS, thread_name_prefix="regretless")
+def _start_afresh() -> None:
+    """A forked child has none of its parent's other threads, nor their claims on BLAS."""
+    global _shared
+    _shared.blas_limit.close()
+    _shared = _Shared()
+
+
+after_fork(_start_afresh)

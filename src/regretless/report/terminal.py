@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from regretless.report.words import printable
+from regretless.core.text import printable
 
 
 def text_line(text: object, style: str = "") -> Text:
@@ -23,7 +23,7 @@ def screen(
 ) -> RenderableType:
     shown = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
     for place, title in enumerate(header):
-        shown.add_column(title, justify="right" if place else "left", overflow="fold")
+        shown.add_column(text_line(title), justify="right" if place else "left", overflow="fold")
     for row in rows:
         shown.add_row(*map(text_line, row))
     files = [f"{what} written to {path}" for what, path in written.items() if path]

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
+from regretless.core.text import printable as printable  # noqa: PLC0414
 
-def printable(text: object) -> str:
-    """Users' text with control characters spelt out, so that a terminal does not obey them."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+if TYPE_CHECKING:
+    from regretless.core.intervals import Estimate
 
 
 def finite(value: float) -> float | None:
@@ -15,7 +15,7 @@ def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def figures(estimate: Any) -> dict[str, float | None]:
+def figures(estimate: "Estimate") -> dict[str, float | None]:
     """An `Estimate` as JSON."""
     return {name: finite(getattr(estimate, name)) for name in ("value", "low", "high")}
 

@@ -1,0 +1,47 @@
+"""Skip the tests and doctests that need a package of an extra which is not installed."""
+
+import pytest
+
+# What the `extras` group of pyproject.toml installs, by the names under which it is imported.
+OPTIONAL = {
+    "cmaes",
+    "dask",
+    "distributed",
+    "h5py",
+    "libsumo",
+    "minari",
+    "optuna",
+    "pyarrow",
+    "sumo",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--all-extras", action="store_true", help="Fail where an extra is absent.")
+
+
+def skip_if_absent(
+    report: pytest.TestReport, error: BaseException | None, node: pytest.Item
+) -> None:
+    while error is not None and not node.config.getoption("--all-extras"):
+        if isinstance(error, ModuleNotFoundError) and str(error.name).split(".")[0] in OPTIONAL:
+            report.outcome = "skipped"
+            report.longrepr = (str(node.path), 0, f"Skipped: {error.name} is not installed")
+            return
+        error = error.__cause__
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Item) -> object:
+    report = yield
+    if report.failed:
+        skip_if_absent(report, report.call.excinfo.value, collector)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo) -> object:
+    report = yield
+    if report.failed and call.excinfo:
+        skip_if_absent(report, call.excinfo.value, item)
+    return report
