@@ -1,6 +1,6 @@
 """One more action for any world: a way back to the start, or a source of pure noise."""
 
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +8,7 @@ from scipy import sparse
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
 from regretless.mdp import MDP
-from regretless.mdp.checks import Names, check_size, state_index
+from regretless.mdp.checks import Names, check_size
 
 
 def with_reset(mdp: MDP) -> MDP:
@@ -19,7 +19,7 @@ def with_reset(mdp: MDP) -> MDP:
     return _with_action(mdp.transitions, back, mdp.rewards, mdp.start, mdp, mdp.states, "reset")
 
 
-def with_television(mdp: MDP, state: Any = None, channels: int = 10) -> MDP:
+def with_television(mdp: MDP, state: Hashable = None, channels: int = 10) -> MDP:
     """Add a last action, "watch", that leads from `state` to one of `channels` new states at
     random, and from each of those to another. Any other action switches off, back to `state`.
 
@@ -29,7 +29,7 @@ def with_television(mdp: MDP, state: Any = None, channels: int = 10) -> MDP:
     (count, actions), names = mdp.shape, Names(mdp.states, mdp.actions)
     total = count + check_count("channels", channels, least=1)
     check_size(total, actions + 1, channels**2)
-    seat = int(mdp.start.argmax()) if state is None else state_index(state, names, "state")
+    seat = int(mdp.start.argmax()) if state is None else names.place(state)
     off = np.ones((channels * actions, 1)), sparse.eye_array(1, total, k=seat)
     kept = sparse.hstack([mdp.transitions, sparse.csr_array((count * actions, channels))])
     shown = np.arange(total) >= count
@@ -45,13 +45,19 @@ def with_television(mdp: MDP, state: Any = None, channels: int = 10) -> MDP:
     )
 
 
-def _check(mdp: Any) -> None:
+def _check(mdp: object) -> None:
     if not isinstance(mdp, MDP):
         raise InputError(f"the model is {mdp!r:.60}; give an MDP")
 
 
 def _with_action(
-    old: Any, new: Any, rewards: np.ndarray, start: np.ndarray, mdp: MDP, states: Any, name: str
+    old: sparse.sparray,
+    new: sparse.sparray,
+    rewards: np.ndarray,
+    start: np.ndarray,
+    mdp: MDP,
+    states: Sequence[Hashable],
+    name: str,
 ) -> MDP:
     count, actions = rewards.shape
     rows = np.arange(count * actions).reshape(count, actions), count * actions + np.arange(count)

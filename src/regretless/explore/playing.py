@@ -13,6 +13,8 @@ from regretless.explore.adaptive import AdaptiveUCRL
 from regretless.explore.learner import Learner, check_learner, check_size
 from regretless.explore.worlds import playable
 from regretless.mdp import MDP
+from regretless.mdp.sources.outcomes import gather
+from regretless.mdp.sources.toy_text import read_environment
 
 MOST_STEPS = 10**9
 
@@ -112,13 +114,14 @@ def _outline(env: Any, states: int, actions: int) -> tuple[np.ndarray, tuple[flo
     # A wrapper may renumber the states, and then has a space of its own.
     if hasattr(core, "initial_state_distrib") and core.observation_space is env.observation_space:
         try:
-            model = MDP.from_gymnasium(env, restart=True)
+            outcomes, names, start = read_environment(env)
         except InputError:  # no true table: the learner finds out by itself
             pass
         else:
+            model = MDP(**gather(outcomes, names, start, True))
             if model.shape == (states, actions):
-                paid = [r for row in core.P.values() for ends in row.values() for *_, r, _ in ends]
-                ends = min(*paid, model.reward_range[0]), max(*paid, model.reward_range[1])
+                paid = (*model.reward_range, outcomes.reward.min(), outcomes.reward.max())
+                ends = float(min(paid)), float(max(paid))
                 return playable([model]), ends
     return np.ones((states, actions), bool), (0.0, 1.0)
 

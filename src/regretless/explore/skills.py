@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from regretless.mdp import MDP
+from regretless.mdp.algorithms.graph import reachable
 from regretless.mdp.checks import Names, goal_states
-from regretless.mdp.graph import reachable
 
 _FAR_SIGHT = 1 - 1e-4
 

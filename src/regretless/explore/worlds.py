@@ -11,7 +11,7 @@ from regretless.explore.memory import CURIOUS, Memory
 from regretless.explore.notes import Notes, cramped
 from regretless.explore.steps import LEARNED, follow_up, learn, planned, replan, sought
 from regretless.mdp import MDP
-from regretless.mdp.graph import reachable
+from regretless.mdp.algorithms.graph import reachable
 
 PAUSE_WORK = 20_000_000  # about a fifth of a second; Python then hears Ctrl-C
 _SHORT = np.uint64(8)

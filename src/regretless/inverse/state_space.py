@@ -12,7 +12,7 @@ from regretless.core.checks import check_count
 from regretless.core.errors import InputError
 from regretless.core.storage import Fits, stored
 from regretless.logs.states import state_frame
-from regretless.mdp.outcomes import END
+from regretless.mdp.sources.outcomes import END
 from regretless.tables.labels import label_text
 from regretless.tables.table import Table
 from regretless.tables.wording import listed, option

@@ -2,20 +2,20 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from numbers import Real
-from typing import Any, Literal, cast
+from functools import cached_property, partial
+from typing import Literal, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from regretless.core.checks import check_fraction
+from regretless.core.checks import check_choice, check_fraction, check_positive, optional
 from regretless.core.errors import InputError
 from regretless.mdp import checks
+from regretless.mdp.algorithms.graph import end_components, may_reach
+from regretless.mdp.algorithms.partition import ROUNDING, all_distances, metric_of, partition
 from regretless.mdp.dynamics import Dynamics
-from regretless.mdp.graph import end_components, may_reach
 from regretless.mdp.model import MDP
-from regretless.mdp.partition import ROUNDING, all_distances, gauge_of, partition
 from regretless.mdp.results import AverageSolution, Solution
 
 MOST_METRIC_STATES = 10_000
@@ -45,7 +45,7 @@ class Aggregation:
     metric: Metric | None
     original: MDP
 
-    def lift(self, policy: Any) -> np.ndarray:
+    def lift(self, policy: ArrayLike) -> np.ndarray:
         """A policy of the merged model, as one of the original."""
         names = checks.Names(self.mdp.states, self.mdp.actions)
         return checks.checked_policy(policy, self.mdp.allowed, names)[self.blocks]
@@ -75,7 +75,7 @@ class _Optimum:
         return self.mdp.solve(self.discount, tol=_TOL)
 
     @property
-    def worth(self) -> np.ndarray:
+    def values(self) -> np.ndarray:
         return self.best.values if isinstance(self.best, Solution) else self.best.gain
 
     @cached_property
@@ -88,8 +88,8 @@ class _Optimum:
 
     def losses(self, policy: np.ndarray) -> np.ndarray:
         if self.discount is None:
-            return (self.worth - self.mdp.chain(policy).gain).clip(0)
-        return (self.worth - self.mdp.evaluate(policy, self.discount)).clip(0)
+            return (self.values - self.mdp.chain(policy).gain).clip(0)
+        return (self.values - self.mdp.evaluate(policy, self.discount)).clip(0)
 
 
 def aggregate(
@@ -98,7 +98,7 @@ def aggregate(
     *,
     discount: float | None = None,
     metric: Metric | None = None,
-    blocks: Any = None,
+    blocks: ArrayLike | None = None,
 ) -> Aggregation:
     """Merge states into blocks of diameter `epsilon` at most, and average within each.
 
@@ -118,10 +118,8 @@ def aggregate(
     (array([0, 1, 1]), True)
     """
     model = _checked(mdp)
-    if epsilon is not None and not (isinstance(epsilon, Real) and 0 <= float(epsilon) < math.inf):
-        raise InputError(f"epsilon is {epsilon!r}; give a number, 0 or more")
-    if metric not in (None, "model", "values"):
-        raise InputError(f"metric is {metric!r}; give 'model' or 'values'")
+    optional(partial(check_positive, zero=True))("epsilon", epsilon)
+    check_choice("metric", metric, (None, "model", "values"))
     discount = None if discount is None else check_fraction("discount", discount)
     if discount in (None, 1) and _rewards_end(model):
         discount = 1.0
@@ -132,10 +130,10 @@ def aggregate(
         return _by_metric(optimum, float(epsilon or 0), metric)
     if epsilon is not None or metric is not None:
         raise InputError("blocks leaves epsilon and metric nothing to do; give one or the other")
-    return _over(_numbered(blocks, mdp), optimum, None)
+    return _aggregation(_numbered(blocks, mdp), optimum, None)
 
 
-def pseudometric(mdp: MDP, blocks: Any = None) -> np.ndarray:
+def pseudometric(mdp: MDP, blocks: ArrayLike | None = None) -> np.ndarray:
     """S × S: the largest over the actions of |r − r′|/(the rewards' range) + ½‖p − p′‖₁.
 
     p is the chance of moving to each of `blocks`. They are by default the classes of bisimilar
@@ -150,14 +148,14 @@ def pseudometric(mdp: MDP, blocks: Any = None) -> np.ndarray:
         )
     rewards, table = _scaled(mdp, mdp.rewards), np.zeros((count, count))
     labels = partition(model, rewards, 1.0, 0.0) if blocks is None else _labels(blocks, count)
-    gauge = gauge_of(model, rewards, 1.0, labels)
+    metric = metric_of(model, rewards, 1.0, labels)
     for first in range(0, count, 64):  # so that Python hears Ctrl-C
-        all_distances(gauge, table, first, min(first + 64, count))
+        all_distances(metric, table, first, min(first + 64, count))
     table[table <= ROUNDING] = 0
     return table
 
 
-def _checked(mdp: Any) -> Dynamics:
+def _checked(mdp: object) -> Dynamics:
     if not isinstance(mdp, MDP):
         raise InputError(f"the model is {mdp!r:.60}; give an MDP")
     return mdp._model
@@ -188,7 +186,7 @@ def _by_metric(optimum: _Optimum, epsilon: float, metric: Metric | None) -> Aggr
         return split(optimum.action_values, 0.0, diameter)
 
     if metric == "values":
-        return _over(by_values(epsilon), optimum, "values")
+        return _aggregation(by_values(epsilon), optimum, "values")
     blocks = split(mdp.rewards, 1.0, epsilon)
     if metric is None and epsilon > 0 and 2 * blocks.max() >= len(blocks):
         horizon = 1 if optimum.discount in (None, 1) else 1 / (1 - cast(float, optimum.discount))
@@ -196,13 +194,13 @@ def _by_metric(optimum: _Optimum, epsilon: float, metric: Metric | None) -> Aggr
         for diameter in epsilon / np.array([1, 2, 4, 8]):
             if (fewer := by_values(diameter)).max() >= blocks.max():
                 break
-            found = _over(fewer, optimum, "values")
+            found = _aggregation(fewer, optimum, "values")
             if found.loss_bound <= 2 * epsilon * np.ptp(mdp.reward_range) * horizon:
                 return found
-    return _over(blocks, optimum, "model")
+    return _aggregation(blocks, optimum, "model")
 
 
-def _over(blocks: np.ndarray, optimum: _Optimum, metric: Metric | None) -> Aggregation:
+def _aggregation(blocks: np.ndarray, optimum: _Optimum, metric: Metric | None) -> Aggregation:
     mdp, discount = optimum.mdp, optimum.discount
     merged, reward_error, move_error = _merged(mdp, blocks)
     planned = _Optimum(merged, discount)
@@ -211,14 +209,14 @@ def _over(blocks: np.ndarray, optimum: _Optimum, metric: Metric | None) -> Aggre
     else:
         policy, bound = planned.best.policy[blocks], _swept_bound(mdp._model, blocks, planned)
         if metric == "values" or discount == 1:
-            gaps = np.maximum(optimum.losses(policy), abs(optimum.worth - planned.worth[blocks]))
+            gaps = np.maximum(optimum.losses(policy), abs(optimum.values - planned.values[blocks]))
             bound = min(bound, gaps.max() + 2 * optimum.best.error + planned.best.error)
     return Aggregation(
         merged, blocks, policy, float(bound), reward_error, move_error, discount, metric, mdp
     )
 
 
-def _labels(given: Any, count: int) -> np.ndarray:
+def _labels(given: ArrayLike, count: int) -> np.ndarray:
     try:
         labels = np.asarray(given)
         sound = labels.shape == (count,) and np.array_equal(labels, labels)  # no NaN
@@ -230,7 +228,7 @@ def _labels(given: Any, count: int) -> np.ndarray:
     return numbers
 
 
-def _numbered(given: Any, mdp: MDP) -> np.ndarray:
+def _numbered(given: ArrayLike, mdp: MDP) -> np.ndarray:
     blocks = _labels(given, mdp.shape[0])
     firsts = np.unique(blocks, return_index=True)[1][blocks]
     if (unlike := (mdp.allowed != mdp.allowed[firsts]).any(axis=1)).any():

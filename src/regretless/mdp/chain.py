@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import dijkstra
 
 from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
+from regretless.mdp.algorithms.graph import closed_classes
 from regretless.mdp.dynamics import EPSILON, entry_rows
-from regretless.mdp.graph import closed_classes
 from regretless.mdp.linear import ChainSystem
 
 MOST_MIXING_STATES = 3_000

@@ -1,7 +1,10 @@
 """Turn a user's arrays into a sound model, or name the state and action at fault."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,13 +22,41 @@ LARGEST_REWARD = 1e100
 # A matrix with more entries shares its probabilities with the model, to spare memory.
 _ALWAYS_COPIED = 10_000_000
 
+Matrix = Any  # a SciPy sparse array, which has no static type, or whatever NumPy makes an array of
+
 
 @dataclass(frozen=True)
 class Names:
     """What the user calls the states and actions."""
 
-    states: Sequence[Any]
-    actions: Sequence[Any]
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+
+    def place(self, state: object, role: str = "state") -> int:
+        """The place of a state, given by its label. If no label is a number, its place will do."""
+        count = len(self.states)
+        if isinstance(state, Hashable) and not isinstance(self.states, range):
+            with suppress(KeyError, TypeError):  # a tuple may hold what cannot be hashed
+                return self._places[state]
+        if (
+            isinstance(state, Real)
+            and self._goes_by_place
+            and 0 <= (k := float(state)) < count
+            and k.is_integer()
+        ):
+            return int(k)
+        raise InputError(
+            f"{role} is {state!r:.60}, which is no state; give one such as {self.states[0]!r}"
+        )
+
+    @cached_property
+    def _places(self) -> dict[Hashable, int]:
+        return {label: place for place, label in enumerate(self.states)}
+
+    @cached_property
+    def _goes_by_place(self) -> bool:
+        states = self.states
+        return isinstance(states, range) or not any(isinstance(s, Real) for s in states)
 
     def pair(self, pair: int) -> str:
         state, action = divmod(int(pair), len(self.actions))
@@ -36,7 +67,9 @@ class Names:
         return f"{self.pair(pair)}, next state {self.states[matrix.indices[place]]!r}"
 
 
-def labels(given: Any, count: int, kind: str) -> Sequence[Any]:
+def labels(
+    given: Sequence[Hashable] | np.ndarray | None, count: int, kind: str
+) -> Sequence[Hashable]:
     if given is None or (isinstance(given, range) and given == range(count)):
         return range(count)
     try:
@@ -52,7 +85,7 @@ def labels(given: Any, count: int, kind: str) -> Sequence[Any]:
     return names
 
 
-def numbers(values: Any, name: str) -> np.ndarray:
+def numbers(values: object, name: str) -> np.ndarray:
     try:
         array = np.asarray(values)
         if array.dtype.kind in "cUS" or values is None:
@@ -70,7 +103,7 @@ def check_size(states: int, actions: int, moves: int = 0) -> None:
         )
 
 
-def pair_matrix(given: Any, name: str) -> sparse.csr_array:
+def pair_matrix(given: Matrix, name: str) -> sparse.csr_array:
     """(S, A, S) or (S·A, S) as a canonical matrix whose indices nobody else holds."""
     other_layouts = "for the layouts of pymdptoolbox and QuantEcon use MDP.from_arrays"
     if isinstance(given, list | tuple) and any(map(sparse.issparse, given)):
@@ -105,7 +138,7 @@ def pair_matrix(given: Any, name: str) -> sparse.csr_array:
     return matrix
 
 
-def allowed_pairs(given: Any, names: Names) -> np.ndarray:
+def allowed_pairs(given: object, names: Names) -> np.ndarray:
     shape = len(names.states), len(names.actions)
     if given is None:
         return np.ones(shape, bool)
@@ -159,10 +192,10 @@ def _check_sums(moves: Csr, allowed: np.ndarray) -> tuple[int, float, bool]:
     return -1, 1.0, exact
 
 
-def reward_table(given: Any, names: Names) -> np.ndarray | sparse.csr_array:
+def reward_table(given: Matrix, names: Names) -> np.ndarray | sparse.csr_array:
     """Rewards as S × A, or as an (S·A, S) matrix if they are by transition."""
     states, actions = len(names.states), len(names.actions)
-    table: Any = given if sparse.issparse(given) else numbers(given, "R")
+    table: Matrix = given if sparse.issparse(given) else numbers(given, "R")
     if table.shape in ((), (states,), (states, 1), (states, actions), (states * actions,)):
         table = numbers(table.toarray() if sparse.issparse(table) else table, "R")
         rows = table.reshape(states, -1) if table.ndim else table
@@ -200,7 +233,7 @@ def checked_rewards(
     return expected.clip(low, high).reshape(allowed.shape) * allowed, paid
 
 
-def reward_bounds(given: Any) -> tuple[float, float] | None:
+def reward_bounds(given: object) -> tuple[float, float] | None:
     if given is None:
         return None
     ends = numbers(given, "reward_range")
@@ -209,7 +242,7 @@ def reward_bounds(given: Any) -> tuple[float, float] | None:
     return float(ends[0]), float(ends[1])
 
 
-def start_distribution(given: Any, names: Names) -> np.ndarray:
+def start_distribution(given: object, names: Names) -> np.ndarray:
     """None is uniform; a single value is a state."""
     count = len(names.states)
     if given is None:
@@ -217,7 +250,7 @@ def start_distribution(given: Any, names: Names) -> np.ndarray:
     named = isinstance(given, tuple) and isinstance(names.states, tuple) and given in names.states
     if named or np.isscalar(given):
         start = np.zeros(count)
-        start[state_index(given, names, "start")] = 1.0
+        start[names.place(given, "start")] = 1.0
         return start
     start = vector(given, count, "start")
     if start.min() < 0 or abs(start.sum() - 1) > ROUNDING:
@@ -228,27 +261,17 @@ def start_distribution(given: Any, names: Names) -> np.ndarray:
     return start / start.sum()
 
 
-def state_index(state: Any, names: Names, role: str) -> int:
-    """The place of a state given by its name, or else by its place."""
-    for known in (names.states, range(len(names.states))):
-        if state in known:
-            return known.index(state)
-    raise InputError(
-        f"{role} is {state!r}, which is no state; give one such as {names.states[0]!r}"
-    )
-
-
-def goal_states(given: Any, names: Names, role: str) -> np.ndarray:
+def goal_states(given: object, names: Names, role: str) -> np.ndarray:
     """A mask, from a state, a list of states or a mask."""
     goals = np.zeros(len(names.states), bool)
     if isinstance(given, np.ndarray):
         given = (np.flatnonzero(given) if given.dtype == bool else given.ravel()).tolist()
     for state in given if isinstance(given, list | set | range) else [given]:
-        goals[state_index(state, names, role)] = True
+        goals[names.place(state, role)] = True
     return goals
 
 
-def vector(given: Any, count: int, name: str) -> np.ndarray:
+def vector(given: object, count: int, name: str) -> np.ndarray:
     values = numbers(given, name)
     if values.shape != (count,) or not np.isfinite(values).all():
         raise InputError(
@@ -257,7 +280,7 @@ def vector(given: Any, count: int, name: str) -> np.ndarray:
     return values.copy()
 
 
-def checked_policy(given: Any, allowed: np.ndarray, names: Names) -> np.ndarray:
+def checked_policy(given: object, allowed: np.ndarray, names: Names) -> np.ndarray:
     """An action's place for each state, or S × A probabilities."""
     policy, (states, actions) = numbers(given, "policy"), allowed.shape
     if policy.shape == (states,):

@@ -1,4 +1,4 @@
-"""Discounted and finite-horizon planning."""
+"""Planning for the discounted reward, by modified policy iteration."""
 
 import logging
 import math
@@ -9,14 +9,11 @@ from functools import partial
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from regretless.core.errors import InputError
-from regretless.mdp import sweeps
+from regretless.mdp.algorithms import sweeps
 from regretless.mdp.dynamics import Dynamics
 from regretless.mdp.linear import ChainSystem
 from regretless.mdp.results import Solution
 from regretless.parallel.threads import serial_blas, spread
-
-MOST_HORIZON_ENTRIES = 500_000_000
 
 _BLOCKS, _SWEEPS = 4, 4  # a round's evaluation; the sweeps of a block must be even
 _ENOUGH = 0.15  # a round's evaluation ends once it has cut the residual to this share, or less
@@ -38,22 +35,22 @@ def solve_discounted(model: Dynamics, discount: float, tol: float) -> Solution:
 
 
 def _solve(model: Dynamics, discount: float, tol: float) -> Solution:
-    search, reach = _Search(model, discount), discount / (1 - discount)
+    iterates, reach = _Iterates(model, discount), discount / (1 - discount)
     record, stalled, rounds, plain = math.inf, 0, 0, False
     solved: Counter[int] = Counter()
     patience = _PATIENCE + math.isqrt(model.shape[0]) // 8  # factorising costs more when large
     # The cheaper the policy's sweeps are beside a full one, the more of them pay.
-    enough = min(_ENOUGH, 0.6 * len(search.rows.data) / len(model.moves.data))
+    enough = min(_ENOUGH, 0.6 * len(iterates.rows.data) / len(model.moves.data))
     while True:
-        low, high = sweeps.difference(search.updated, search.values, search.residuals[0])
+        low, high = sweeps.difference(iterates.updated, iterates.values, iterates.residuals[0])
         span, rounds = high - low, rounds + 1
-        error = reach * span + search.rounding / (1 - discount)
-        if error <= tol or discount * span <= search.rounding / 2:
+        error = reach * span + iterates.rounding / (1 - discount)
+        if error <= tol or discount * span <= iterates.rounding / 2:
             break
         record, stalled = (span, 0) if span <= record / 2 else (record, stalled + 1)
         if stalled >= patience or plain:
             logging.getLogger("regretless").info(f"Solving: the error is under {error:.2g}")
-            solved[key := hash(search.rows.policy.tobytes())] += 1
+            solved[key := hash(iterates.rows.policy.tobytes())] += 1
             if solved[key] > 2:
                 if plain:
                     break
@@ -61,18 +58,18 @@ def _solve(model: Dynamics, discount: float, tol: float) -> Solution:
                 plain, solved = True, Counter({key: 2})
             plain |= solved.total() >= _MIXED_SOLVES
             # A policy that comes back needs precision, and propagating magnifies rounding.
-            search.evaluate_exactly(propagate=solved[key] == 1)
+            iterates.evaluate_exactly(propagate=solved[key] == 1)
             stalled, patience = 0, _PATIENCE
-        elif stalled % 2 and (level := search.plateau(span)) is not None:
-            search.propagate(level)
+        elif stalled % 2 and (level := iterates.plateau(span)) is not None:
+            iterates.propagate(level)
         else:
-            search.evaluate(max(enough * span, tol / reach / 2))
-        search.improve()
-    values = search.updated + reach * (low + high) / 2
-    return Solution(values, search.rows.policy, error, error <= tol, rounds)
+            iterates.evaluate(max(enough * span, tol / reach / 2))
+        iterates.improve()
+    values = iterates.updated + reach * (low + high) / 2
+    return Solution(values, iterates.rows.policy, error, error <= tol, rounds)
 
 
-class _Search:
+class _Iterates:
     """`improve` takes `values` to `updated`; the other steps take that to new `values`."""
 
     def __init__(self, model: Dynamics, discount: float) -> None:
@@ -143,20 +140,3 @@ class _Search:
             task = partial(sweeps.evaluate, self.rows, self.discount, values, spare, 1)
             spread(task, count, cost=2 * entries / count)
             values, spare = spare, values
-
-
-def solve_horizon(model: Dynamics, horizon: int, discount: float, final: np.ndarray) -> Solution:
-    """Backward induction, whose only error is rounding."""
-    count = len(final)
-    if (horizon + 1) * count > MOST_HORIZON_ENTRIES:
-        raise InputError(
-            f"{horizon:,} steps × {count:,} states is over the limit of "
-            f"{MOST_HORIZON_ENTRIES:,} values; solve with a discount or for the average reward"
-        )
-    values, policy = np.empty((horizon + 1, count)), np.empty((horizon, count), np.int64)
-    values[horizon] = final
-    step = partial(sweeps.backup, model.moves, model.rewards, discount)
-    for t in reversed(range(horizon)):
-        task = partial(step, values[t + 1], values[t], policy[t])
-        spread(task, count, cost=len(model.moves.data) / count)
-    return Solution(values, policy, horizon * model.rounding(values), True, horizon)

@@ -1,28 +1,27 @@
 """A known world with one continuous state and one continuous action."""
 
-import math
 from collections.abc import Callable
-from functools import cached_property
-from numbers import Real
-from typing import Any
+from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
-from regretless.core.checks import check_count, check_fraction
+from regretless.core.checks import Check, check_count, check_fraction, check_number
 from regretless.core.errors import InputError
+from regretless.core.options import Configurable
 from regretless.mdp.checks import LARGEST_REWARD, numbers
 from regretless.mdp.model import MDP
 
-Field = Callable[[np.ndarray, np.ndarray], Any]
+Field = Callable[[np.ndarray, np.ndarray], np.ndarray | float]
 
 STATES, ACTIONS = 401, 81
 _LEAST_NOISE = 0.005  # twice the distance between two of the states above
 _MOST_ENTRIES = 200_000_000
 
 
-class Drift:
+class Drift(Configurable):
     """A state x in [0, 1] and an action a in [−1, 1] pay reward(x, a), and lead to
     x + move(x, a) + noise × N(0, 1), cut off at the ends.
 
@@ -33,11 +32,13 @@ class Drift:
     1.0
     """
 
+    _OPTIONS: ClassVar[dict[str, Check]] = {
+        "noise": partial(check_number, least=_LEAST_NOISE),
+        "start": check_fraction,
+    }
+
     def __init__(self, move: Field, reward: Field, *, noise: float, start: float = 0.0) -> None:
-        if not (isinstance(noise, Real) and _LEAST_NOISE <= float(noise) < math.inf):
-            raise InputError(f"noise is {noise!r}; give a number, {_LEAST_NOISE} or more")
-        self.noise: float = float(noise)
-        self.start: float = check_fraction("start", start)
+        self.noise, self.start = noise, start
         self._fields: np.ndarray = np.stack(
             [_table(move, "move"), _table(reward, "reward")], axis=-1
         )
@@ -55,8 +56,7 @@ class Drift:
 
     def step(self, state: float, action: float, rng: np.random.Generator) -> tuple[float, float]:
         """The reward and the next state."""
-        if not (isinstance(action, Real) and -1 <= float(action) <= 1):
-            raise InputError(f"action is {action!r}; give a number from −1 to 1")
+        check_number("action", action, least=-1, most=1)
         move, reward = self._at(np.array(check_fraction("state", state)), np.array(action))
         return float(reward), float(np.clip(state + move + self.noise * rng.normal(), 0, 1))
 
@@ -70,8 +70,8 @@ class Drift:
         means, borders = (x[:, None] + move).reshape(-1, 1), (x[1:] + x[:-1]) / 2
         chances = np.diff(ndtr((borders - means) / self.noise), prepend=0, append=1)
         chances[chances < 1e-9] = 0
-        first, names = round(self.start * (states - 1)), {"states": x, "actions": a}
-        return MDP(sparse.csr_array(chances), reward, first, **names)  # type: ignore[arg-type]
+        first = x[round(self.start * (states - 1))]
+        return MDP(sparse.csr_array(chances), reward, first, states=x.tolist(), actions=a.tolist())
 
     def __repr__(self) -> str:
         return f"Drift(noise={self.noise:g}, start={self.start:g})"

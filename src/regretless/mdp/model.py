@@ -1,26 +1,35 @@
-"""The known model."""
+"""A finite Markov decision process that is known, and all that can be asked of it."""
 
-import math
-from collections.abc import Sequence
-from numbers import Real
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from regretless.core.checks import check_count, check_fraction
+from regretless.core.checks import check_count, check_fraction, check_positive
 from regretless.core.errors import InputError
+from regretless.core.schema import Array, Maybe, OneOf, Schema, State
 from regretless.core.storage import Saveable, stored
-from regretless.mdp import checks, graph, layouts, total
+from regretless.mdp import checks, total
+from regretless.mdp.algorithms import graph
 from regretless.mdp.average import solve_average
 from regretless.mdp.chain import Chain
-from regretless.mdp.discounted import solve_discounted, solve_horizon
+from regretless.mdp.checks import Matrix
+from regretless.mdp.discounted import solve_discounted
 from regretless.mdp.dynamics import Dynamics, as_csr, entry_rows
+from regretless.mdp.horizon import solve_horizon
 from regretless.mdp.results import AverageSolution, Solution
-from regretless.mdp.toy_text import read_environment
+from regretless.mdp.sources import arrays
+from regretless.mdp.sources.function import Actions, OutcomeFunction, read_function
+from regretless.mdp.sources.outcomes import gather
+from regretless.mdp.sources.toy_text import read_environment
 
 if TYPE_CHECKING:
+    from gymnasium import Env
+
     from regretless.logs import Log
 
 
@@ -40,16 +49,26 @@ class MDP(Saveable):
     (array([0.5, 0.5]), 1.0)
     """
 
+    _SCHEMA: ClassVar[Schema] = {
+        "states": Maybe(list[object]),
+        "actions": Maybe(list[object]),
+        "moves": tuple[Array(float, None), Array(np.integer, None), Array(np.integer, None)],  # type: ignore[misc]
+        "R": OneOf(Array(float, None), Array(float, None, None)),  # by move, or by pair
+        "start": Array(float, None),
+        "allowed": Array(bool, None, None),
+        "reward_range": tuple[float, float] | None,
+    }
+
     def __init__(
         self,
-        P: Any,
-        R: Any,
-        start: Any = None,
+        P: Matrix,
+        R: Matrix,
+        start: object = None,
         *,
-        allowed: Any = None,
+        allowed: ArrayLike | None = None,
         reward_range: tuple[float, float] | None = None,
-        states: Sequence[Any] | None = None,
-        actions: Sequence[Any] | None = None,
+        states: Sequence[Hashable] | None = None,
+        actions: Sequence[Hashable] | None = None,
     ) -> None:
         matrix = checks.pair_matrix(P, "P")
         pairs, count = matrix.shape
@@ -69,35 +88,65 @@ class MDP(Saveable):
     @classmethod
     def from_arrays(
         cls,
-        P: Any,
-        R: Any,
-        start: Any = None,
+        P: Matrix,
+        R: Matrix,
+        start: object = None,
         *,
         layout: str | None = None,
-        s_indices: Any = None,
-        a_indices: Any = None,
+        s_indices: ArrayLike | None = None,
+        a_indices: ArrayLike | None = None,
         **options: Any,
     ) -> Self:
         """From QuantEcon's arrays (`layout="sas"`, or pairs with the two lists of indices) or
         pymdptoolbox's (`layout="ass"`). The layout must be given only if S = A."""
         if s_indices is None and a_indices is None:
-            return cls(**layouts.from_layout(P, R, layout), start=start, **options)
-        return cls(**layouts.from_pairs(P, R, s_indices, a_indices), start=start, **options)
+            return cls(**arrays.from_layout(P, R, layout), start=start, **options)
+        return cls(**arrays.from_pairs(P, R, s_indices, a_indices), start=start, **options)
 
     @classmethod
-    def from_gymnasium(cls, env: Any, *, restart: bool = False) -> Self:
-        """From a toy-text environment's table. Time limits are no part of it.
+    def from_function(
+        cls,
+        outcomes: OutcomeFunction,
+        start: object,
+        actions: Actions,
+        *,
+        restart: bool = False,
+        reward_range: tuple[float, float] | None = None,
+        max_states: int = 2_000_000,
+    ) -> Self:
+        """From `outcomes(state, action)`, which yields (chance, next state, reward).
+
+        The model has the states that can be reached from `start`: a state, a list of them, or a
+        dict of their chances. States and actions are any hashable labels. `actions` is a list, or
+        a function from a state to one. An action with no outcomes is not allowed there. An episode
+        ends in a state with no action, or at an outcome with a fourth part that is true.
+
+        >>> def gamble(cash, stake):
+        ...     yield 0.4, cash + stake, cash + stake == 4
+        ...     yield 0.6, cash - stake, 0
+        >>> casino = MDP.from_function(gamble, 2, lambda cash: range(1, min(cash, 4 - cash) + 1))
+        >>> best = casino.solve(discount=1)
+        >>> best.action(2), round(best.value(2), 6)
+        (2, 0.4)
+        """
+        most = check_count("max_states", max_states, least=1)
+        parts = read_function(outcomes, start, actions, restart, most)
+        return cls(**parts, reward_range=reward_range)
+
+    @classmethod
+    def from_gymnasium(cls, env: "Env", *, restart: bool = False) -> Self:
+        """From a toy-text environment's table, as its wrappers change it. Time limits are no part.
 
         Termination leads to a state that pays nothing for ever, added last if there is none.
         With `restart` it leads to the start, which gives the average reward a meaning.
         """
-        return cls(**read_environment(env, restart))
+        return cls(**gather(*read_environment(env), restart))
 
     @classmethod
     def from_table(
         cls,
         source: Any,
-        start: Any = None,
+        start: object = None,
         *,
         restart: bool = False,
         reward_range: tuple[float, float] | None = None,
@@ -124,7 +173,7 @@ class MDP(Saveable):
         return cls(**count_log(log, restart))
 
     @classmethod
-    def from_counts(cls, counts: Any, R: Any, start: Any = None, **options: Any) -> Self:
+    def from_counts(cls, counts: Matrix, R: Matrix, start: object = None, **options: Any) -> Self:
         """From how often each move was seen, in a shape of `P`. Unseen pairs are not allowed."""
         matrix = checks.pair_matrix(counts, "counts")
         totals = np.abs(matrix).sum(axis=1)
@@ -132,7 +181,7 @@ class MDP(Saveable):
             matrix.data = matrix.data / totals[entry_rows(matrix)]
         return cls(matrix, R, start, allowed=(totals != 0).reshape(matrix.shape[1], -1), **options)
 
-    def with_rewards(self, R: Any) -> Self:
+    def with_rewards(self, R: Matrix) -> Self:
         """The same world with other rewards. The transitions are shared, not copied."""
         other, model = object.__new__(type(self)), self._model
         table = checks.reward_table(R, self._names)
@@ -167,11 +216,11 @@ class MDP(Saveable):
         return self._model.shape
 
     @property
-    def states(self) -> Sequence[Any]:
+    def states(self) -> Sequence[Hashable]:
         return self._names.states
 
     @property
-    def actions(self) -> Sequence[Any]:
+    def actions(self) -> Sequence[Hashable]:
         return self._names.actions
 
     @property
@@ -215,43 +264,47 @@ class MDP(Saveable):
     def solve(self, discount: float = 0.99, *, tol: float = 1e-6) -> Solution:
         """The best discounted values. A discount of 1 gives the total reward of episodes."""
         if check_fraction("discount", discount) == 1:
-            return total.solve_total(self._model, _tolerance(tol), self._names)
-        return solve_discounted(self._model, float(discount), _tolerance(tol))
+            best = total.solve_total(self._model, check_positive("tol", tol), self._names)
+        else:
+            best = solve_discounted(self._model, float(discount), check_positive("tol", tol))
+        return replace(best, names=self._names)
 
-    def solve_horizon(self, horizon: int, *, discount: float = 1.0, final: Any = None) -> Solution:
+    def solve_horizon(
+        self, horizon: int, *, discount: float = 1.0, final: ArrayLike | None = None
+    ) -> Solution:
         """The best reward over `horizon` steps, after which a state is worth `final`, or 0."""
         count = self.shape[0]
         last = np.zeros(count) if final is None else checks.vector(final, count, "final")
         steps, discount = check_count("horizon", horizon), check_fraction("discount", discount)
-        return solve_horizon(self._model, steps, discount, last)
+        return replace(solve_horizon(self._model, steps, discount, last), names=self._names)
 
     def solve_average(self, *, tol: float = 1e-8) -> AverageSolution:
         """The best long-run reward per step from each state, with its bias and gaps."""
-        return solve_average(self._model, _tolerance(tol))
+        return replace(solve_average(self._model, check_positive("tol", tol)), names=self._names)
 
-    def chain(self, policy: Any) -> Chain:
+    def chain(self, policy: ArrayLike) -> Chain:
         """The chain of a policy: an action's place for each state, or S × A probabilities."""
         checked = checks.checked_policy(policy, self.allowed, self._names)
         return Chain(*self._model.follow(checked), self.start)
 
-    def evaluate(self, policy: Any, discount: float = 0.99) -> np.ndarray:
+    def evaluate(self, policy: ArrayLike, discount: float = 0.99) -> np.ndarray:
         """A policy's value in each state, by a linear solve."""
         return self.chain(policy).values(discount)
 
-    def q_values(self, values: Any, discount: float = 0.99) -> np.ndarray:
+    def q_values(self, values: ArrayLike, discount: float = 0.99) -> np.ndarray:
         """r + discount × P values, S × A, with −∞ for actions that are not allowed."""
         checked = checks.vector(values, self.shape[0], "values")
         return self._model.q_values(checked, check_fraction("discount", discount))
 
-    def stationary_distribution(self, policy: Any) -> np.ndarray:
+    def stationary_distribution(self, policy: ArrayLike) -> np.ndarray:
         """A policy's long-run share of time in each state, from `start`."""
         return self.chain(policy).stationary_distribution()
 
-    def mixing_time(self, policy: Any, epsilon: float = 0.25) -> float:
+    def mixing_time(self, policy: ArrayLike, epsilon: float = 0.25) -> float:
         """See `Chain.mixing_time`."""
         return self.chain(policy).mixing_time(epsilon)
 
-    def hitting_times(self, target: Any, policy: Any = None) -> np.ndarray:
+    def hitting_times(self, target: object, policy: ArrayLike | None = None) -> np.ndarray:
         """Expected steps to a state, or to any in a list: the least, or those of `policy`.
 
         They are ∞ where the target may never be reached.
@@ -270,31 +323,23 @@ class MDP(Saveable):
         states, actions = self.shape
         return f"MDP({states=:,}, {actions=:,}, transitions={self._model.matrix.nnz:,})"
 
-    def __getstate__(self) -> dict[str, Any]:
-        matrix = self._model.matrix
-        named = {
-            kind: None if isinstance(v, range) else list(v) for kind, v in vars(self._names).items()
-        }
+    def _state_to_save(self) -> State:
+        matrix, labels = self._model.matrix, {"states": self.states, "actions": self.actions}
+        named = {kind: None if isinstance(v, range) else list(v) for kind, v in labels.items()}
         return named | {
-            "moves": [matrix.data, matrix.indices, matrix.indptr],
+            "moves": (matrix.data, matrix.indices, matrix.indptr),
             "R": self._model.rewards if self._paid is None else self._paid,
             "start": self._start,
             "allowed": self._model.allowed,
             "reward_range": self._declared,
         }
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: State) -> None:
         (data, *places), R = state.pop("moves"), state.pop("R")
         shape = state["allowed"].size, len(state["start"])
         if R.ndim == 1 and shape[1] > 1:
             R = sparse.csr_array((R, *places), shape)
         MDP.__init__(self, sparse.csr_array((data, *places), shape), R, **state)
-
-
-def _tolerance(tol: Any) -> float:
-    if not (isinstance(tol, Real) and 0 < float(tol) < math.inf):
-        raise InputError(f"tol is {tol!r}; give a positive number, such as 1e-6")
-    return float(tol)
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

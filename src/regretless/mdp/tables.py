@@ -9,7 +9,7 @@ from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
 from regretless.logs.roles import read_rewards
 from regretless.mdp.checks import Names
-from regretless.mdp.outcomes import END, Outcomes, gather, shares
+from regretless.mdp.sources.outcomes import END, Outcomes, gather, shares
 from regretless.tables.labels import label_text, read_labels
 from regretless.tables.names import matching, nearest
 from regretless.tables.numbers import as_flags, read_numbers

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from regretless.core.errors import InputError
+from regretless.mdp.algorithms.graph import components, end_components, sure_routes
 from regretless.mdp.chain import Chain
 from regretless.mdp.checks import Names
 from regretless.mdp.dynamics import EPSILON, Dynamics
-from regretless.mdp.graph import components, end_components, sure_routes
 from regretless.mdp.linear import ChainSystem
 from regretless.mdp.results import Solution
 
@@ -112,7 +112,7 @@ def _improve(
             # A better route spreads by one state a round; sweeps are far cheaper than rounds.
             ahead = values
             for _ in range(math.isqrt(len(values))):
-                ahead = np.where(going, reduce(np.maximum, _worth(model, usable, ahead).T), 0.0)
+                ahead = np.where(going, reduce(np.maximum, _q_values(model, usable, ahead).T), 0.0)
             better = _greedy(model, usable, better, ahead)
         if (better != policy).any():
             better = _without_traps(model, better, policy)
@@ -121,17 +121,17 @@ def _improve(
         policy = better
 
 
-def _worth(model: Dynamics, usable: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _q_values(model: Dynamics, usable: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.where(usable, model.q_values(values, 1.0), -np.inf)
 
 
 def _greedy(
     model: Dynamics, usable: np.ndarray, policy: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    worth = _worth(model, usable, values)
-    own = np.where(policy == _STOP, 0.0, worth[np.arange(len(policy)), policy])
+    q = _q_values(model, usable, values)
+    own = np.where(policy == _STOP, 0.0, q[np.arange(len(policy)), policy])
     noise = 16 * EPSILON * (np.abs(values) + model.reward_size)
-    return np.where(worth.max(axis=1) > own + noise, worth.argmax(axis=1), policy)
+    return np.where(q.max(axis=1) > own + noise, q.argmax(axis=1), policy)
 
 
 def _without_traps(model: Dynamics, better: np.ndarray, policy: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""A list of outcomes, from a table, a log or Gymnasium, gathered into the keywords of `MDP`."""
+"""A list of outcomes, from any source, gathered into the keywords of `MDP`."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy import sparse
 from regretless.mdp.checks import Names, check_size, start_distribution
 
 END = "(end)"
+ModelKeywords = dict[str, Any]  # those of `MDP`
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def shares(state: np.ndarray, action: np.ndarray, counts: np.ndarray) -> np.ndar
     return counts / np.bincount(pair, counts)[pair].clip(np.finfo(float).tiny)
 
 
-def gather(outcomes: Outcomes, names: Names, start: Any, restart: bool) -> dict[str, Any]:
+def gather(outcomes: Outcomes, names: Names, start: object, restart: bool) -> ModelKeywords:
     """Merge equal outcomes and give termination a place to go.
 
     With `restart` it goes to the start. Otherwise it goes to its own next state if that pays
@@ -46,7 +47,7 @@ def gather(outcomes: Outcomes, names: Names, start: Any, restart: bool) -> dict[
     if start is None and not final.all():
         start = ~final / (~final).sum()
     start = start_distribution(start, names)
-    states: Sequence[Any] = names.states
+    states: Sequence[Hashable] = names.states
     lively = np.zeros(count, bool)
     lively[s[(chance > 0) & ((after != s) | (reward != 0))]] = True
     if not restart and (lively[after] & ended).any():

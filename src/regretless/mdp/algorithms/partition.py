@@ -15,10 +15,12 @@ from regretless.rows import Csr, entry, length
 from regretless.rows.ops import draw
 
 ROUNDING = 1e-12
-_FACES = 2**53
+_RESOLUTION = 2**53  # of a uniform draw
 
 
-class Gauge(NamedTuple):
+class StateMetric(NamedTuple):
+    """All that the distance between two states depends on."""
+
     moves: Csr
     rewards: np.ndarray  # S × A, scaled
     weight: float  # of the moves: 1, or 0 to compare the rewards alone
@@ -26,8 +28,10 @@ class Gauge(NamedTuple):
     scratch: np.ndarray  # zeros, one for each block there can be
 
 
-def gauge_of(model: Dynamics, rewards: np.ndarray, weight: float, blocks: np.ndarray) -> Gauge:
-    return Gauge(model.moves, np.array(rewards), weight, blocks, np.zeros(len(blocks)))
+def metric_of(
+    model: Dynamics, rewards: np.ndarray, weight: float, blocks: np.ndarray
+) -> StateMetric:
+    return StateMetric(model.moves, np.array(rewards), weight, blocks, np.zeros(len(blocks)))
 
 
 def partition(model: Dynamics, rewards: np.ndarray, weight: float, diameter: float) -> np.ndarray:
@@ -38,44 +42,44 @@ def partition(model: Dynamics, rewards: np.ndarray, weight: float, diameter: flo
     """
     best = np.arange(len(rewards))
     for radius in dict.fromkeys(diameter / part for part in (1, 2, 4, 8)):
-        gauge = gauge_of(model, rewards, weight, np.zeros(len(rewards), np.int64))
-        blocks = _around_leaders(gauge, model, radius)
-        if blocks.max() < best.max() and (2 * radius <= diameter or _narrow(gauge, diameter)):
+        metric = metric_of(model, rewards, weight, np.zeros(len(rewards), np.int64))
+        blocks = _around_leaders(metric, model, radius)
+        if blocks.max() < best.max() and (2 * radius <= diameter or _narrow(metric, diameter)):
             best = blocks
     return best
 
 
-def _narrow(gauge: Gauge, diameter: float) -> bool:
+def _narrow(metric: StateMetric, diameter: float) -> bool:
     """False also where the blocks are too large to compare all their pairs."""
-    sizes = np.bincount(gauge.blocks)
-    if sizes @ sizes > 100 * len(gauge.blocks) + 100_000:
+    sizes = np.bincount(metric.blocks)
+    if sizes @ sizes > 100 * len(metric.blocks) + 100_000:
         return False
-    return _all_within(gauge, np.argsort(gauge.blocks), diameter + ROUNDING)
+    return _all_within(metric, np.argsort(metric.blocks), diameter + ROUNDING)
 
 
 @lean_kernel
-def _all_within(gauge: Gauge, order: np.ndarray, diameter: float) -> bool:
+def _all_within(metric: StateMetric, order: np.ndarray, diameter: float) -> bool:
     first = 0
     for i in range(len(order)):
-        first = first if gauge.blocks[order[i]] == gauge.blocks[order[first]] else i
+        first = first if metric.blocks[order[i]] == metric.blocks[order[first]] else i
         for j in range(first, i):
-            if distance(gauge, order[i], order[j], diameter) > diameter:
+            if distance(metric, order[i], order[j], diameter) > diameter:
                 return False
     return True
 
 
-def _around_leaders(gauge: Gauge, model: Dynamics, radius: float) -> np.ndarray:
-    leaders, count, stale = np.zeros_like(gauge.blocks), 1, np.arange(len(gauge.blocks))
+def _around_leaders(metric: StateMetric, model: Dynamics, radius: float) -> np.ndarray:
+    leaders, count, stale = np.zeros_like(metric.blocks), 1, np.arange(len(metric.blocks))
     while len(stale):  # the kernel pauses now and then, so that Python hears Ctrl-C
-        stale, count = _refine(gauge, model.incoming, radius + ROUNDING, leaders, count, stale)
-    _, firsts, blocks = np.unique(gauge.blocks, return_index=True, return_inverse=True)
+        stale, count = _refine(metric, model.incoming, radius + ROUNDING, leaders, count, stale)
+    _, firsts, blocks = np.unique(metric.blocks, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[blocks]
 
 
 @lean_kernel
-def distance(gauge: Gauge, s: int, t: int, enough: float) -> float:
+def distance(metric: StateMetric, s: int, t: int, enough: float) -> float:
     """It may stop at any value above `enough`. States that allow different actions are ∞ apart."""
-    moves, rewards, weight, blocks, scratch = gauge
+    moves, rewards, weight, blocks, scratch = metric
     actions, largest = rewards.shape[1], 0.0
     for a in range(actions):
         if (length(moves, s * actions + a) == 0) != (length(moves, t * actions + a) == 0):
@@ -98,22 +102,22 @@ def distance(gauge: Gauge, s: int, t: int, enough: float) -> float:
 
 
 @kernel
-def all_distances(gauge: Gauge, table: np.ndarray, first: int, last: int) -> None:
+def all_distances(metric: StateMetric, table: np.ndarray, first: int, last: int) -> None:
     for s in range(first, last):
         for t in range(s):
-            table[s, t] = table[t, s] = distance(gauge, s, t, np.inf)
+            table[s, t] = table[t, s] = distance(metric, s, t, np.inf)
 
 
 @lean_inline
-def _key(gauge: Gauge, s: int) -> float:
+def _key(metric: StateMetric, s: int) -> float:
     """A projection that two states differ in by no more than their distance."""
-    moves, rewards, weight, blocks, _ = gauge
+    moves, rewards, weight, blocks, _ = metric
     actions, key, total = rewards.shape[1], 0.0, 0.0
     for a in range(actions):
-        part, share = rewards[s, a], 1 + draw(1, a, _FACES) / _FACES
+        part, share = rewards[s, a], 1 + draw(1, a, _RESOLUTION) / _RESOLUTION
         for k in range(length(moves, s * actions + a) if weight else 0):
             after, chance = entry(moves, s * actions + a, k)
-            part += weight * chance * (draw(2, blocks[after], _FACES) / _FACES)
+            part += weight * chance * (draw(2, blocks[after], _RESOLUTION) / _RESOLUTION)
         part += 4.0 * (length(moves, s * actions + a) == 0)
         key, total = key + share * part, total + share
     return key / total
@@ -121,14 +125,19 @@ def _key(gauge: Gauge, s: int) -> float:
 
 @kernel
 def _refine(
-    gauge: Gauge, incoming: Csr, radius: float, leaders: np.ndarray, count: int, stale: np.ndarray
+    metric: StateMetric,
+    incoming: Csr,
+    radius: float,
+    leaders: np.ndarray,
+    count: int,
+    stale: np.ndarray,
 ) -> tuple[np.ndarray, int]:
     """Rounds of splitting. `stale` states lead to one that has moved, and are checked again.
 
     When a leader is stale its whole block is regrouped, and the largest part keeps the number.
     Leaders are picked at random among equals, so that this is rare even along a chain.
     """
-    blocks, actions, work = gauge.blocks, gauge.rewards.shape[1], 0
+    blocks, actions, work = metric.blocks, metric.rewards.shape[1], 0
     marked, open_ = np.zeros(len(blocks), np.bool_), np.zeros(len(blocks), np.bool_)
     sizes = np.zeros(len(blocks), np.int64)
     for block in blocks:
@@ -140,12 +149,16 @@ def _refine(
         for s in stale:
             marked[s], regroup = False, regroup or open_[blocks[s]]
             leader = leaders[blocks[s]]
-            if not open_[blocks[s]] and s != leader and distance(gauge, s, leader, radius) > radius:
+            if (
+                not open_[blocks[s]]
+                and s != leader
+                and distance(metric, s, leader, radius) > radius
+            ):
                 loose.append(s)
         for s in range(len(blocks) if regroup else 0):
             if open_[blocks[s]]:
                 loose.append(s)
-        members, heads = _group(gauge, loose, radius)
+        members, heads = _group(metric, loose, radius)
         numbers, count = _number(blocks, members, heads, open_, leaders, count)
         following = [0][:0]
         for i, s in enumerate(members):
@@ -154,7 +167,7 @@ def _refine(
                 sizes[blocks[s]] -= 1
                 sizes[numbers[i]] += 1
                 blocks[s] = numbers[i]
-                for k in range(length(incoming, s) if gauge.weight else 0):
+                for k in range(length(incoming, s) if metric.weight else 0):
                     before = int(np.int64(entry(incoming, s, k)[0])) // actions
                     if not marked[before]:
                         marked[before] = True
@@ -165,9 +178,9 @@ def _refine(
 
 
 @kernel
-def _group(gauge: Gauge, loose: list[int], radius: float) -> tuple[np.ndarray, np.ndarray]:
+def _group(metric: StateMetric, loose: list[int], radius: float) -> tuple[np.ndarray, np.ndarray]:
     """The states by block and key, and for each the place of its new leader: the first in reach."""
-    queue = [(gauge.blocks[s], _key(gauge, s), draw(3, s, _FACES), s) for s in loose]
+    queue = [(metric.blocks[s], _key(metric, s), draw(3, s, _RESOLUTION), s) for s in loose]
     heapq.heapify(queue)  # sorting compiles for several seconds longer
     places = np.empty((3, len(loose)), np.int64)
     states, heads, found = places[0], places[1], places[2]
@@ -176,13 +189,13 @@ def _group(gauge: Gauge, loose: list[int], radius: float) -> tuple[np.ndarray, n
         _, keys[i], _, s = heapq.heappop(queue)
         states[i] = s
         while near < count and (
-            gauge.blocks[states[found[near]]] != gauge.blocks[s]
+            metric.blocks[states[found[near]]] != metric.blocks[s]
             or keys[found[near]] < keys[i] - radius
         ):
             near += 1
         heads[i] = i
         for head in found[near:count]:
-            if distance(gauge, s, states[head], radius) <= radius:
+            if distance(metric, s, states[head], radius) <= radius:
                 heads[i] = head
                 break
         if heads[i] == i:

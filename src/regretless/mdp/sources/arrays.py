@@ -1,12 +1,11 @@
 """Other packages' arrays, rearranged as the keywords of `MDP`."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from regretless.core.errors import InputError
-from regretless.mdp.checks import check_size, numbers
+from regretless.mdp.checks import Matrix, check_size, numbers
+from regretless.mdp.sources.outcomes import ModelKeywords
 
 _ASK = (
     'say layout="sas" for P[state, action, next] as in QuantEcon, or layout="ass" for '
@@ -15,7 +14,7 @@ _ASK = (
 _LAYOUTS = {"sas": "sas", "quantecon": "sas", "ass": "ass", "pymdptoolbox": "ass"}
 
 
-def from_layout(P: Any, R: Any, layout: str | None) -> dict[str, Any]:
+def from_layout(P: Matrix, R: Matrix, layout: str | None) -> ModelKeywords:
     if layout is not None and layout not in _LAYOUTS:
         raise InputError(f"layout is {layout!r}; {_ASK}")
     if not (sparse.issparse(P) or _is_matrix_list(P)):
@@ -26,7 +25,7 @@ def from_layout(P: Any, R: Any, layout: str | None) -> dict[str, Any]:
     return {"P": matrix, "R": _toolbox_rewards(R, matrix.shape[1], matrix.shape[0])}
 
 
-def from_pairs(P: Any, R: Any, s_indices: Any, a_indices: Any) -> dict[str, Any]:
+def from_pairs(P: Matrix, R: Matrix, s_indices: object, a_indices: object) -> ModelKeywords:
     """QuantEcon's state-action form: row i is for the pair (s_indices[i], a_indices[i])."""
     given, rewards = P if sparse.issparse(P) else numbers(P, "P"), numbers(R, "R")
     s, a = numbers(s_indices, "s_indices"), numbers(a_indices, "a_indices")
@@ -56,13 +55,13 @@ def from_pairs(P: Any, R: Any, s_indices: Any, a_indices: Any) -> dict[str, Any]
     return {"P": sparse.csr_array((entries.data, places), (len(table), states)), "R": table}
 
 
-def _is_matrix_list(given: Any) -> bool:
+def _is_matrix_list(given: Matrix) -> bool:
     if isinstance(given, np.ndarray):
         return given.dtype == object and given.ndim == 1
     return isinstance(given, list | tuple) and any(map(sparse.issparse, given))
 
 
-def _only_layout(P: Any) -> str:
+def _only_layout(P: Matrix) -> str:
     if _is_matrix_list(P):
         return "ass"
     if P.ndim == 3 and P.shape[0] == P.shape[1] == P.shape[2] > 1:
@@ -70,7 +69,7 @@ def _only_layout(P: Any) -> str:
     return "ass" if P.ndim == 3 and P.shape[1] == P.shape[2] else "sas"
 
 
-def _interleaved(given: Any, name: str) -> sparse.csr_array:
+def _interleaved(given: Matrix, name: str) -> sparse.csr_array:
     """A matrices of S × S as one of (S·A, S)."""
     stacked = _is_matrix_list(given) or given.ndim == 3
     parts = [m if sparse.issparse(m) else numbers(m, name) for m in given] if stacked else []
@@ -81,7 +80,7 @@ def _interleaved(given: Any, name: str) -> sparse.csr_array:
     return whole[np.arange(whole.shape[0]).reshape(len(parts), -1).T.reshape(-1)]
 
 
-def _toolbox_rewards(R: Any, states: int, pairs: int) -> Any:
+def _toolbox_rewards(R: Matrix, states: int, pairs: int) -> Matrix:
     if sparse.issparse(R):
         return R
     listed = isinstance(R, list | tuple) or _is_matrix_list(R)
@@ -97,6 +96,6 @@ def _toolbox_rewards(R: Any, states: int, pairs: int) -> Any:
     return _interleaved(table, "R") if _is_matrix_list(table) or table.ndim == 3 else table
 
 
-def _is_line(part: Any, states: int) -> bool:
+def _is_line(part: Matrix, states: int) -> bool:
     shape = part.shape if sparse.issparse(part) else numbers(part, "R").shape
     return shape in ((states,), (states, 1), (1, states))

@@ -1,0 +1,1 @@
+"""The compiled algorithms under the solvers: Bellman sweeps, graph searches and partitions."""
