@@ -21,6 +21,8 @@ def as_bandit_log(log: Any, width: int = WIDTH) -> BanditLog:
     The context of a `Log` is `hash_table` of its states.
     """
     if isinstance(log, BanditLog):
+        if log.amounts is not None or log.slots is not None:
+            raise InputError(f"{log.source} holds amounts or lists, which cannot be replayed")
         return replace(log)
     log = log.load() if isinstance(log, LogFiles) else log
     if not isinstance(log, Log):

@@ -17,7 +17,7 @@ from regretless.tables.joining import sources_name
 from regretless.tables.wording import option
 
 _FOR_TABLES = frozenset(signature(read_log).parameters) - {"source", "stream"}
-_FOR_TEXT = frozenset(field.name for field in fields(TextLog)) - {"multiline"}
+_FOR_TEXT = frozenset(field.name for field in fields(TextLog)) - {"is_json"}
 READING = _FOR_TABLES | _FOR_TEXT
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from regretless.core.column_names import column_names
 from regretless.core.errors import InputError
 from regretless.rows.storages import as_floats
 
 _LARGEST = 1e50
-_RAREST = 1e-12  # a propensity below this is a rounded zero
+RAREST = 1e-12  # a propensity below this is a rounded zero
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -24,10 +25,14 @@ class BanditLog:
 
     >>> BanditLog(rewards=[1, 0], chosen=[1, 0], propensities=[0.5, 0.5], names=["a", "b"])
     BanditLog(2 rounds, 2 arms)
+
+    A ranked list is a round for each of its `slots`, next to each other and with one number in
+    `requests`. A propensity is then that of the item in that slot. Where the action is a number,
+    give `amounts` in place of `chosen` and the items, and densities for propensities.
     """
 
     rewards: Any  # higher is better
-    chosen: Any  # the place within the round's offer, from 0
+    chosen: Any = None  # the place within the round's offer, from 0
     propensities: Any = None  # the chance that it had; needed to evaluate, not to learn
     names: Sequence[Any] | None = None
     features: Any = None  # items × columns
@@ -35,6 +40,12 @@ class BanditLog:
     starts: Any = None
     offered: Any = None
     weights: Any = None  # the rounds that each one stands for, where the log was thinned
+    slots: Any = None  # from 0
+    requests: Any = None
+    amounts: Any = None
+    feature_names: tuple[str, ...] | None = None  # of the columns; a frame brings its own
+    context_names: tuple[str, ...] | None = None
+    hashing: str = "table"  # "vw" if the columns are hashes of Vowpal Wabbit's names
     source: str = "the log"
     unlabelled: int = 0  # events that were left out for having no reward
     malformed: int = 0  # and those left out on request
@@ -43,12 +54,25 @@ class BanditLog:
         count = np.size(self.rewards)
         self.rewards = self._checked("rewards", count, -_LARGEST, _LARGEST)
         if self.propensities is not None:
-            self.propensities = self._checked("propensities", count, _RAREST, 1)
+            least, most = (RAREST, 1) if self.amounts is None else (1 / _LARGEST, _LARGEST)
+            self.propensities = self._checked("propensities", count, least, most)
         if self.weights is not None:
-            self.weights = self._checked("weights", count, _RAREST, 1 / _RAREST)
+            self.weights = self._checked("weights", count, RAREST, 1 / RAREST)
+        self.feature_names = column_names(self.features) or self.feature_names
+        self.context_names = column_names(self.contexts) or self.context_names
         self.features, self.contexts = self._matrix("features"), self._matrix("contexts")
         if self.contexts is not None and self.contexts.shape[0] != count:
             raise InputError(f"{self.source}: contexts needs {count:,} rows, one for each reward")
+        if self.amounts is not None:
+            self.amounts = self._checked("amounts", count, -_LARGEST, _LARGEST)
+            return
+        self._check_offers(count)
+        if self.slots is not None or self.requests is not None:
+            self._check_lists(count)
+
+    def _check_offers(self, count: int) -> None:
+        if self.chosen is None:
+            raise InputError(f"{self.source}: give the places that were `chosen`, or `amounts`")
         if self.names is None and self.features is None:
             raise InputError(f"{self.source}: give the arms' `names`, their `features`, or both")
         if self.features is not None and self.features.shape[0] != self.items:
@@ -68,6 +92,29 @@ class BanditLog:
             raise InputError(f"{self.source}: `offered` needs `starts`, to tell its rounds apart")
         self.chosen = self._checked("chosen", count, 0, self.sizes - 1, whole=True)
 
+    def _check_lists(self, count: int) -> None:
+        if self.slots is None or self.requests is None:
+            raise InputError(f"{self.source}: a log of lists needs both `slots` and `requests`")
+        self.slots = self._checked("slots", count, 0, self.sizes - 1, whole=True)
+        self.requests = self._checked("requests", count, 0, 2**62, whole=True)
+        lists = np.cumsum(self.opens)
+        places = self.chosen if self.starts is None else self.starts[:-1] + self.chosen
+        items = places if self.offered is None else self.offered[places]
+        for what, values in (("slot", self.slots), ("item", items)):
+            order = np.lexsort((values, lists))
+            if (again := (np.diff(lists[order]) == 0) & (np.diff(values[order]) == 0)).any():
+                raise InputError(
+                    f"{self.source}, row {order[1:][again].min()}: its {what} is already in its "
+                    "list; give each list its own request"
+                )
+
+    @property
+    def opens(self) -> np.ndarray:
+        """Whether each round is the first of its request."""
+        if self.requests is None:
+            return np.ones(len(self), np.bool_)
+        return np.diff(self.requests, prepend=-1) != 0
+
     def __len__(self) -> int:
         return len(self.rewards)
 
@@ -81,6 +128,8 @@ class BanditLog:
         return np.full(len(self), self.items) if self.starts is None else np.diff(self.starts)
 
     def __repr__(self) -> str:
+        if self.amounts is not None:
+            return f"BanditLog({len(self):,} rounds, with amounts)"
         sizes = sorted({self.sizes.min(), self.sizes.max()}) if len(self) else [0]
         return f"BanditLog({len(self):,} rounds, {' to '.join(map(str, sizes))} arms)"
 
@@ -127,7 +176,11 @@ def joined(parts: list[BanditLog], source: str) -> BanditLog:
             else np.concatenate(pieces)
         )
 
-    log = {name: end_to_end(name) for name in ("rewards", "chosen", "propensities", "contexts")}
+    by_round = ("rewards", "chosen", "amounts", "slots", "propensities", "contexts")
+    log = {name: end_to_end(name) for name in by_round}
+    log["hashing"] = first.hashing
+    if first.requests is not None:
+        log["requests"] = np.cumsum(np.concatenate([part.opens for part in parts])) - 1
     if any(part.weights is not None for part in parts):
         ones = (np.ones(len(part)) if part.weights is None else part.weights for part in parts)
         log["weights"] = np.concatenate(list(ones))
@@ -139,6 +192,7 @@ def joined(parts: list[BanditLog], source: str) -> BanditLog:
     log["starts"] = np.append(0, np.cumsum(np.concatenate([part.sizes for part in parts])))
     if first.names is not None:
         log["names"] = [name for part in parts for name in part.names or ()]
+    if first.names is not None or first.offered is not None:
         shifts = np.cumsum([0, *(part.items for part in parts)])
         lists = (
             np.tile(np.arange(part.items), len(part)) if part.offered is None else part.offered

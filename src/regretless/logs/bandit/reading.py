@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from regretless.core.checks import check_count
+import numpy as np
+
+from regretless.core.checks import check_choice, check_count
 from regretless.core.errors import InputError
 from regretless.logs.bandit import vw, vw_json, yahoo
 from regretless.logs.bandit.log import BanditLog, joined
@@ -19,7 +21,8 @@ from regretless.tables.files.formats import JSON, TABLES, holds_trajectories, is
 from regretless.tables.limits import MOST_ACTIONS
 from regretless.tables.sources import source_paths
 
-FORMATS = ("cb", "adf", "json", "r6a", "r6b")
+FORMATS = ("cb", "cb_eval", "adf", "ccb", "ca", "json", "r6a", "r6b")
+_MULTILINE = ("adf", "ccb")
 _BLOCK_BYTES = 2**22
 _LONGEST_EVENT = 2**28
 
@@ -34,16 +37,19 @@ def read_bandit_log(
 ) -> BanditLog:
     """Read a file, a folder, a glob or a list of them; each may be gzipped.
 
-    format: "cb" or "adf" for Vowpal Wabbit's text, "json" for its JSON and DSJSON, "r6a" or "r6b"
-        for Yahoo!'s logs. Default: as the first lines look.
+    format: "cb", "cb_eval", "adf", "ccb" or "ca" for Vowpal Wabbit's text, "json" for its JSON and
+        DSJSON, "r6a" or "r6b" for Yahoo!'s logs. Default: as the first lines look.
     width: the columns into which VW's features are hashed.
     actions: how many a "cb" log had on offer. Default: the largest that it names.
     skip_malformed: count malformed events, in `malformed`, where the default is to refuse them.
 
     A reward is minus VW's cost. Events with no label are left out, and counted in `unlabelled`.
     """
-    options = {"format": format, "width": width, "actions": actions}
-    parts = list(stream_bandit_log(source, **options, skip_malformed=skip_malformed))  # type: ignore[arg-type]
+    parts = list(
+        stream_bandit_log(
+            source, format=format, width=width, actions=actions, skip_malformed=skip_malformed
+        )
+    )
     return joined(parts, parts[0].source if parts[0].source == parts[-1].source else str(source))
 
 
@@ -71,8 +77,8 @@ def stream_bandit_log(
 class TextLog:
     """How the files of one log are written, settled once so that each can be read on its own."""
 
-    format: str
-    multiline: bool
+    format: str  # for JSON, the text format that it is rewritten in
+    is_json: bool
     width: int
     actions: int | None
     skip_malformed: bool
@@ -89,41 +95,45 @@ class TextLog:
     ) -> Self:
         """`mapped` is `map`, or its like on a cluster."""
         width = checked_width(width)
-        if format not in (None, *FORMATS):
-            raise InputError(f"format is {format!r}; give one of {', '.join(FORMATS)}")
-        if actions is not None and check_count("actions", actions, least=1) > MOST_ACTIONS:
-            raise InputError(f"actions is {actions:,}; give at most {MOST_ACTIONS:,}")
-        opening = next((b.text for p in paths for b in _blocks(p, False) if b.text.strip()), None)
+        format = None if format is None else check_choice("format", format, FORMATS)
+        if actions is not None:
+            actions = check_count("actions", actions, least=1, most=MOST_ACTIONS)
+        opening = next((b for p in paths for b in _blocks(p, False) if b.text.strip()), None)
         if opening is None:
             raise InputError(f"{paths[0]} is empty; give a log with an event or more")
-        format = format or _format_of(opening)
-        multiline = format == "adf" or (format == "json" and vw_json.is_multiline(opening))
-        text = cls(format, multiline, width, actions, skip_malformed)
-        if actions is None and format in ("cb", "json") and not multiline:
+        format = _format_of(opening, format)
+        is_json = format == "json"
+        format = vw_json.text_format(opening.text) if is_json else format
+        text = cls(format, is_json, width, actions, skip_malformed)
+        if actions is None and format in ("cb", "cb_eval"):
             return replace(text, actions=max(mapped(text._last_action, paths)))
         return text
 
     def parts(self, path: Path) -> Iterator[BanditLog]:
-        width, skip = self.width, self.skip_malformed
-        for block, weights, malformed in self._rewritten(path):
-            if self.multiline:
-                log = vw.multiline_events(block, width, skip, weights)
-            elif self.format in ("cb", "json"):
-                log = vw.single_line_events(block, width, self.actions or 1, skip, weights)
-            else:
-                log = yahoo.visits(block, self.format == "r6b", skip)
+        """Read one of the files, a block at a time."""
+        for block, weights, unlabelled, malformed in self._rewritten(path):
+            log = self._read(block, weights)
+            log.unlabelled += unlabelled
             log.malformed += malformed
             yield log
+
+    def _read(self, block: Block, weights: np.ndarray | None) -> BanditLog:
+        if self.format in ("r6a", "r6b"):
+            return yahoo.visits(block, self.format == "r6b", self.skip_malformed)
+        events = vw.Events(block, self.width, self.skip_malformed, weights)
+        if self.format in ("cb", "cb_eval"):
+            return events.one_line(self.actions or 1, lists_offers=self.format == "cb")
+        return {"adf": events.multiline, "ccb": events.lists, "ca": events.amounts}[self.format]()
 
     def _last_action(self, path: Path) -> int:
         return max((vw.last_action(part.block.text) for part in self._rewritten(path)), default=1)
 
     def _rewritten(self, path: Path) -> Iterator[vw_json.Rewritten]:
-        for block in _blocks(path, self.format == "adf"):
-            if self.format == "json":
-                yield vw_json.rewritten(block, self.multiline, self.skip_malformed)
+        for block in _blocks(path, self.format in _MULTILINE and not self.is_json):
+            if self.is_json:
+                yield vw_json.rewritten(block, self.format, self.skip_malformed)
             else:
-                yield vw_json.Rewritten(block, None, 0)
+                yield vw_json.Rewritten(block)
 
 
 def read_offer(event: str, *, width: int = WIDTH) -> dict[str, Any]:
@@ -137,10 +147,13 @@ def read_offer(event: str, *, width: int = WIDTH) -> dict[str, Any]:
         raise InputError(f"the event is {event!r}; give its text, as Vowpal Wabbit would read it")
     block = Block(event.encode(errors="backslashreplace") + b"\n", "the event", 1)
     multiline = "\n" in event.strip() or event.lstrip().startswith("shared")
-    if _format_of(block.text) == "json":
-        multiline, whole = vw_json.is_multiline(block.text), block.text.replace(b"\n", b" ")
-        block = vw_json.rewritten(Block(whole, block.source, 1), multiline, skip=False).block
-    return vw.offer_of(block, checked_width(width), multiline)
+    if _is_json(block.text):
+        format, whole = vw_json.text_format(block.text), block.text.replace(b"\n", b" ")
+        block = vw_json.rewritten(Block(whole, block.source, 1), format, skip=False).block
+        multiline = format in _MULTILINE
+    else:
+        vw.keyword_format(block)  # which refuses slates
+    return vw.Events(block, checked_width(width)).offer(multiline)
 
 
 def is_table(path: Path) -> bool:
@@ -162,12 +175,20 @@ def log_paths(source: Any) -> list[Path]:
     return paths
 
 
-def _format_of(text: bytes) -> str:
-    if text.lstrip()[:1] in (b"{", b"["):
-        return "json"
-    if start := yahoo.FIRST_LINE.match(text):
-        return "r6b" if start[1] else "r6a"
-    return "adf" if vw.is_multiline(text) else "cb"
+def _is_json(text: bytes) -> bool:
+    return text.lstrip()[:1] in (b"{", b"[")
+
+
+def _format_of(opening: Block, given: str | None) -> str:
+    """The `given` format, unless the labels name another, or else the one that the lines have."""
+    if _is_json(opening.text):
+        return given or "json"
+    named = vw.keyword_format(opening)
+    if named and given not in (None, named):
+        raise InputError(f"{opening.source} holds Vowpal Wabbit's {named} labels; leave out format")
+    if start := yahoo.FIRST_LINE.match(opening.text):
+        named = "r6b" if start[1] else "r6a"
+    return given or named or vw.guessed_format(opening)
 
 
 def _blocks(path: Path, multiline: bool) -> Iterator[Block]:

@@ -11,6 +11,7 @@ from regretless.tables.wording import option, shown
 
 NEWLINE, RETURN, SPACE, TAB, BAR, COLON = b"\n\r \t|:"
 _ZERO, _POINT, _PLUS, _MINUS, _E = b"0.+-e"
+_SPACES = sum(1 << byte for byte in b"\n\r \t")  # a bit for each
 _POWERS = 10.0 ** np.arange(23)
 LARGEST = 1e50
 
@@ -28,7 +29,7 @@ class Block:
         return self.first_line + line if self.origins is None else self.origins[line]
 
     def refusal(self, line: int, problem: str, place: int | None = None) -> InputError:
-        """`problem` may have a {} for the word at byte `place`."""
+        """The error for a malformed line. `problem` may have a {} for the word at byte `place`."""
         if place is not None:
             start = max(self.text.rfind(mark, 0, place) for mark in b" \t\n|") + 1
             word = self.text[start : start + 200].replace(b"|", b" |").split() or [b""]
@@ -41,13 +42,19 @@ class Block:
 
 @inline
 def at(text: np.ndarray, place: int) -> int:
+    """The byte at `place`. An unsigned index spares Numba's test for a negative one."""
     return np.int64(text[np.uint64(place)])  # type: ignore[return-value]
+
+
+@inline
+def is_space(byte: int) -> bool:
+    return byte <= SPACE and _SPACES >> byte & 1 == 1
 
 
 @inline
 def is_gap(byte: int) -> bool:
     """Whether `byte` ends a word."""
-    return (byte <= SPACE) | (byte == BAR)
+    return is_space(byte) or byte == BAR
 
 
 @inline

@@ -2,6 +2,9 @@
 
 R6A gives the user and each article six numbers. R6B gives the user 136 flags, and starts its
 articles' ids with "id-". The article shown was drawn uniformly from those on its line.
+
+In R6A an article's block may lack its numbers. Some public readers then drop the visit, and others
+drop the article. It could have been shown all the same, so it stays on offer here, with zeros.
 """
 
 import re
@@ -36,7 +39,7 @@ _PROBLEMS = (
     "{} does not fit `time article click |user`, with a click of 0 or 1; correct it",
     "{} is not a feature; write index:value up to 6 (R6A), or an index up to 136 (R6B)",
     "{} is not an article's id; correct it",
-    "the block at {} lacks some of its six features; correct it",
+    "the user lacks some of the six features; correct it",
     "the article shown is not among its candidates; correct it",
 )
 _START, _FEATURE, _ARTICLE, _SHORT, _ABSENT = range(1, len(_PROBLEMS))
@@ -52,6 +55,7 @@ class _Visits(NamedTuple):
 
 
 def visits(block: Block, flags: bool, skip: bool) -> BanditLog:
+    """Read R6B with `flags`, and otherwise R6A. With `skip`, malformed lines are only counted."""
     count, room = block.text.count(b"\n"), block.text.count(b"|") + 1
     out = _Visits(
         np.zeros((count, 5), np.int64),
@@ -106,18 +110,19 @@ def _article(text: np.ndarray, place: int, flags: bool) -> tuple[int, int]:
 
 @kernel
 def _block(text: np.ndarray, place: int, flags: bool, out: np.ndarray) -> tuple[int, int]:
-    """Read features up to the next bar. Return a problem or 0, and the place."""
-    seen = 0
+    """Read features up to the next bar. Return a problem or 0, and the place after the bar."""
+    seen, last = 0, len(out) + (not flags)  # a short block of R6A may hold an index of 7
     while at(text, place) != BAR and at(text, place) != NEWLINE:
         (index, end), value = whole_number(text, place), 1.0
         if not flags:
             value, end = number(text, end + 1) if at(text, end) == COLON else (np.nan, end)
-        if not (1 <= index <= len(out) and abs(value) <= LARGEST and is_gap(at(text, end))):
+        if not (1 <= index <= last and abs(value) <= LARGEST and is_gap(at(text, end))):
             return _FEATURE, place
-        out[index - 1], seen, place = value, seen | 1 << (index & 7), past_spaces(text, end)
-    return _SHORT * (not flags and seen != 2 ** (_NUMBERS + 1) - 2), place + (
-        at(text, place) == BAR
-    )
+        if index <= len(out):
+            out[index - 1], seen = value, seen | 1 << (index & 7)
+        place = past_spaces(text, end)
+    is_short = not flags and seen != 2 ** (_NUMBERS + 1) - 2
+    return _SHORT * is_short, place + (at(text, place) == BAR)
 
 
 @kernel
@@ -135,17 +140,15 @@ def _visit(
     problem, place = _block(text, past_spaces(text, end), flags, out.users[i])
     size, chosen = 0, -1
     while not problem and at(text, place) != NEWLINE:
-        start = place
         article, place = _article(text, place, flags)
         if article < 0:
             return _ARTICLE, place
         problem, place = _block(text, place, flags, out.features[used + size])
-        key = fold(START, article)
+        problem, key = problem * (problem != _SHORT), fold(START, article)
         for bits in out.features[used + size].view(np.uint64):
             key = fold(key ^ key >> np.uint64(29), bits)
         out.articles[used + size], out.keys[used + size] = article, key
         chosen, size = size if article == shown and chosen < 0 else chosen, size + 1
-        place = start if problem == _SHORT else place
     if problem or chosen < 0:
         return problem or _ABSENT, place
     out.lines[i, _CLICK], out.lines[i, _CHOSEN], out.lines[i, _SIZE] = click, chosen, size
