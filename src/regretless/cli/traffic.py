@@ -123,9 +123,9 @@ def _load(path: Path, simulator: Any) -> Any:
 def _executor(stack: ExitStack, simulator: Any, workers: int | None, runs: int) -> Any:
     from numba import config
 
-    from regretless.traffic.workers import processes
+    from regretless.parallel.processes import process_executor
 
     if workers is None:
         workers = 1 if simulator.shares_threads else config.NUMBA_NUM_THREADS
     count = min(check_count("workers", workers, least=1), runs)
-    return stack.enter_context(processes(count)) if count > 1 else None
+    return stack.enter_context(process_executor(count)) if count > 1 else None

@@ -20,7 +20,7 @@ from regretless.explore.learner import Learner
 from regretless.explore.trials import DriftTrial, TableTrial
 from regretless.explore.worlds import Score
 from regretless.mdp import MDP, Drift
-from regretless.parallel.cluster import check_client, naming_losses
+from regretless.parallel.cluster import DaskExecutor
 from regretless.parallel.threads import spread
 
 MOST_STEPS = 10**12
@@ -146,16 +146,10 @@ def _some_runs(job: _Job, low: int, high: int, stop: Event | None = None) -> tup
 
 
 def _on_cluster(client: Any, job: _Job) -> list[tuple[Any, ...]]:
-    """The job is sent once, as a task, so that the scheduler can replace a lost worker's copy."""
-    parts = min(job.runs, _TASKS_A_THREAD * max(check_client(client), 4))
-    shared = client.submit(copy, job, pure=False)
+    dask = DaskExecutor(client)
+    parts = min(job.runs, _TASKS_A_THREAD * max(dask.threads(), 4))
     slices = pairwise(job.runs * part // parts for part in range(parts + 1))
-    futures = [client.submit(_some_runs, shared, *ends, pure=False) for ends in slices]
-    try:
-        with naming_losses():
-            return client.gather(futures)
-    finally:
-        client.cancel([shared, *futures])
+    return list(dask.in_order(lambda ends: _some_runs(job, *ends), slices))
 
 
 def _times(steps: int, points: int, runs: int) -> np.ndarray:

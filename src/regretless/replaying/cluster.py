@@ -7,18 +7,15 @@ order to keep, and its legs run side by side too.
 
 import logging
 import pickle
-import warnings
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import cloudpickle
 
-from regretless.core.extras import require
 from regretless.logs.bandit import BanditLog
-from regretless.parallel.cluster import check_client, naming_losses
+from regretless.parallel.cluster import DaskExecutor
 from regretless.replaying.files import Pieces
 from regretless.replaying.replayer import Replayer, Tally, feed
 from regretless.replaying.survey import Past
@@ -31,45 +28,32 @@ progress = logging.getLogger("regretless")
 
 class Workers:
     def __init__(self, client: Any) -> None:
-        self.client, self.threads = client, check_client(client)
-
-    def map(self, task: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        """Results in order, with only a few waiting at a time."""
-        running: deque[Any] = deque()
-        try:
-            for item in items:
-                running.append(self._submit(partial(task, item)))
-                if len(running) > 4 * max(self.threads, 2):
-                    yield self._result(running.popleft())
-            while running:
-                yield self._result(running.popleft())
-        finally:
-            running.clear()  # Dask drops the tasks that nobody waits for
+        self.dask = DaskExecutor(client)
+        self.map, self.threads = self.dask.in_order, self.dask.threads()
 
     def replay(self, replayers: list[Replayer], log: Pieces, pasts: list[Past]) -> None:
         """`pasts` has what precedes each piece, and then the whole log."""
         if replayers[0].is_frozen:
             self._replay_frozen(replayers, log, pasts)
             return
-        count, legs = min(self.threads or 2, len(replayers)), _legs(pasts, LEG_ROUNDS)
+        count, legs = min(self.threads, len(replayers)), _legs(pasts, LEG_ROUNDS)
         teams = [replayers[first::count] for first in range(count)]
         packed, done = [_packed(team) for team in teams], [0] * count
         running: dict[Any, int] = {}
-        wait = require("distributed", "dask").wait
 
         def start(team: int) -> None:
             pieces = log.pieces[legs[done[team]]]
-            running[self._submit(partial(_learn, packed[team], log.read, pieces))] = team
+            (future,) = self.dask.start(partial(_learn, packed[team], log.read, pieces), [[]])
+            running[future] = team
 
         try:
             for team in range(count):
                 start(team)
             while running:
-                with naming_losses(), self.client.as_current():
-                    ready = wait(list(running), return_when="FIRST_COMPLETED").done
+                ready = self.dask.first_finished(running)
                 while ready:
                     team = running.pop(future := ready.pop())
-                    packed[team], done[team] = self._result(future), done[team] + 1
+                    packed[team], done[team] = self.dask.result(future), done[team] + 1
                     if done[team] < len(legs):
                         start(team)
                 progress.info("Replaying: %d0%%", 10 * sum(done) // (count * len(legs)))
@@ -81,22 +65,13 @@ class Workers:
                 own.past, own.tally = trained.past, trained.tally
 
     def _replay_frozen(self, replayers: list[Replayer], log: Pieces, pasts: list[Past]) -> None:
-        rounds = min(LEG_ROUNDS, pasts[-1].rounds // (2 * max(self.threads, 1)))
+        rounds = min(LEG_ROUNDS, pasts[-1].rounds // (2 * self.threads))
         legs = [(pasts[leg.start], log.pieces[leg]) for leg in _legs(pasts, rounds)]
         task = partial(_judge, _packed(replayers), log.read)
         for done, tallies in enumerate(self.map(task, legs), 1):
             for replayer, tally in zip(replayers, tallies, strict=True):
                 replayer.tally.extend(tally)
             progress.info("Replaying: %d0%%", 10 * done // len(legs))
-
-    def _submit(self, task: Callable[[], Any]) -> Any:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")  # a learner, and meant
-            return self.client.submit(task, pure=False)
-
-    def _result(self, future: Any) -> Any:
-        with naming_losses():
-            return future.result()
 
 
 def _legs(pasts: list[Past], rounds: int) -> list[slice]:

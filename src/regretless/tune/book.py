@@ -1,7 +1,6 @@
 """Which trials were asked and how they ended: in memory, and in step with any file."""
 
 import json
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regretless.core.errors import InputError
+from regretless.tune.attempt import Failure, as_number
 from regretless.tune.ledger import FREE, KEPT, Ledger
 from regretless.tune.space import Space, label
 from regretless.tune.tree import with_room
@@ -135,11 +135,7 @@ class Book:
 def outcome_of(score: Any) -> tuple[float | None, str | None]:
     """A score as a float, or else why it fails its trial."""
     try:
-        if isinstance(score, str | bytes):
-            raise TypeError
-        value = float(score.item() if hasattr(score, "item") else score)
-    except OverflowError:
-        value = math.inf
-    except (TypeError, ValueError, RuntimeError):
-        raise InputError(f"the score is {score!r:.80}; give one number") from None
+        value = as_number(score)
+    except Failure as failure:
+        raise InputError(str(failure)) from None
     return (value, None) if abs(value) <= LARGEST_SCORE else (None, f"the score was {value}")

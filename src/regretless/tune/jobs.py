@@ -10,9 +10,9 @@ from typing import Any
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
+from regretless.parallel.cluster import DaskExecutor
 from regretless.tune.running.loop import Run
 from regretless.tune.running.program import Program
-from regretless.tune.running.remote import Cluster
 from regretless.tune.space import Parameter, Space
 from regretless.tune.study import Study
 from regretless.tune.trials import Result, Trial, checked_seconds
@@ -129,7 +129,7 @@ def checked_run(
         )
     if executor is not None and client is not None:
         raise InputError("trials run on an executor or through a client; give one of the two")
-    executor, elastic = executor if client is None else Cluster(client), workers is None
+    executor, elastic = executor if client is None else DaskExecutor(client), workers is None
     if isinstance(function, Program):
         function.check(names, here=executor is None)
     else:
@@ -173,6 +173,6 @@ def _check_call(function: Any, names: list[str]) -> None:
 
 def _size_of(executor: Any) -> int:
     """`Executor` has no public way to ask this."""
-    if isinstance(executor, Cluster):
-        return min(executor.size(), MOST_WORKERS)
+    if isinstance(executor, DaskExecutor):
+        return min(executor.threads(), MOST_WORKERS)
     return getattr(executor, "_max_workers", None) or os.cpu_count() or 1

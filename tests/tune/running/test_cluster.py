@@ -10,25 +10,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from distributed import Client, LocalCluster
 
 from regretless import InputError
 from regretless.cli import main
 from regretless.tune import Choice, Real, Study, minimize, optimize
 
 LINE = {"x": Real(0, 1)}
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-# Even with no dashboard the scheduler serves HTTP, by default on a fixed port.
-LOOPBACK["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-
-
-@pytest.fixture(scope="module")
-def client():
-    with (
-        LocalCluster(n_workers=2, **LOOPBACK) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 def wait_for(condition):
@@ -106,9 +93,9 @@ def test_the_command_runs_its_program_on_the_workers(client, tmp_path, monkeypat
     assert parents == set(client.run(os.getpid).values())
 
 
+@pytest.mark.slow
 def test_an_absent_scheduler_is_refused_and_makes_no_file(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("regretless.parallel.cluster._PATIENCE", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
@@ -124,7 +111,7 @@ def test_an_absent_scheduler_is_refused_and_makes_no_file(tmp_path, monkeypatch,
 def test_losing_the_cluster_fails_no_trial(kind, client):
     runner = ThreadPoolExecutor(2)
     if kind == "client":
-        runner = Client(client.scheduler.address, set_as_default=False)
+        runner = type(client)(client.scheduler.address, set_as_default=False)
     study, stop = Study(LINE), runner.close if kind == "client" else runner.shutdown
     with pytest.raises(InputError, match="lost or shut down"):
         optimize(study, lambda x: x, callback=lambda t: t.number == 5 and stop(), **{kind: runner})

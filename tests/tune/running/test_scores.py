@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regretless.tune import Choice, Program, Study, optimize
-from regretless.tune.running.attempt import Failure
+from regretless.tune.attempt import Failure
 from regretless.tune.running.scores import ScoreReader
 
 

@@ -8,15 +8,17 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from regretless.core.errors import InputError
+from regretless.parallel.cluster import ClusterLost, DaskExecutor
+from regretless.parallel.processes import ChildFailed, WorkerProcesses
+from regretless.tune import attempt as attempt_module
+from regretless.tune.attempt import Outcome, attempt
 from regretless.tune.book import outcome_of
-from regretless.tune.running.attempt import Outcome, attempt
 from regretless.tune.running.guard import Guard, ObjectiveChanged
-from regretless.tune.running.isolated import Isolated
 from regretless.tune.running.program import Program
-from regretless.tune.running.remote import Cluster, ExecutorGone
 from regretless.tune.study import Study
 from regretless.tune.trials import Trial
 
@@ -24,6 +26,16 @@ from regretless.tune.trials import Trial
 HOPELESS = 8
 _REPORT_EVERY = 1.0
 _log = logging.getLogger("regretless")
+
+
+class ExecutorGone(InputError):
+    """What ran the trials has gone, through no fault of theirs."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the cluster or executor was lost or shut down. Finished trials are kept; "
+            "start it again and resume the study"
+        )
 
 
 @dataclass(kw_only=True)
@@ -65,7 +77,7 @@ class Run:
             self._prepare()
             if self.executor is None:
                 while trial := self._next():
-                    self._record(trial, attempt(self._call, self._arguments(trial), self._patience))
+                    self._record(trial, self._attempt(self._arguments(trial)))
             else:
                 self._in_parallel()
         if self._change and self._stopping:
@@ -83,15 +95,17 @@ class Run:
         self._cleanup.callback(self.executor.shutdown, wait=False, cancel_futures=True)
 
     def _prepare(self) -> None:
-        self._call, self._patience = self.function, None
+        self._attempt = partial(attempt, self.function)
         if isinstance(self.function, Program):
             self.function.begin(self.timeout)
             self._cleanup.callback(self.function.stop)
         elif self.processes:
-            self._call = isolated = Isolated(self.function, self.timeout)
-            self._cleanup.callback(isolated.stop)
+            function = partial(attempt_module.attempt_as_tuple, self.function)
+            workers = WorkerProcesses(function, timeout=self.timeout, as_code=attempt_module)
+            self._cleanup.callback(workers.close)
+            self._attempt = partial(_in_process, workers)
         else:
-            self._patience = self.timeout
+            self._attempt = partial(self._attempt, timeout=self.timeout)
 
     def _next(self) -> Trial | None:
         if self._failures >= HOPELESS and not self._worked:
@@ -132,19 +146,23 @@ class Run:
 
     def _count_workers(self) -> None:
         """Also finds out if the scheduler has gone."""
-        if isinstance(self.executor, Cluster) and time.monotonic() - self._counted > _REPORT_EVERY:
-            size, self._counted = self.executor.size(), time.monotonic()
+        if (
+            isinstance(self.executor, DaskExecutor)
+            and time.monotonic() - self._counted > _REPORT_EVERY
+        ):
+            try:
+                size, self._counted = self.executor.threads(), time.monotonic()
+            except ClusterLost as error:
+                raise ExecutorGone from error
             self.workers = size if self.elastic else self.workers
 
     def _submit(self, trial: Trial) -> None:
         assert self.executor is not None
         try:
-            future = self.executor.submit(
-                attempt, self._call, self._arguments(trial), self._patience
-            )
+            future = self.executor.submit(self._attempt, self._arguments(trial))
         except BrokenExecutor:
             return self._replace_executor(trial)
-        except RuntimeError as error:  # as `Executor` raises after its shutdown
+        except (RuntimeError, ClusterLost) as error:  # as `Executor` raises after its shutdown
             raise ExecutorGone from error
         self._running[future] = trial
         future.add_done_callback(self._ended.put)
@@ -176,11 +194,8 @@ class Run:
         if trial.number not in study.held():
             return
         if error is None:
-            try:
-                score, error = outcome_of(score)
-            except InputError as refusal:
-                error = str(refusal)
-        if error is None:
+            score, error = outcome_of(score)
+        if score is not None:
             study.tell(trial, score, seconds=seconds)
             self._worked = True
         else:
@@ -199,3 +214,11 @@ class Run:
             parts += [f"{failed:,} failed"] * bool(failed) + [f"{pending} running"] * bool(pending)
             parts += [] if guess is None else [f"best about {guess:.4g}"]
             _log.info(", ".join(parts))
+
+
+def _in_process(workers: WorkerProcesses, arguments: dict[str, Any]) -> Outcome:
+    start = time.perf_counter()
+    try:
+        return Outcome(*workers(arguments))
+    except ChildFailed as failure:
+        return Outcome(None, str(failure), time.perf_counter() - start)

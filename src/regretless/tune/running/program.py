@@ -10,8 +10,8 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from regretless.core.errors import InputError
-from regretless.tune.running.attempt import Failure
-from regretless.tune.running.children import Children, deadline, ending
+from regretless.parallel.processes import ChildFailed, Children, deadline, ending
+from regretless.tune.attempt import Failure
 from regretless.tune.running.scores import Reading, ScoreReader
 
 _SLOT = re.compile(r"\{([^{}]+)\}")
@@ -74,7 +74,7 @@ class Program:
                 if child.returncode:
                     raise Failure(f"the program {ending(child.returncode)}")
                 return self._accept(self.reader.read(_tail(output, _SEARCHED_BYTES)))
-            except Failure as failure:
+            except (Failure, ChildFailed) as failure:
                 said = _tail(errors, _SHOWN_BYTES) or _tail(output, _SHOWN_BYTES)
                 raise Failure(f"{failure}\n{said}".rstrip()) from None
             finally:

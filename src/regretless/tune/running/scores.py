@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from regretless.core.errors import InputError
-from regretless.tune.running.attempt import Failure
+from regretless.tune.attempt import Failure
 
 _DIGITS = r"[-+]?(?:(?:\d+\.\d*|\.\d+|\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 # A number that is no part of a word, a version, a date, a time, a fraction or a number with commas.

@@ -8,29 +8,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from regretless.tune.running.attempt import Failure, too_slow
+from regretless.core.errors import InputError
+
+Child = subprocess.Popen[bytes]
+
+
+class ChildFailed(InputError):
+    """A child process died, ran out of time or was stopped."""
 
 
 class Children:
-    """Each has a session of its own, so Ctrl-C reaches only the tuner, which then ends them."""
+    """Each has a session of its own, so Ctrl-C reaches only the parent, which then ends them."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._live: set[subprocess.Popen[bytes]] = set()
+        self._live: set[Child] = set()
         self._stopped = False
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[()]]:
         return Children, ()
 
-    def start(self, command: list[str], **streams: Any) -> subprocess.Popen[bytes]:
+    def start(self, command: list[str], **options: Any) -> Child:
         with self._lock:
             if self._stopped:
-                raise Failure("the run was stopped")
-            child = subprocess.Popen(command, start_new_session=True, **streams)
+                raise ChildFailed("the run was stopped")
+            child = subprocess.Popen(command, start_new_session=True, **options)
             self._live.add(child)
         return child
 
-    def end(self, child: subprocess.Popen[bytes]) -> None:
+    def end(self, child: Child) -> None:
         _kill(child)
         child.wait()
         with self._lock:
@@ -46,8 +52,8 @@ class Children:
 
 
 @contextmanager
-def deadline(child: subprocess.Popen[bytes], timeout: float | None) -> Iterator[None]:
-    """Kill `child` if the block outlasts `timeout`, and then fail the trial."""
+def deadline(child: Child, timeout: float | None) -> Iterator[None]:
+    """Kill `child` if the block outlasts `timeout`, and then raise `ChildFailed`."""
     if timeout is None:
         yield
         return
@@ -68,16 +74,17 @@ def deadline(child: subprocess.Popen[bytes], timeout: float | None) -> Iterator[
     finally:
         timer.cancel()
     if late.is_set():
-        raise Failure(too_slow(timeout))
+        raise ChildFailed(f"timed out after {timeout:g} s")
 
 
 def ending(status: int) -> str:
+    """How a process ended, in words that follow its name."""
     if status >= 0:
         return f"exited with status {status}"
     return f"was killed by signal {-status} ({signal.strsignal(-status)})"
 
 
-def _kill(child: subprocess.Popen[bytes]) -> None:
+def _kill(child: Child) -> None:
     # Once a child is reaped, its number may be someone else's.
     with suppress(ProcessLookupError, PermissionError):
         if child.returncode is None and hasattr(os, "killpg"):
