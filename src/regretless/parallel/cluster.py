@@ -121,28 +121,30 @@ class DaskExecutor(futures.Executor):
         Tasks go to the workers that hold their data or, with `evenly`, to each worker in turn.
         """
         work = self._shared(function) if len(tasks) > 1 else _packed(function)
+        name = getattr(getattr(function, "func", function), "__name__", "regretless")
         threads = self._threads_by_worker() if evenly and len(tasks) > 1 else {}
         turns = sorted((k, worker) for worker, count in threads.items() for k in range(count))
         if not turns:
-            return self.apply(_perform, [work] * len(tasks), tasks)
+            return self.apply(_perform, [work] * len(tasks), tasks, name=name)
         started: dict[int, Future] = {}
         for first, (_, worker) in enumerate(turns[: len(tasks)]):
             places = range(first, len(tasks), len(turns))
-            own, wish = (
-                tasks[first :: len(turns)],
-                {"workers": [worker], "allow_other_workers": True},
-            )
-            started.update(
-                zip(places, self.apply(_perform, [work] * len(own), own, **wish), strict=True)
-            )
+            wish = {"workers": [worker], "allow_other_workers": True}
+            own = [tasks[place] for place in places]
+            sent = self.apply(_perform, [work] * len(own), own, name=name, **wish)
+            started.update(zip(places, sent, strict=True))
         return [started[place] for place in range(len(tasks))]
 
     def apply(
-        self, function: Callable[..., object], *columns: Sequence[object], **options: object
+        self,
+        function: Callable[..., object],
+        *columns: Sequence[object],
+        name: str = "regretless",
+        **options: object,
     ) -> "list[Future]":
-        """As Dask's `Client.map`, for a small function of this library's own."""
-        name = uuid4().hex
-        keys = [f"regretless-{name}-{k}" for k in range(len(columns[0]))]
+        """As Dask's `Client.map`, for a small function of ours. Its dashboard shows `name`."""
+        batch = uuid4().hex
+        keys = [f"{name}-{batch}-{k}" for k in range(len(columns[0]))]
         with warnings.catch_warnings(), self._explaining_losses():
             warnings.filterwarnings("ignore", "Sending large graph")  # a model, and meant
             return self._client.map(function, *columns, key=keys, **options)
