@@ -6,7 +6,17 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from regretless.cli import console
-from regretless.cli.options import Json, Level, Report, Roles, Scheduler, Seed, Spelling, with_flags
+from regretless.cli.options import (
+    Json,
+    Level,
+    Report,
+    Roles,
+    Scheduler,
+    Seed,
+    Spelling,
+    Workers,
+    with_flags,
+)
 from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
 
@@ -45,6 +55,7 @@ def bandit(
     ] = False,
     level: Level = 0.95,
     seed: Seed = 0,
+    workers: Workers = None,
     scheduler: Scheduler = None,
     json: Json = False,
     report: Report = None,
@@ -69,6 +80,7 @@ def bandit(
             learn=learn,
             level=level,
             seed=seed,
+            workers=workers,
             client=client,
             width=width,
             **{name: value for name, value in given.items() if value is not None},

@@ -18,6 +18,7 @@ from regretless.cli.options import (
     Scheduler,
     Seed,
     Spelling,
+    Workers,
     with_flags,
 )
 from regretless.core.checks import check_count
@@ -51,6 +52,7 @@ def evaluate(
     discount: Discount = 0.99,
     level: Level = 0.95,
     seed: Seed = 0,
+    workers: Workers = None,
     scheduler: Scheduler = None,
     json: Json = False,
     report: Report = None,
@@ -62,7 +64,13 @@ def evaluate(
         judged = None if policy is None else _load_policy(policy)
         table = rl.read_log(log, **reading, stream=True if client else None)
         result = rl.evaluate(
-            table, policy=judged, discount=discount, level=level, seed=seed, client=client
+            table,
+            policy=judged,
+            discount=discount,
+            level=level,
+            seed=seed,
+            workers=workers,
+            client=client,
         )
     _finish(result, json, report)
 
@@ -75,6 +83,7 @@ def improve(
     level: Level = 0.95,
     exploration: Annotated[float, Option(help="Share of decisions left as they were.")] = 0.01,
     seed: Seed = 0,
+    workers: Workers = None,
     scheduler: Scheduler = None,
     json: Json = False,
     report: Report = None,
@@ -85,7 +94,13 @@ def improve(
     with console.progress("Reading the log"), connected(scheduler) as client:
         table = rl.read_log(log, **reading, stream=True if client else None)
         result = rl.improve(
-            table, discount=discount, level=level, exploration=exploration, seed=seed, client=client
+            table,
+            discount=discount,
+            level=level,
+            exploration=exploration,
+            seed=seed,
+            workers=workers,
+            client=client,
         )
     _finish(result, json, report, out)
 
@@ -96,6 +111,7 @@ def act(
     table: Annotated[str, Argument(metavar="TABLE", help="A row for each decision to make.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: CSV on the screen.")] = None,
     seed: Annotated[int | None, Option(help="Repeat the draws. Default: fresh ones.")] = None,
+    workers: Workers = None,
     scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
@@ -105,7 +121,9 @@ def act(
         from regretless.report.words import listed, printable
 
         sink = out or console.data_output()
-        unseen = rl.act(_load_policy(policy), table, sink, seed=seed, client=client, **reading)
+        unseen = rl.act(
+            _load_policy(policy), table, sink, seed=seed, workers=workers, client=client, **reading
+        )
     for column, labels in unseen.items():
         note = f"Note: column {column!r} has labels that the log did not: {listed(labels, 5)}"
         print(printable(note), file=sys.stderr)

@@ -15,6 +15,7 @@ LogPath = Annotated[
 Discount = Annotated[float, Option(help="What a reward one step later is worth.")]
 Level = Annotated[float, Option(help="Confidence level of the intervals.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Workers = Annotated[int | None, Option(help="The most cores to use. Default: all.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a report to share.")]

@@ -11,7 +11,16 @@ from typer import Argument, Option
 
 import regretless as rl
 from regretless.cli import console, models
-from regretless.cli.options import Json, Report, Roles, Scheduler, Seed, Spelling, with_flags
+from regretless.cli.options import (
+    Json,
+    Report,
+    Roles,
+    Scheduler,
+    Seed,
+    Spelling,
+    Workers,
+    with_flags,
+)
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
@@ -131,6 +140,7 @@ def explore(
     diameter: Diameter = None,
     log: Log = False,
     seed: Seed = 0,
+    workers: Workers = None,
     scheduler: Scheduler = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw regret beside the bounds: png, svg or pdf.")
@@ -170,6 +180,7 @@ def explore(
                 seed=seed,
                 runs=runs,
                 noise="bernoulli" if noise else None,
+                workers=workers,
                 client=client,
             )
             for name, agent in learners.items()

@@ -1,6 +1,5 @@
 """The command that learns signal control, and compares it with the standard rules."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,9 +7,9 @@ from typer import Argument, Option
 
 import regretless as rl
 from regretless.cli import console
-from regretless.cli.options import Json, Level, Report, Seed
-from regretless.core.checks import check_count
+from regretless.cli.options import Json, Level, Report, Scheduler, Seed, Workers
 from regretless.core.errors import InputError
+from regretless.parallel.cluster import connected
 
 _NAMES = (
     "Of fixed, actuated, longest_queue, max_pressure, lspi, flspi_sa and learned. "
@@ -56,10 +55,8 @@ def traffic(
         _only("SUMO", "SECONDS", "A seed delays each trip by up to this. Default: 10."),
     ] = None,
     step: Annotated[int | None, _only("SUMO", "SECONDS", "Between decisions. Default: 2.")] = None,
-    workers: Annotated[
-        int | None,
-        Option(help="Processes that share the comparison's runs. Default for SUMO: one a core."),
-    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     level: Level = 0.95,
     seed: Seed = 0,
     json: Json = False,
@@ -70,7 +67,8 @@ def traffic(
     names = None if controllers is None else controllers.replace(",", " ").split()
     if (out or controller) and names is not None and "learned" not in names:
         names.append("learned")
-    with console.progress("Loading the network"), ExitStack() as stack:
+    with console.progress("Loading the network"), connected(scheduler) as client:
+        from regretless.compiled.kernel import thread_count
         from regretless.report import traffic as shown
         from regretless.report.traffic_page import html
 
@@ -85,7 +83,8 @@ def traffic(
             runs=runs,
             level=level,
             seed=seed,
-            executor=_executor(stack, simulator, workers, runs),
+            workers=thread_count() if workers is None and client is None else workers,
+            client=client,
         )
     console.write_outputs(
         {
@@ -118,14 +117,3 @@ def _load(path: Path, simulator: Any) -> Any:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return saved
-
-
-def _executor(stack: ExitStack, simulator: Any, workers: int | None, runs: int) -> Any:
-    from numba import config
-
-    from regretless.parallel.processes import process_executor
-
-    if workers is None:
-        workers = 1 if simulator.shares_threads else config.NUMBA_NUM_THREADS
-    count = min(check_count("workers", workers, least=1), runs)
-    return stack.enter_context(process_executor(count)) if count > 1 else None

@@ -21,7 +21,7 @@ from regretless.explore.trials import DriftTrial, TableTrial
 from regretless.explore.worlds import Score
 from regretless.mdp import MDP, Drift
 from regretless.parallel.cluster import DaskExecutor
-from regretless.parallel.threads import spread
+from regretless.parallel.threads import spread, using_workers
 
 MOST_STEPS = 10**12
 MOST_POINTS = 100_000_000
@@ -86,6 +86,7 @@ def simulate(
     runs: int = 1,
     noise: Literal["bernoulli"] | None = None,
     points: int = 200,
+    workers: int | None = None,
     client: Any = None,
 ) -> Run:
     """Run copies of `learner`, which stays as it is. Run i is what `seed` + i gives alone.
@@ -93,7 +94,7 @@ def simulate(
     A learner is told the sizes, the allowed actions, the range of rewards and which states can
     occur. Several models take equal stretches of the run. With `noise="bernoulli"` a reward is
     one end of the range or the other, with the right mean. Curves have about `points` points.
-    With a Dask `client` the runs take place on its workers, with the same results.
+    Runs take place on at most `workers` threads, or on a Dask `client`, with the same results.
 
     >>> from regretless.envs import riverswim
     >>> from regretless.explore import UCRL
@@ -106,10 +107,11 @@ def simulate(
     first = int(np.random.default_rng().integers(2**62)) if seed is None else seed
     kind: Any = DriftTrial if isinstance(mdp, Drift) else TableTrial
     job = _Job(kind.of(copy(learner), mdp, bool(noise)), times, check_count("seed", first), runs)
-    if client is None:
-        parts = spread(partial(_some_runs, job, stop=Event()), runs, cost=50 * steps)
-    else:
-        parts = _on_cluster(client, job)
+    with using_workers(workers, client):
+        if client is None:
+            parts = spread(partial(_some_runs, job, stop=Event()), runs, cost=50 * steps)
+        else:
+            parts = _on_cluster(client, job)
     curves, rewards, played, agents = zip(*parts, strict=True)
     (realised, by_gaps), gaps = np.concatenate(curves).transpose(1, 0, 2), job.trial.gaps
     reward, visits = np.concatenate(rewards).mean(), np.reshape(sum(played) / runs, gaps.shape)

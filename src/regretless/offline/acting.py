@@ -12,6 +12,7 @@ from regretless.core.files import PathLike
 from regretless.logs.drawing import with_decisions
 from regretless.logs.states import with_states
 from regretless.parallel.shards import Cluster, Disk
+from regretless.parallel.threads import using_workers
 from regretless.tables.joining import Types, common_types, filled_types, typed
 from regretless.tables.pieces import Piece, PieceReader, cut, is_large
 from regretless.tables.sources import source_paths
@@ -29,6 +30,7 @@ def act(
     out: PathLike | IO[bytes],
     *,
     seed: int | None = None,
+    workers: int | None = None,
     client: Any = None,
     **spelling: Any,
 ) -> Unseen:
@@ -51,10 +53,11 @@ def act(
         reader = PieceReader(Notation(**spelling), numbers + labels, [*labels, "allowed"])
         pieces = cut(paths if client is None else [path.absolute() for path in paths])
         frames = _decided(policy, reader, pieces, seed, client, unseen)
-    if hasattr(out, "write"):
-        write_text(frames, out)  # type: ignore[arg-type]
-    else:
-        write_parts(frames, out)
+    with using_workers(workers, client):
+        if hasattr(out, "write"):
+            write_text(frames, out)  # type: ignore[arg-type]
+        else:
+            write_parts(frames, out)
     return unseen
 
 

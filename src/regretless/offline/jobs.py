@@ -25,7 +25,7 @@ from regretless.offline.provenance import Provenance
 from regretless.offline.results import Evaluation, Improvement, Setting
 from regretless.offline.trial import Trial, sample_of
 from regretless.parallel.shards import lazy
-from regretless.parallel.threads import serial_blas
+from regretless.parallel.threads import serial_blas, using_workers
 
 MOST_STATE_COLUMNS = 1_000
 MOST_GRAM_ENTRIES = 10**9  # state columns² × actions
@@ -43,6 +43,7 @@ def evaluate(
     level: float = 0.95,
     features: Any = None,
     seed: int = 0,
+    workers: int | None = None,
     client: Any = None,
 ) -> Evaluation:
     """The value of the logged policy, or of `policy`, with its interval.
@@ -55,11 +56,13 @@ def evaluate(
         if isinstance(log, Log) and log.terminated.sum() == log.episodes:
             log = replace(log, states=pl.DataFrame(height=len(log)))  # returns alone will do
         request = Request(discount, seed, partial(_check_columns, 0))
-        return _run(partial(_evaluate_logged, features, seed), log, request, level, client)
+        with using_workers(workers, client):
+            return _run(partial(_evaluate_logged, features, seed), log, request, level, client)
     ask = partial(targets.probabilities, policy)
     request = Request(discount, seed, partial(_check_columns, 1), ask)
     job = partial(_evaluate_policy, targets.provenance(policy), features, seed)
-    return _run(job, log, request, level, client)
+    with using_workers(workers, client):
+        return _run(job, log, request, level, client)
 
 
 def improve(
@@ -70,6 +73,7 @@ def improve(
     exploration: float = 0.01,
     features: Any = None,
     seed: int = 0,
+    workers: int | None = None,
     client: Any = None,
 ) -> Improvement:
     """Learn a policy on three fifths of the episodes, and judge it on the others.
@@ -77,10 +81,12 @@ def improve(
     `exploration` is the share of decisions left to the logged policy, so that the new policy's own
     log can be learned from. `features` replaces the automatic ones: a function from a Polars frame
     of states to a matrix, or a scikit-learn transformer. `seed` deals the episodes. With a Dask
-    `client` the work runs on its cluster, and gives the same result.
+    `client` the work runs on its cluster, and gives the same result. Here it uses at most `workers`
+    threads.
     """
     job = partial(_improve, check_fraction("exploration", exploration), features, seed)
-    return _run(job, log, Request(discount, seed, partial(_check_columns, 2)), level, client)
+    with using_workers(workers, client):
+        return _run(job, log, Request(discount, seed, partial(_check_columns, 2)), level, client)
 
 
 @serial_blas()

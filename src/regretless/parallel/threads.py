@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from threading import Lock
 from typing import Any, TypeVar
@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from regretless.compiled.kernel import thread_count
+from regretless.core.checks import check_count, optional
+from regretless.core.errors import InputError
 from regretless.core.forks import after_fork
 
 Result = TypeVar("Result")
@@ -20,6 +22,7 @@ Result = TypeVar("Result")
 _WORTH_A_THREAD = 500_000
 
 _within_task = ContextVar("within_task", default=False)
+_workers: ContextVar[int | None] = ContextVar("workers", default=None)
 
 
 class _Shared:
@@ -39,7 +42,7 @@ def spread(task: Callable[[int, int], Result], count: int, *, cost: float) -> li
     `cost` is the rough number of operations per item. NUMBA_NUM_THREADS caps the threads.
     A `spread` within a task runs on that task's thread.
     """
-    parts = int(min(thread_count(), count, count * cost // _WORTH_A_THREAD))
+    parts = int(min(allowed_threads(), count, count * cost // _WORTH_A_THREAD))
     if parts <= 1 or _within_task.get():
         return [task(0, count)]
 
@@ -53,6 +56,23 @@ def spread(task: Callable[[int, int], Result], count: int, *, cost: float) -> li
     own, *rest = pairwise(count * part // parts for part in range(parts + 1))
     others = [_shared.pool.submit(run, *ends) for ends in rest]
     return [run(*own), *(other.result() for other in others)]
+
+
+def allowed_threads() -> int:
+    """How many threads the current job may use."""
+    return min(_workers.get() or thread_count(), thread_count())
+
+
+@contextmanager
+def using_workers(workers: int | None, client: object = None) -> Iterator[None]:
+    """Check a job's `workers` and `client`, and hold the job to that many threads."""
+    if workers is not None and client is not None:
+        raise InputError("workers is for this machine, and a cluster has its own; give one of them")
+    token = _workers.set(optional(partial(check_count, least=1))("workers", workers))
+    try:
+        yield
+    finally:
+        _workers.reset(token)
 
 
 def summed(task: Callable[[int, int], Any], count: int, *, cost: float) -> Any:

@@ -12,6 +12,7 @@ from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
 from regretless.logs import LogFiles
 from regretless.logs.bandit import BanditLog
+from regretless.parallel.threads import using_workers
 from regretless.replaying.cluster import Reader, Workers
 from regretless.replaying.files import READING, Pieces, pieces_of_files
 from regretless.replaying.replayer import Replay, Replayer, feed
@@ -26,6 +27,7 @@ def replay(
     *,
     learn: str = "all",
     level: float = 0.95,
+    workers: int | None = None,
     client: Any = None,
     **reading: Any,
 ) -> Replay:
@@ -36,6 +38,7 @@ def replay(
     learn: "all" learns from every logged round, as a warm start does. "matched" learns only where
         it chose the logged arm, thinned to make the log uniform, and so meets what it would have
         met live, in a shorter run. "none" judges it as it stands.
+    workers: the most threads to use on this machine.
     client: a Dask client, whose workers then read the files.
     reading: for files, the options of `read_log` or of `read_bandit_log`.
 
@@ -47,7 +50,8 @@ def replay(
         for part in _parts_of(log):
             replayer.add(part)
     else:
-        SurveyedLog(log, client, reading).replay([replayer])
+        with using_workers(workers, client):
+            SurveyedLog(log, client, reading).replay([replayer])
     return replayer.tally.result(level)
 
 

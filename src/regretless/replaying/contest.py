@@ -9,6 +9,7 @@ from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 from regretless.logs import Columns
+from regretless.parallel.threads import using_workers
 from regretless.replaying.api import SurveyedLog
 from regretless.replaying.files import READING
 from regretless.replaying.replayer import Replay, Replayer
@@ -55,12 +56,13 @@ def compare_bandits(
     learn: str = "all",
     level: float = 0.95,
     seed: int = 0,
+    workers: int | None = None,
     client: Any = None,
     **options: Any,
 ) -> Contest:
     """Replay several bandits on `log`; see `replay`.
 
-    log, client: as for `replay`. A stream is read twice, so give a function that starts it.
+    log, workers, client: as for `replay`. For a stream, give a function that starts it.
     learners: names from `LEARNERS`, or your own bandits by name. Default: all that suit the log.
     options: `exploration` and `half_life`, for the learners that are made here; and for files,
         the options of `read_log` or of `read_bandit_log`.
@@ -74,14 +76,16 @@ def compare_bandits(
             Replayer(_Field(Survey(named=True)).learner(name, options), learn)
     elif not learners:
         raise InputError("there are no learners to compare; give one or more")
-    surveyed = SurveyedLog(log, client, reading)
+    with using_workers(workers, client):
+        surveyed = SurveyedLog(log, client, reading)
     field, notes = _Field(surveyed.survey), surveyed.survey.notes()
     if isinstance(learners, Mapping):
         entrants = dict(learners)
     else:
         entrants = {name: field.learner(name, options) for name in given or field.suited(notes)}
     replayers = {name: Replayer(bandit, learn) for name, bandit in entrants.items()}
-    surveyed.replay(list(replayers.values()))
+    with using_workers(workers, client):
+        surveyed.replay(list(replayers.values()))
     results = {name: replayer.tally.result(level) for name, replayer in replayers.items()}
     order = sorted(results, key=lambda name: -results[name].doubly_robust.value)
     gain = replayers[order[0]].tally.sums.values(1 - (1 - level) / len(entrants)).gain

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,9 @@ from regretless.core.checks import check_choice, check_count, check_fraction
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate, interval
 from regretless.core.seeds import seed_or_fresh
-from regretless.parallel.threads import spread
+from regretless.parallel.cluster import DaskExecutor
+from regretless.parallel.processes import process_executor
+from regretless.parallel.threads import spread, using_workers
 from regretless.traffic.controllers import Controller, Learned, acting, check_controller
 from regretless.traffic.grid import Grid
 from regretless.traffic.paper import MOST_LANES, Samples
@@ -69,6 +72,8 @@ def compare(
     runs: int = 10,
     level: float = 0.95,
     seed: int | None = 0,
+    workers: int | None = None,
+    client: Any = None,
     executor: Executor | None = None,
 ) -> Comparison:
     """Run each controller on `runs` seeds of demand, which training never draws.
@@ -76,24 +81,32 @@ def compare(
     controllers: a mapping from names to controllers; or standard names, which are then trained
         for `hours`. The default is all of them, but in SUMO not the paper's, whose jams are slow.
     learned: a controller to use under that name, in place of training. It brings its tuned rules.
-    executor: shares out the runs. For SUMO its workers must be processes.
+    workers: how many runs go on at once: threads on a grid (default: one a core), and processes
+        in SUMO (default: 1).
+    client, executor: share out the runs instead. For SUMO each worker must be a process.
     """
     hours, seed = check_hours(simulator, hours), seed_or_fresh(seed)
     level = check_fraction("level", level, zero=False, one=False)
     if check_count("runs", runs, least=1) > _MOST_RUNS:
         raise InputError(f"runs is {runs:,}; give at most {_MOST_RUNS:,}")
-    if not isinstance(controllers, Mapping):
-        controllers = _standard(simulator, controllers, learned, hours, seed)
+    with using_workers(workers, client or executor):
+        if not isinstance(controllers, Mapping):
+            controllers = _standard(simulator, controllers, learned, hours, seed)
     if not controllers:
         raise InputError("there are no controllers to compare; name at least one")
     for controller in controllers.values():
         check_controller(controller).policy(simulator)
     seeds = demand_seeds(seed, runs, held_out=True)
     done: dict[Controller | None, list[Outcome]] = {}
-    for name, controller in controllers.items():
-        if acting(controller) not in done:  # `learned` may be one of the rules
-            logging.getLogger("regretless").info(f"Running {name} on fresh demand")
-            done[acting(controller)] = _run_all(simulator, controller, seeds, executor)
+    with using_workers(workers), ExitStack() as stack:
+        if client is not None:
+            executor = DaskExecutor(client)
+        elif workers and min(workers, runs) > 1 and not simulator.shares_threads:
+            executor = stack.enter_context(process_executor(min(workers, runs)))
+        for name, controller in controllers.items():
+            if acting(controller) not in done:  # `learned` may be one of the rules
+                logging.getLogger("regretless").info(f"Running {name} on fresh demand")
+                done[acting(controller)] = _run_all(simulator, controller, seeds, executor)
     outcomes = {name: done[acting(controller)] for name, controller in controllers.items()}
     return Comparison(simulator, dict(controllers), outcomes, level)
 

@@ -13,10 +13,8 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import IO, Any
 
-from numba import config
-
 from regretless.core.errors import InputError
-from regretless.parallel.threads import one_thread
+from regretless.parallel.threads import allowed_threads, one_thread
 
 Function = Callable[..., Any]
 Tasks = Sequence[tuple[Any, ...]]
@@ -42,7 +40,7 @@ class Pool:
         def run(task: tuple[Any, ...]) -> Any:
             return function(*(self._load(a) if isinstance(a, Held) else a for a in task))
 
-        threads = min(config.NUMBA_NUM_THREADS, _MOST_AT_ONCE, len(tasks))
+        threads = min(allowed_threads(), _MOST_AT_ONCE, len(tasks))
         if threads < 2:
             yield from map(run, tasks)
             return
