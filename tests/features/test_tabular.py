@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import regretless as rl
-from regretless.features.basis import Basis
-from regretless.features.coding import MOST_LEVELS, Coding
+from regretless.features.table.basis import Basis
+from regretless.features.table.coding import MOST_LEVELS, Coding
 
 
 def fit_share(features, target):

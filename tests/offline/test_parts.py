@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 import regretless as rl
-from regretless.features.design import Design, one_hot
+from regretless.features.table.design import Design, one_hot
 from regretless.offline import sums, tilt
-from regretless.offline.portions import Request, deal_log
-from regretless.offline.steps import Steps
+from regretless.offline.data.portions import Request, deal_log
+from regretless.offline.data.steps import Steps
 
 
 def dealt(log, discount):

@@ -18,7 +18,7 @@ from scipy import sparse
 
 import regretless as rl
 from regretless.logs import read_table
-from regretless.offline import dealing, streaming
+from regretless.offline.data import dealing, streaming
 from regretless.parallel.shards import shuffle
 from regretless.tables import pieces
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regretless.features.design import Design, one_hot
+from regretless.features.table.design import Design, one_hot
 from regretless.parallel.shards import Shard, Shards, named
 from regretless.regression.evidence import Regression
 

@@ -10,8 +10,8 @@ from scipy import sparse
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
 from regretless.core.storage import Fits, Saveable, stored
-from regretless.features.automatic import Automatic
-from regretless.features.coding import Coding
+from regretless.features.table.automatic import Automatic
+from regretless.features.table.coding import Coding
 from regretless.parallel.threads import serial_blas
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from regretless.core.storage import stored
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 from regretless.parallel.shards import PerShard
 from regretless.regression.evidence import Fit, Regression
 from regretless.regression.groups import switched_on

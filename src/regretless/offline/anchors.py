@@ -7,8 +7,8 @@ ratios along the episode, which is exact but often too noisy to use.
 
 import numpy as np
 
-from regretless.offline.folds import Folds
-from regretless.offline.steps import Steps, accumulate
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.steps import Steps, accumulate
 from regretless.parallel.shards import PerShard, lazy
 
 

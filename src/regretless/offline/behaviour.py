@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from regretless.core.storage import stored
-from regretless.features.coding import Coding
-from regretless.features.design import Design, one_hot
+from regretless.features.table.coding import Coding
+from regretless.features.table.design import Design, one_hot
 from regretless.offline.support import Gaps
 from regretless.regression.evidence import Effects
 from regretless.regression.groups import choose_ridge, switched_on

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from regretless.features.design import Design
-from regretless.offline.folds import Folds
-from regretless.offline.steps import Steps
+from regretless.features.table.design import Design
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.steps import Steps
 from regretless.offline.sums import Sums, System
 from regretless.parallel.shards import PerShard, lazy
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.offline.folds import Folds
+from regretless.offline.data.folds import Folds
 from regretless.offline.ledger import Entries, Ledger
 
 _HOPELESS = 0.05  # share of untried decisions beyond which no bound is given

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 from regretless.offline.advantage import fit_advantages
 from regretless.offline.bellman import Chain, Following, residuals
-from regretless.offline.folds import Folds
-from regretless.offline.steps import accumulate
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.steps import accumulate
 from regretless.offline.sums import System
 from regretless.offline.tilt import taken
 from regretless.parallel.shards import PerShard, lazy

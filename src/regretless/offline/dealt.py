@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from regretless.logs import Log, LogFiles
-from regretless.offline.dealing import FOLDS, Deal
-from regretless.offline.folds import Folds
-from regretless.offline.portions import STEPS, Portions, Request, deal_log
-from regretless.offline.streaming import deal_files
+from regretless.offline.data.dealing import FOLDS, Deal
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.portions import STEPS, Portions, Request, deal_log
+from regretless.offline.data.streaming import deal_files
 from regretless.parallel.shards import Cluster, Disk, PerShard, Pool
 
 

@@ -11,16 +11,16 @@ import polars as pl
 
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 from regretless.logs import Log, LogFiles
 from regretless.offline import targets
-from regretless.offline.dealing import FOLDS, LEARNING_FOLDS, MOST_ACTIONS
+from regretless.offline.data.dealing import FOLDS, LEARNING_FOLDS, MOST_ACTIONS
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.portions import TARGET, Request
 from regretless.offline.dealt import Dealt
-from regretless.offline.folds import Folds
 from regretless.offline.judging import Candidate, Judge
 from regretless.offline.memory import Hindsight, hindsight
 from regretless.offline.policy import Policy
-from regretless.offline.portions import TARGET, Request
 from regretless.offline.provenance import Provenance
 from regretless.offline.results import Evaluation, Improvement, Setting
 from regretless.offline.trial import Trial, sample_of

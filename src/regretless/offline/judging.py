@@ -13,7 +13,7 @@ from regretless.offline.anchors import inflation, logged_anchors, policy_anchors
 from regretless.offline.bellman import Chain, residuals
 from regretless.offline.blind_spots import Coverage, coverage, rare_reward, typical, visit_figures
 from regretless.offline.critics import Critic, PolicyCritic, Terms
-from regretless.offline.folds import Folds
+from regretless.offline.data.folds import Folds
 from regretless.offline.ledger import Entries, Ledger
 from regretless.offline.means import Mean, unbounded
 from regretless.offline.memory import Hindsight

@@ -10,8 +10,8 @@ from scipy.special import chdtrc
 
 from regretless.offline.advantage import Doubt, fit_advantages
 from regretless.offline.bellman import Chain, residuals
-from regretless.offline.folds import Folds
-from regretless.offline.steps import Steps
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.steps import Steps
 from regretless.offline.tilt import Tilt, taken
 from regretless.parallel.shards import PerShard, lazy
 from regretless.regression.evidence import Fit, Regression

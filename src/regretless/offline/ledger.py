@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from regretless.offline.dealing import FOLDS
-from regretless.offline.folds import Folds
+from regretless.offline.data.dealing import FOLDS
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.steps import GROUPS, Steps
 from regretless.offline.means import Mean
-from regretless.offline.steps import GROUPS, Steps
 from regretless.parallel.shards import PerShard, lazy
 
 

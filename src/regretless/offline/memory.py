@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 from regretless.offline import bellman
 from regretless.offline.advantage import fit_advantages
 from regretless.offline.bellman import Following
-from regretless.offline.portions import STATES
-from regretless.offline.steps import Steps, accumulate
+from regretless.offline.data.portions import STATES
+from regretless.offline.data.steps import Steps, accumulate
 from regretless.offline.sums import System
 from regretless.offline.views import Sample, Seen, View
 from regretless.parallel.shards import PerShard, lazy

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from regretless.core.storage import Fits, Saveable, stored
-from regretless.features.custom import Custom
+from regretless.features.table.custom import Custom
 from regretless.logs import Label, as_frame, read_allowed, read_states, read_table
 from regretless.logs.drawing import with_decisions
 from regretless.offline.behaviour import Behaviour

@@ -9,10 +9,10 @@ import polars as pl
 
 from regretless.core.storage import Fits, stored
 from regretless.logs import Label
-from regretless.offline.dealing import LEARNING_FOLDS, Deal
-from regretless.offline.folds import Folds
-from regretless.offline.portions import STEPS, UNITS, Units
-from regretless.offline.steps import Steps
+from regretless.offline.data.dealing import LEARNING_FOLDS, Deal
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.portions import STEPS, UNITS, Units
+from regretless.offline.data.steps import Steps
 from regretless.parallel.shards import PerShard, lazy
 
 _PROBES = 256

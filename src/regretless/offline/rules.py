@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretless.features.coding import Coding
+from regretless.features.table.coding import Coding
 from regretless.logs import Label
 
 SAMPLE = 5_000

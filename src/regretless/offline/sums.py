@@ -8,8 +8,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from regretless.core.linear_system import solve
-from regretless.features.design import Design
-from regretless.offline.steps import Steps
+from regretless.features.table.design import Design
+from regretless.offline.data.steps import Steps
 
 _MOST_DIRECT = 1_500  # features
 _MOST_MULTIPLIED = 4  # entries a row; beyond it a product of sparse rows outgrows its factors

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from regretless.core.storage import stored
-from regretless.features.coding import Coding
+from regretless.features.table.coding import Coding
 
 _MOST_CONTEXTS = 64  # label values within which gaps are sought
 _MOST_LEVELS = 64  # wider labels are left to the behaviour model

@@ -6,9 +6,9 @@ import numpy as np
 
 from regretless.compiled.kernel import kernel
 from regretless.core.storage import stored
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 from regretless.offline.advantage import Doubt
-from regretless.offline.steps import Steps
+from regretless.offline.data.steps import Steps
 from regretless.regression.evidence import Effects
 
 

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 from regretless.offline.behaviour import Behaviour
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.portions import ALLOWED, PROPENSITIES, STATES, TARGET
+from regretless.offline.data.steps import Steps
 from regretless.offline.dealt import Dealt
-from regretless.offline.folds import Folds
 from regretless.offline.judging import Candidate, Judge
 from regretless.offline.learning import Learner, Lesson
 from regretless.offline.memory import Hindsight, hindsight
-from regretless.offline.portions import ALLOWED, PROPENSITIES, STATES, TARGET
 from regretless.offline.results import Judgement, Setting
 from regretless.offline.rules import SAMPLE, Comparison, Decisions
-from regretless.offline.steps import Steps
 from regretless.offline.tilt import Tilt, taken
 from regretless.offline.views import Sample, Seen, View
 from regretless.parallel.shards import PerShard, lazy

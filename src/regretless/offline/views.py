@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from regretless.core.storage import stored
-from regretless.features.automatic import Automatic
-from regretless.features.cells import Table
-from regretless.features.coding import Coding
-from regretless.features.custom import Custom
-from regretless.offline.steps import Steps
+from regretless.features.table.automatic import Automatic
+from regretless.features.table.cells import Table
+from regretless.features.table.coding import Coding
+from regretless.features.table.custom import Custom
+from regretless.offline.data.steps import Steps
 from regretless.parallel.shards import PerShard, lazy
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from regretless.compiled.kernel import kernel
 from regretless.core.storage import stored
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 from regretless.parallel.shards import ALONE, PerShard, Shards, Shared, lazy
 from regretless.parallel.threads import spread
 from regretless.regression.blocks import BlockFit, fit_block

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 
 _ROUNDS = 12
 _LEAST = 2e-6  # per row: above the rounding of a Gram matrix summed in float32

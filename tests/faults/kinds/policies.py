@@ -8,7 +8,7 @@ import numpy as np
 import regretless as rl
 from kinds.fitted import grid
 from regretless import envs, traffic
-from regretless.offline import dealing
+from regretless.offline.data import dealing
 
 CUSTOMERS = {
     "age": [20, 45, 52, 66],

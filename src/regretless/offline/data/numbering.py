@@ -14,7 +14,7 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs.building import Options
 from regretless.logs.episodes import read_endings, read_steps
-from regretless.offline.dealing import Deal
+from regretless.offline.data.dealing import Deal
 from regretless.tables.table import Table
 from regretless.tables.wording import option
 

@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 
 from regretless.core.storage import Fits, stored
-from regretless.features.basis import Basis
-from regretless.features.cells import Prototypes, Table
-from regretless.features.coding import Coding
-from regretless.features.design import Design, one_hot
-from regretless.features.screening import Screen
+from regretless.features.table.basis import Basis
+from regretless.features.table.cells import Prototypes, Table
+from regretless.features.table.coding import Coding
+from regretless.features.table.design import Design, one_hot
+from regretless.features.table.screening import Screen
 
 _SAMPLE = 30_000  # rows that choose the features
 _ROWS_PER_FEATURE = 10

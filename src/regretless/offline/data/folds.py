@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from regretless.offline.steps import Steps
+from regretless.offline.data.steps import Steps
 from regretless.parallel.shards import Shards
 
 

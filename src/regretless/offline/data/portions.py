@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from regretless.logs import Log
-from regretless.offline.dealing import Deal, Size, few_keys, id_keys
-from regretless.offline.folds import Tally
-from regretless.offline.steps import Steps
+from regretless.offline.data.dealing import Deal, Size, few_keys, id_keys
+from regretless.offline.data.folds import Tally
+from regretless.offline.data.steps import Steps
 from regretless.parallel.shards import Pool, named
 
 STEPS, STATES, UNITS = named("steps"), named("states"), named("units")

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from regretless.core.storage import Fits, stored
-from regretless.features.design import one_hot
+from regretless.features.table.design import one_hot
 from regretless.parallel.threads import spread
 
 MOST_TABLE_CELLS = 20_000

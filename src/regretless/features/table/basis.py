@@ -7,7 +7,7 @@ import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
 from regretless.core.storage import Fits, stored
-from regretless.features.coding import Coding
+from regretless.features.table.coding import Coding
 from regretless.parallel.threads import spread
 
 _KNOTS = 32

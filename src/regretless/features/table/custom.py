@@ -10,7 +10,7 @@ from scipy import sparse
 
 from regretless.core.errors import InputError
 from regretless.core.storage import Fits, UserCode, stored
-from regretless.features.design import Design
+from regretless.features.table.design import Design
 from regretless.rows import as_rows
 
 MOST_DENSE = 2_000

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from regretless.features.design import one_hot
+from regretless.features.table.design import one_hot
 
 _WATCHED_ACTIONS = 3
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from regretless.compiled.kernel import kernel
 from regretless.logs import Log
-from regretless.offline.dealing import FOLDS, MOST_ACTIONS, Deal
+from regretless.offline.data.dealing import FOLDS, MOST_ACTIONS, Deal
 
 GROUPS = 2_048  # in a fold. Terms are summed by group, each of which is one unit or several.
 _DEADLINE_SHARE = 0.1

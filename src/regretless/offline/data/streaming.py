@@ -13,10 +13,10 @@ from regretless.logs import Log, LogFiles
 from regretless.logs.building import Options, Whole, build_log
 from regretless.logs.episodes import ENDINGS, nothing_to_cut
 from regretless.logs.roles import read_actions
-from regretless.offline import numbering
-from regretless.offline.dealing import FEW_UNITS, FOLDS, Deal, Size, few_keys, id_keys
-from regretless.offline.numbering import KEY, PLACE, Numbering
-from regretless.offline.portions import Portion, Portions, Request, deal_log, head_of, portion
+from regretless.offline.data import numbering
+from regretless.offline.data.dealing import FEW_UNITS, FOLDS, Deal, Size, few_keys, id_keys
+from regretless.offline.data.numbering import KEY, PLACE, Numbering
+from regretless.offline.data.portions import Portion, Portions, Request, deal_log, head_of, portion
 from regretless.parallel.shards import Held, Pool, regroup
 from regretless.parallel.shards.shuffle import SHARD, packed, unpacked
 from regretless.tables.joining import Types, common_types, filled_types, joined, typed

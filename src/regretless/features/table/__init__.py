@@ -1,0 +1,1 @@
+"""From a table of states to the features of the main job."""

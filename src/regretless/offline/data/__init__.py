@@ -1,0 +1,1 @@
+"""A log as folds of batches, wherever they are held."""
