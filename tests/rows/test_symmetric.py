@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from regretless.compiled.vectors import padded
 from regretless.rows import symmetric
-from regretless.rows.vectors import padded
 
 
 @given(st.integers(1, 40))

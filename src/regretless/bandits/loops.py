@@ -28,8 +28,8 @@ from regretless.bandits.model import CHOOSE, DONE, MAINTAIN, RETRY, Offer
 from regretless.bandits.phases import Phases, score_phases, update_phases
 from regretless.bandits.pinning import opened
 from regretless.bandits.tracking import Tracking, score_tracking, update_tracking
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import OPTIONS, kernel
-from regretless.rows.hints import unowned
 from regretless.rows.ops import draw
 
 _KERNELS: dict[type, tuple[Any, Any]] = {

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from regretless.bandits.compiling import inlined
+from regretless.compiled.vectors import LANES, load, splat, store
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
 from regretless.rows.ops import draw
-from regretless.rows.vectors import LANES, load, splat, store
 
 SAMPLES, MOST_SAMPLES = 128, 4096
 _SIZE = 2**15

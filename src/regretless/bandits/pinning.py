@@ -11,8 +11,8 @@ from llvmlite import ir
 from numba import typeof, types
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import kernel
-from regretless.rows.hints import unowned
 
 _ROOM = 512  # words; an array takes up to 9
 

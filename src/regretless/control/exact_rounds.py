@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import kernel
 from regretless.control.action_values import next_offers
 from regretless.parallel.threads import spread
 from regretless.rows import Rows, dot, entry, length
-from regretless.rows.hints import unowned
 from regretless.rows.ops import draw
 from regretless.rows.products import row_cost
 from regretless.rows.transitions import Transitions

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.compiled.hints import prefetch, unowned
 from regretless.compiled.kernel import inline, kernel
 from regretless.rows import Csr, Dense, add_scaled, dot
-from regretless.rows.hints import prefetch, unowned
 from regretless.rows.ops import draw, stored_as
 
 GD, SVRG, SAG = range(3)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from regretless.compiled.kernel import inline, kernel
+from regretless.compiled.vectors import LANES, load, load_first, splat, store, total
 from regretless.parallel.threads import summed
 from regretless.rows.tiles import HEIGHT, WIDEST, multiply, new_product, new_tile, place_of
-from regretless.rows.vectors import LANES, load, load_first, splat, store, total
 
 
 def gram_sums(

@@ -1,91 +1,80 @@
 """Operations on one row, for use inside kernels. Only `length` and `entry` know the storage."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
-from numba.extending import overload
 
-from regretless.compiled.kernel import OPTIONS, inline
+from regretless.compiled.kernel import by_class, inline
 from regretless.rows.storages import Binary, Blocked, Csr, Dense, Rows
 
-_INLINE = {"forceinline": True, **OPTIONS}
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
+def _dense_length(rows: Dense, i: int) -> int:
+    return rows.data.shape[1]
+
+
+def _compressed_length(rows: Csr | Binary, i: int) -> np.int64:
+    return np.int64(rows.indptr[np.uint64(i) + np.uint64(1)] - rows.indptr[np.uint64(i)])
+
+
+def _blocked_length(rows: Blocked, i: int) -> int:
+    return length(rows.rows, i)
+
+
+_LENGTHS = {Dense: _dense_length, Blocked: _blocked_length}
+
+
+@by_class(lambda storage, _: _LENGTHS.get(storage, _compressed_length))
 def length(rows: Rows, i: int) -> int:
     """The number of stored entries in row i."""
     raise TypeError("length works only inside a kernel")
 
 
+def _dense_entry(rows: Dense, i: int, k: int) -> tuple[np.uint64, float]:
+    return np.uint64(k), rows.data[np.uint64(i), np.uint64(k)]
+
+
+def _csr_entry(rows: Csr, i: int, k: int) -> tuple[int, float]:
+    place = rows.indptr[np.uint64(i)] + np.uint64(k)
+    return rows.indices[place], rows.data[place]
+
+
+def _binary_entry(rows: Binary, i: int, k: int) -> tuple[int, np.float32]:
+    return rows.indices[rows.indptr[np.uint64(i)] + np.uint64(k)], np.float32(1)
+
+
+def _blocked_entry(rows: Blocked, i: int, k: int) -> tuple[np.uint64, float]:
+    j, value = entry(rows.rows, i, k)
+    return np.uint64(rows.blocks[np.uint64(i)] * rows.width) + np.uint64(j), value
+
+
+_ENTRIES = {Dense: _dense_entry, Csr: _csr_entry, Binary: _binary_entry, Blocked: _blocked_entry}
+
+
+@by_class(lambda storage, *_: _ENTRIES[storage])
 def entry(rows: Rows, i: int, k: int) -> tuple[int, float]:
     """The column and value of row i's stored entry k. Columns rise with k."""
     raise TypeError("entry works only inside a kernel")
 
 
-# Numba compares the signatures of an overload and its body, annotations included.
-@overload(length, jit_options=_INLINE)
-def _length(rows: Any, i: Any) -> Any:
-    def dense(rows: Any, i: Any) -> Any:
-        return rows.data.shape[1]
-
-    def compressed(rows: Any, i: Any) -> Any:
-        return np.int64(rows.indptr[np.uint64(i) + np.uint64(1)] - rows.indptr[np.uint64(i)])
-
-    def blocked(rows: Any, i: Any) -> Any:
-        return length(rows.rows, i)
-
-    return {Dense: dense, Blocked: blocked}.get(rows.instance_class, compressed)
-
-
-@overload(entry, jit_options=_INLINE)
-def _entry(rows: Any, i: Any, k: Any) -> Any:
-    def dense(rows: Any, i: Any, k: Any) -> Any:
-        return np.uint64(k), rows.data[np.uint64(i), np.uint64(k)]
-
-    def csr(rows: Any, i: Any, k: Any) -> Any:
-        place = rows.indptr[np.uint64(i)] + np.uint64(k)
-        return rows.indices[place], rows.data[place]
-
-    def binary(rows: Any, i: Any, k: Any) -> Any:
-        return rows.indices[rows.indptr[np.uint64(i)] + np.uint64(k)], np.float32(1)
-
-    def blocked(rows: Any, i: Any, k: Any) -> Any:
-        j, value = entry(rows.rows, i, k)
-        return np.uint64(rows.blocks[np.uint64(i)] * rows.width) + np.uint64(j), value
-
-    return {Dense: dense, Csr: csr, Binary: binary, Blocked: blocked}[rows.instance_class]
-
-
-def underlying(rows: Any) -> Any:
+@by_class(lambda storage: (lambda rows: rows.rows) if storage is Blocked else lambda rows: rows)
+def underlying(rows: Rows | Blocked) -> Rows:
     """The storage behind `rows`, inside a kernel or outside."""
     return rows.rows if isinstance(rows, Blocked) else rows
 
 
-@overload(underlying, jit_options=_INLINE)
-def _underlying(rows: Any) -> Any:
-    def blocked(rows: Any) -> Any:
-        return rows.rows
-
-    def plain(rows: Any) -> Any:
-        return rows
-
-    return blocked if rows.instance_class is Blocked else plain
+def _stored_as(found: type, wanted: type) -> Callable[..., bool]:
+    if found is Blocked:
+        return lambda rows, storage: stored_as(rows.rows, storage)
+    answer = found is wanted
+    return lambda rows, storage: answer
 
 
-def stored_as(rows: Any, storage: type) -> bool:
+@by_class(_stored_as)
+def stored_as(rows: Rows | Blocked, storage: type) -> bool:
     """Whether the underlying storage is this one. Inside a kernel it is a constant."""
     return isinstance(underlying(rows), storage)
-
-
-@overload(stored_as, jit_options=_INLINE)
-def _stored_as(rows: Any, storage: Any) -> Any:
-    kind = rows[0] if rows.instance_class is Blocked else rows
-    answer = kind.instance_class is storage.instance_class
-
-    def constant(rows: Any, storage: Any) -> Any:
-        return answer
-
-    return constant
 
 
 @inline
@@ -129,7 +118,7 @@ def fingerprint(rows: Rows, i: int) -> float:
 
 
 @inline
-def scramble(bits: Any) -> Any:
+def scramble(bits: np.uint64) -> np.uint64:
     """Mix 64 bits, as the SplitMix64 generator does (Steele, Lea and Flood 2014)."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import kernel
-from regretless.rows.hints import unowned
+from regretless.compiled.vectors import LANES, load_first, splat, store
 from regretless.rows.ops import add_scaled, entry, length
 from regretless.rows.storages import Dense, Rows
 from regretless.rows.tiles import HEIGHT, multiply, new_product, new_tile
-from regretless.rows.vectors import LANES, load_first, splat, store
 
 # Up to these widths, gathering dense rows for BLAS costs more than it saves.
 _NARROW = {np.dtype(np.float32): 48, np.dtype(np.float64): 128}

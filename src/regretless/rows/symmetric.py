@@ -6,7 +6,7 @@ That halves the memory that a product reads. Vectors are padded with zeros to wh
 import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
-from regretless.rows.vectors import LANES, load, splat, store, total
+from regretless.compiled.vectors import LANES, load, splat, store, total
 
 _TILE = LANES * LANES
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from regretless.compiled.hints import prefetch, unowned
 from regretless.compiled.kernel import inline, kernel
-from regretless.rows.hints import prefetch, unowned
-from regretless.rows.vectors import LANES, load, splat, store
+from regretless.compiled.vectors import LANES, load, splat, store
 
 HEIGHT = 64  # rows
 WIDEST = 512  # columns; beyond this BLAS is as fast

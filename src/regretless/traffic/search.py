@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from regretless.compiled.kernel import lean_inline, lean_kernel
-from regretless.rows.vectors import LANES, aligned_zeros, load, padded, splat, store, total
+from regretless.compiled.vectors import LANES, aligned_zeros, load, padded, splat, store, total
 from regretless.traffic.guards import flows, is_open
 from regretless.traffic.layout import SIGHT, Signals
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import inline, kernel
 from regretless.core.checks import check_count, check_positive
 from regretless.core.errors import InputError
 from regretless.core.storage import stored
 from regretless.rows import dot
-from regretless.rows.hints import unowned
 from regretless.rows.transitions import Transitions
 from regretless.value import pace as shared
 from regretless.value.entry_points import opened

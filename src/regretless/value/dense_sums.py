@@ -6,12 +6,12 @@ This is the common case, and on narrow rows every further pass would cost as muc
 import numpy as np
 
 from regretless.compiled.kernel import kernel
+from regretless.compiled.vectors import LANES, load_first, splat, store
 from regretless.parallel.threads import summed
 from regretless.rows import tiles
 from regretless.rows.outer import blocks
 from regretless.rows.tiles import HEIGHT, add_at, multiply, new_product, new_tile
 from regretless.rows.transitions import Transitions
-from regretless.rows.vectors import LANES, load_first, splat, store
 
 
 def dense_sums(data: Transitions, discount: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from regretless.compiled.vectors import aligned_zeros
 from regretless.parallel.threads import summed
 from regretless.rows import Dense, as_matrix, sum_rows
 from regretless.rows.outer import add_outer, blocks
 from regretless.rows.products import row_cost
 from regretless.rows.transitions import Transitions
-from regretless.rows.vectors import aligned_zeros
 from regretless.value import passes
 from regretless.value.dense_sums import dense_sums
 

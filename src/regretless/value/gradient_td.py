@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import kernel
 from regretless.core.checks import check_positive
 from regretless.core.storage import stored
 from regretless.rows import dot
-from regretless.rows.hints import unowned
 from regretless.rows.transitions import Transitions
 from regretless.value import pace as shared
 from regretless.value.entry_points import opened

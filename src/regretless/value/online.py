@@ -9,6 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from regretless.compiled.kernel import kernel
+from regretless.compiled.vectors import aligned_zeros
 from regretless.core.checks import check_choice, check_count, check_fraction, check_positive
 from regretless.core.errors import InputError, NotFittedError
 from regretless.core.seeds import seed_or_fresh
@@ -19,7 +20,6 @@ from regretless.rows.ops import stored_as, underlying
 from regretless.rows.products import row_cost
 from regretless.rows.single import Ones
 from regretless.rows.transitions import Transitions, check_horizon, check_transitions
-from regretless.rows.vectors import aligned_zeros
 from regretless.value.entry_points import ArrayOf, entry_point
 from regretless.value.linear import LinearValues, is_vector, query_rows
 from regretless.value.outcomes import DivergenceError, warn_unconverged

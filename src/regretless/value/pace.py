@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.compiled.hints import prefetch
 from regretless.compiled.kernel import inline, kernel
 from regretless.rows import Binary, Dense, Rows, add_scaled, dot, entry, length, squared_norm
-from regretless.rows.hints import STRETCH, fetch_stretch, prefetch
 from regretless.rows.ops import stored_as
+from regretless.rows.prefetching import STRETCH, fetch_stretch
 from regretless.rows.single import single_row
 
 DONE, REFUSED, DIVERGED = 0, 1, 2

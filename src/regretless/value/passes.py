@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import inline, kernel
 from regretless.rows import Dense, Rows, add_scaled, dot, entry, length
-from regretless.rows.hints import STRETCH, fetch_stretch, is_shifted, unowned
 from regretless.rows.ops import stored_as
+from regretless.rows.prefetching import STRETCH, fetch_stretch, is_shifted
 
 _SHORT = 8  # entries; below this, prefetching and vectorising cost more than they save
 

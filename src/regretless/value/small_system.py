@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
+from regretless.compiled.vectors import LANES, load, splat, store, total
 from regretless.rows.ops import draw
-from regretless.rows.vectors import LANES, load, splat, store, total
 
 LARGEST = 128  # unknowns; beyond this LAPACK's blocked LU is faster
 

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import inline, kernel
 from regretless.core.checks import check_fraction
 from regretless.core.storage import Fits, stored
 from regretless.rows import dot, entry, length
-from regretless.rows.hints import unowned
 from regretless.rows.ops import fingerprint
 from regretless.rows.transitions import Transitions
 from regretless.value import pace as shared

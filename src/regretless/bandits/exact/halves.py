@@ -10,8 +10,8 @@ so d²/2 products for each row give every pair's covariance.
 import numpy as np
 
 from regretless.bandits.compiling import inlined, nested
+from regretless.compiled.vectors import LANES, load, splat, store, total
 from regretless.rows.symmetric import place_of
-from regretless.rows.vectors import LANES, load, splat, store, total
 
 TOGETHER = 4  # rows whose sums fit in the registers, and share each value that is read
 _GROUP = 16  # rows that stay in the cache while the matrix goes by

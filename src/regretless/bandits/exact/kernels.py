@@ -19,7 +19,8 @@ from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.exact.halves import TOGETHER, covariance, half_products
 from regretless.bandits.model import CHOOSE, DONE, RETRY, Offer, optimism, recency, spread_of
 from regretless.bandits.normals import add_normals, mix_normals, sample_rows, window
-from regretless.rows.hints import prefetch, unowned
+from regretless.compiled.hints import prefetch, unowned
+from regretless.compiled.vectors import LANES, all_within, load, load_within, splat, store, total
 from regretless.rows.symmetric import (
     add_multiple,
     inner,
@@ -28,7 +29,6 @@ from regretless.rows.symmetric import (
     sparse_quadratic,
     subtract_square,
 )
-from regretless.rows.vectors import LANES, all_within, load, load_within, splat, store, total
 
 _SAMPLED_SPREAD = 0.5  # of the posterior's, which explores more than pays
 _MOST_FACTORS = 64  # what doubt is left after these is sampled arm by arm

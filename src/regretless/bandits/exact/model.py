@@ -13,9 +13,9 @@ from regretless.bandits.exact.columns import Columns
 from regretless.bandits.exact.kernels import Exact, Sampled
 from regretless.bandits.model import Layout, Model, Settings, check_bytes, grown, require
 from regretless.bandits.normals import MOST_SAMPLES, normal_table
+from regretless.compiled.vectors import LANES, aligned_zeros, padded
 from regretless.core.errors import InputError
 from regretless.rows.symmetric import pack, packed_size, place_of
-from regretless.rows.vectors import LANES, aligned_zeros, padded
 
 _SIGNAL = 2.0  # at first, the columns are expected to explain this many times the noise
 _LEVEL = 0.1  # and arms' intercepts to vary by this many times the noise

@@ -14,11 +14,11 @@ import numpy as np
 
 from regretless.bandits.compiling import inlined, nested
 from regretless.bandits.model import DONE, LOOK, RETRY, Offer, optimism
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import kernel
+from regretless.compiled.vectors import add_in_order
 from regretless.rows import Csr
-from regretless.rows.hints import unowned
 from regretless.rows.ops import scramble
-from regretless.rows.vectors import add_in_order
 
 PRIORS = 5
 SITES = 2**14

@@ -28,8 +28,8 @@ from regretless.bandits.kalman.kernels import (
     site_key,
 )
 from regretless.bandits.model import DONE, recency
+from regretless.compiled.hints import prefetch, unowned
 from regretless.compiled.kernel import kernel
-from regretless.rows.hints import prefetch, unowned
 
 _WARY = 3  # the prior that heeds surprises
 _WARINESS = 5.0  # the rows that a surprise of the usual size counts for

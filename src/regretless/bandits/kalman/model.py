@@ -16,8 +16,8 @@ from regretless.bandits.kalman.kernels import (
 )
 from regretless.bandits.kalman.learning import republish, sum_afresh
 from regretless.bandits.model import Layout, Model, Settings, check_bytes, grown, require
+from regretless.compiled.vectors import aligned_zeros
 from regretless.rows import Csr
-from regretless.rows.vectors import aligned_zeros
 
 # Under each prior, the variance that a row's features explain, as a multiple of the noise.
 _SIGNALS = np.array([0.012, 0.12, 0.6, 2.0, 12.0])

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import inline, kernel
 from regretless.logs.bandit.scanning import (
     BAR,
@@ -29,7 +30,6 @@ from regretless.logs.bandit.scanning import (
     whole_number,
 )
 from regretless.rows.hashing import START, column_of, fold
-from regretless.rows.hints import unowned
 
 # The kinds of line. A COSTED one gives a cost, but not the probability of an action taken.
 BLANK, SHARED, SLOT, PLAIN, COSTED, LABELLED = range(6)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import inline, kernel
 from regretless.logs.bandit.log import BanditLog
 from regretless.logs.bandit.scanning import (
@@ -29,7 +30,6 @@ from regretless.logs.bandit.scanning import (
     whole_number,
 )
 from regretless.rows.hashing import START, fold
-from regretless.rows.hints import unowned
 
 FIRST_LINE = re.compile(rb"\s*\d+[ \t]+(id-)?\d+[ \t]+\d+[ \t]+\|user\b")
 _NUMBERS, _FLAGS = 6, 136

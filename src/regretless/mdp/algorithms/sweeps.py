@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretless.compiled.hints import prefetch
 from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.rows import Csr
-from regretless.rows.hints import prefetch
 
 _ONE = np.uint64(1)
 _AHEAD = 768  # entries

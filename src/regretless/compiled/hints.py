@@ -1,26 +1,26 @@
 """Hints to the compiler and the processor that speed a kernel up and change no result."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
-from regretless.compiled.kernel import inline
-from regretless.rows.ops import length, stored_as, underlying
-from regretless.rows.storages import Dense, Rows
-
-STRETCH = 128
-_LINE = 8
+Values = Sequence[ir.Value]
+Intrinsic = tuple[Signature, object]  # and the function that generates its code
 _INT = ir.IntType(32)
 
 
 @intrinsic
-def prefetch(typing: Any, vector: Any, place: Any) -> Any:
+def prefetch(typing: Context, vector: types.Type, place: types.Type) -> Intrinsic:
     """Start loading a vector's item, or a C-ordered matrix's `flat[place]`. Any place is safe."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         array = context.make_array(vector)(context, builder, arguments[0])
         offset = builder.mul(arguments[1], builder.extract_value(array.strides, vector.ndim - 1))
         address = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
@@ -32,13 +32,15 @@ def prefetch(typing: Any, vector: Any, place: Any) -> Any:
 
 
 @intrinsic
-def unowned(typing: Any, argument: Any) -> Any:
+def unowned(typing: Context, argument: types.Type) -> Intrinsic:
     """A kernel's argument, an array or nested tuples of them, without its reference counts.
 
     Numba updates those atomically wherever an array is passed on, which can cost more than a step.
     """
 
-    def strip(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    def strip(
+        context: BaseContext, builder: ir.IRBuilder, kind: types.Type, value: ir.Value
+    ) -> ir.Value:
         if isinstance(kind, types.Array):
             view = context.make_array(kind)(context, builder, value)
             view.meminfo = cgutils.get_null_value(view.meminfo.type)
@@ -52,27 +54,3 @@ def unowned(typing: Any, argument: Any) -> Any:
     return argument(argument), lambda context, builder, _, given: strip(
         context, builder, argument, given[0]
     )
-
-
-@inline
-def fetch_stretch(
-    rows: Rows, next_rows: Rows, i: int, upcoming: int, start: int, stop: int
-) -> None:
-    """Prefetch columns start..stop of the `upcoming` dense rows, while row i is worked on.
-
-    A second pass over a row reads only the cache, so without this the memory bus would stand idle.
-    """
-    if stored_as(rows, Dense) and upcoming != i:
-        here, ahead, width = underlying(rows)[0], underlying(next_rows)[0], length(rows, i)
-        known = upcoming == i + 1 and is_shifted(rows, next_rows)
-        for place in range(upcoming * width + start, upcoming * width + stop, _LINE):
-            prefetch(ahead, place)
-            if not known:
-                prefetch(here, place)
-
-
-@inline
-def is_shifted(rows: Rows, next_rows: Rows) -> bool:
-    """Whether the two are dense views of one array, so that next row i is row i + 1."""
-    here, ahead = underlying(rows)[0], underlying(next_rows)[0]
-    return stored_as(rows, Dense) and ahead.ctypes.data == here.ctypes.data + here.strides[0]

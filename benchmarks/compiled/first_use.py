@@ -1,6 +1,6 @@
 """The processor time of a first use, with an empty cache, and of the same call once it is cached.
 
-python benchmarks/first_use.py [CASE ...]
+python benchmarks/compiled/first_use.py [CASE ...]
 """
 
 import os
@@ -45,4 +45,6 @@ if __name__ == "__main__":
     print("| call | first use, s | cached, s |\n| --- | --- | --- |")
     for case in sys.argv[1:] or CASES:
         with tempfile.TemporaryDirectory() as cache:
-            print(f"| {case} | {seconds(case, cache):.1f} | {seconds(case, cache):.2f} |", flush=True)
+            print(
+                f"| {case} | {seconds(case, cache):.1f} | {seconds(case, cache):.2f} |", flush=True
+            )

@@ -5,13 +5,17 @@ LLVM splits them to suit the processor. They add, subtract and multiply with the
 
 import math
 import operator
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, models, overload, register_model
+
+from regretless.compiled.callees import CALLEE_OPTIONS
+from regretless.compiled.hints import Intrinsic, Values
 
 LANES = 8
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -29,7 +33,7 @@ _VECTOR = _Vector()
 
 @register_model(_Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
+    def __init__(self, manager: object, kind: types.Type) -> None:
         super().__init__(manager, kind, _DOUBLES)
 
 
@@ -46,23 +50,33 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return space[start : start + size].reshape(shape)
 
 
-def _repeated(builder: Any, value: Any) -> Any:
+def _repeated(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))
 
 
-def _call(builder: Any, name: str, result: Any, operands: Any, **options: Any) -> Any:
+def _call(
+    builder: ir.IRBuilder, name: str, result: types.Type, operands: Values, **options: object
+) -> ir.Value:
     kind = ir.FunctionType(result, [operand.type for operand in operands])
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, operands, **options)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+) -> ir.Value:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), _DOUBLES.as_pointer())
 
 
-def _load_lanes(context: Any, builder: Any, signature: Any, arguments: Any, lanes: Any) -> Any:
+def _load_lanes(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    signature: Signature,
+    arguments: Values,
+    lanes: ir.Value,
+) -> ir.Value:
     item = signature.args[0].dtype
     stored = ir.VectorType(context.get_data_type(item), LANES)
     address = builder.bitcast(_address(context, builder, signature, arguments), stored.as_pointer())
@@ -72,10 +86,12 @@ def _load_lanes(context: Any, builder: Any, signature: Any, arguments: Any, lane
 
 
 @intrinsic
-def load(typing: Any, array: Any, place: Any) -> Any:
+def load(typing: Context, array: types.Type, place: types.Type) -> Intrinsic:
     """array.flat[place : place + LANES], of a C-ordered float64 array."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         address = _address(context, builder, signature, arguments)
         return builder.load(address, align=8, typ=_DOUBLES)
 
@@ -83,10 +99,12 @@ def load(typing: Any, array: Any, place: Any) -> Any:
 
 
 @intrinsic
-def load_within(typing: Any, vector: Any, place: Any) -> Any:
+def load_within(typing: Context, vector: types.Type, place: types.Type) -> Intrinsic:
     """As `load`, with zeros for the lanes that fall before or after a one-dimensional array."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         size = context.make_array(vector)(context, builder, arguments[0]).nitems
         places = builder.add(_repeated(builder, arguments[1]), _STEPS)
         inside = builder.icmp_unsigned("<", places, _repeated(builder, size))
@@ -96,10 +114,14 @@ def load_within(typing: Any, vector: Any, place: Any) -> Any:
 
 
 @intrinsic
-def load_first(typing: Any, array: Any, place: Any, count: Any) -> Any:
+def load_first(
+    typing: Context, array: types.Type, place: types.Type, count: types.Type
+) -> Intrinsic:
     """As `load`, also of float32, but reading at most `count` values. The other lanes are zero."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         inside = builder.icmp_signed("<", _STEPS, _repeated(builder, arguments[2]))
         return _load_lanes(context, builder, signature, arguments, inside)
 
@@ -107,10 +129,12 @@ def load_first(typing: Any, array: Any, place: Any, count: Any) -> Any:
 
 
 @intrinsic
-def all_within(typing: Any, vector: Any, bounds: Any) -> Any:
+def all_within(typing: Context, vector: types.Type, bounds: types.Type) -> Intrinsic:
     """Whether |vector| ≤ bounds in every lane. False for NaN."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         sizes = _call(builder, f"llvm.fabs.v{LANES}f64", _DOUBLES, arguments[:1])
         lanes = builder.bitcast(builder.fcmp_ordered("<=", sizes, arguments[1]), ir.IntType(LANES))
         return builder.icmp_signed("==", lanes, lanes.type(-1))
@@ -119,30 +143,36 @@ def all_within(typing: Any, vector: Any, bounds: Any) -> Any:
 
 
 @intrinsic
-def store(typing: Any, array: Any, place: Any, vector: Any) -> Any:
+def store(typing: Context, array: types.Type, place: types.Type, vector: types.Type) -> Intrinsic:
     """array.flat[place : place + LANES] = vector."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
 
     return types.void(array, types.int64, _VECTOR), generate
 
 
 @intrinsic
-def splat(typing: Any, value: Any) -> Any:
+def splat(typing: Context, value: types.Type) -> Intrinsic:
     """`value` in every lane."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         return _repeated(builder, arguments[0])
 
     return _VECTOR(types.float64), generate
 
 
 @intrinsic
-def total(typing: Any, vector: Any) -> Any:
+def total(typing: Context, vector: types.Type) -> Intrinsic:
     """The sum of the lanes."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         name, start = f"llvm.vector.reduce.fadd.v{LANES}f64", ir.DoubleType()(-0.0)
         return _call(builder, name, start.type, [start, *arguments], fastmath=("reassoc",))
 
@@ -150,26 +180,30 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def add_in_order(typing: Any, left: Any, right: Any) -> Any:
+def add_in_order(typing: Context, left: types.Type, right: types.Type) -> Intrinsic:
     """left + right, in a sum that must stay scalar: gathers are slower than plain loads."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         return builder.fadd(*arguments, flags=("nsz",))
 
     return types.float64(types.float64, types.float64), generate
 
 
-def _define(sign: Any, instruction: str) -> None:
+def _define(sign: object, instruction: str) -> None:
     @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def apply(typing: Context, left: types.Type, right: types.Type) -> Intrinsic:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+        ) -> ir.Value:
             return getattr(builder, instruction)(*arguments, flags=("contract",))
 
         return _VECTOR(_VECTOR, _VECTOR), generate
 
-    @overload(sign, jit_options={"forceinline": True})
-    def choose(left: Any, right: Any) -> Any:
-        def body(left: Any, right: Any) -> Any:
+    @overload(sign, jit_options=CALLEE_OPTIONS | {"forceinline": True})
+    def choose(left: types.Type, right: types.Type) -> ir.Value:
+        def body(left: types.Type, right: types.Type) -> ir.Value:
             return apply(left, right)
 
         return body if left == right == _VECTOR else None
