@@ -121,6 +121,52 @@ def test_other_steps(steps):
     assert read_log({"step": steps, "reward": [2, 1, 3]}).rewards.tolist() == [1, 2, 3]
 
 
+DAYS = [
+    dt.datetime(*day, 9) for day in [(2023, 10, 31), (2023, 11, 2), (2024, 2, 1), (2024, 10, 13)]
+]
+
+
+def dated(form, saved, **options):
+    """The rewards of a file with its rows out of order, and of Polars' frame of it."""
+    cells = [form.format(day) for day in DAYS]
+    path = saved("step,reward\n" + "".join(f"{cells[k]},{k}\n" for k in (2, 0, 3, 1)))
+    return [read_log(each, **options).rewards.tolist() for each in (path, pl.read_csv(path))]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{0:%d%m%Y}", "{0.day}{0:%m%Y}", "{0:%m%d%Y}", "{0:%m%Y}", "{0:%Y}{0.month}"),
+        *("{0.month}.{0:%Y}", "{0:%d%m%Y%H%M}", "{0:%d%m%Y%H%M%S}", "{0:%Y.%m}", "{0:%y%m%d}"),
+    ],
+)
+def test_dates_that_look_like_numbers_are_put_in_time_order(form, saved):
+    assert dated(form, saved) == [[0, 1, 2, 3]] * 2
+
+
+def test_numbers_that_may_be_dates_take_an_option(saved):
+    with pytest.raises(InputError, match=r'may be a date.*"%d%m%y".*"none"'):
+        dated("{0:%d%m%y}", saved)
+    assert dated("{0:%d%m%y}", saved, date_format="%d%m%y") == [[0, 1, 2, 3]] * 2
+    assert dated("{0:%d%m%y}", saved, date_format="none") == [[2, 1, 3, 0]] * 2
+    months = saved("step,reward\n2024.10,2\n2024.9,1\n2024.1,0\n")
+    with pytest.raises(InputError, match=r"--date-format %Y\.%m"):
+        read_log(months)
+    assert read_log(months, date_format="%Y.%m").rewards.tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="may have lost a final 0"):
+        read_log(pl.read_csv(months), date_format="%Y.%m")
+    days = saved("step,reward\n01.02,1\n31.01,0\n")
+    with pytest.raises(InputError, match="may be a date"):
+        read_log(days)
+    assert read_log(days, date_format="%d.%m").rewards.tolist() == [0, 1]
+
+
+@given(st.integers(0, 10**9) | st.integers(30_150, 30_200), st.sampled_from([1, 7, 60, 0.25, 0.01]))
+def test_a_counter_is_never_taken_for_dates(start, stride):
+    steps = start + stride * np.arange(30)[::-1]
+    assert read_log({"step": steps, "reward": -steps}).rewards.tolist() == sorted(-steps)[::-1]
+
+
 def test_day_or_month_first_is_asked_only_when_the_order_depends_on_it():
     table = {"step": ["01/02/2024 09:30", "02/01/2024 09:30"], "reward": [1, 2]}
     with pytest.raises(InputError, match='date_format="%d/%m/%Y %H:%M"'):

@@ -49,7 +49,9 @@ def test_pandas_times_order_a_log():
     [
         ([3, 3.0, "3", "3.00", np.int8(3)], "3"),
         ([True, "TRUE", "true "], "true"),
-        ([0.1, np.float32(0.1), "0.10"], "0.1"),
+        ([0.1, np.float32(0.1), "0.1"], "0.1"),
+        ([1e-7, "1e-7", "1e-07", "0.0000001"], "1e-07"),
+        *(([text], text) for text in ("1.10", "1E5", "+49", ".5")),
         (["007"], "007"),
         (["New York", "New\u00a0 York\0", "Ｎew York"], "New York"),
         ([float("nan"), "", None], None),
@@ -68,10 +70,49 @@ def test_a_label_is_the_same_alone_and_among_many(texts):
     assert many.head(len(texts)).to_list() == alone.to_list()
 
 
+@pytest.mark.parametrize("label", ["007", "7", "TRUE", "NA", "5%"])
+def test_a_table_without_roles_keeps_what_may_be_a_label(label, saved):
+    table = read_table(saved(f"shop\n{label}\n8\n"))
+    assert read_states(table, [], ["shop"])["shop"][0] == label.replace("TRUE", "true")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_actions_ids_and_categories_keep_their_spelling(suffix, tmp_path):
+    versions = ["1.1", "1.10", "1.2", "10.0"]
+    table = pl.DataFrame(dict.fromkeys(["episode", "action", "allowed", "version"], versions))
+    write = getattr(table.with_columns(reward=1), "write_" + suffix.replace("xlsx", "excel"))
+    write(tmp_path / f"a.{suffix}")
+    log = read_log(tmp_path / f"a.{suffix}", categorical="version", state="version")
+    assert log.action_labels == tuple(versions) and log.episodes == 4
+    assert log.states["version"].to_list() == ["1.1", "1.10", "1.2", "10"]
+    assert (log.allowed == np.eye(4)).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("action,reward\n0.5,1\n2.0,1\n", (0.5, 2.0)),
+        ("action,reward\n10.50,1\n9.90,1\n", ("9.90", "10.50")),
+        ("action,reward\n+1,1\n-1,1\n", ("-1", "+1")),
+        ("action,reward\n1E5,1\n100000,1\n", ("100000", "1E5")),
+        ("action;reward\n0,5;1,5\n1.000;1\n", (0.5, 1000.0)),
+        ("action;reward\n1,1;1,5\n1,10;1\n", ("1.1", "1.10")),
+    ],
+)
+def test_actions_are_numbers_only_if_no_spelling_is_lost(text, labels, saved):
+    assert repr(read_log(saved(text)).action_labels) == repr(labels)
+
+
+def test_a_number_without_spelling_finds_its_label():
+    assert read_allowed({"can": [[9.9]]}, "can", ("9.90", "10.50")).tolist() == [[True, False]]
+    assert read_allowed({"can": ["9.90"]}, "can", (9.9, 10.5)).tolist() == [[True, False]]
+    assert read_allowed({"can": ["1.10|2"]}, "can", ("1.1", "2")).tolist() == [[False, True]]
+
+
 @pytest.mark.parametrize("label", ["007", "7", "1.50", "TRUE", "NA", "5%", "1e3"])
 def test_labels_match_between_a_log_and_a_shorter_file(label, saved):
     log = read_log(saved(f"shop,reward\n{label},1\nA1,2\n07,3\n"), state="shop")
-    table = read_table(saved(f"shop\n{label}\n", "new.csv"))
+    table = read_table(saved(f"shop\n{label}\n", "new.csv"), labels="shop")
     assert read_states(table, [], ["shop"])["shop"][0] == log.states["shop"][0]
     assert log.states["shop"].n_unique() == 3
 
@@ -141,5 +182,7 @@ def test_actions_keep_their_type_and_have_a_limit():
     for actions in ([10, 9], [0.5, 0.25], ["b", "a"], [True, False]):
         labels = read_log({"action": actions, "reward": [1, 2]}).action_labels
         assert repr(labels) == repr(tuple(reversed(actions)))
+    with pytest.raises(InputError, match="200,001 rows × 10,000 actions is over the limit"):
+        read_allowed({"can": np.zeros(200_001, int)}, "can", range(10_000))
     with pytest.raises(InputError, match="10,001 different actions"):
         read_log({"action": np.arange(10_001), "reward": np.ones(10_001)})

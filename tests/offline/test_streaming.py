@@ -18,7 +18,8 @@ from scipy import sparse
 
 import regretless as rl
 from regretless.logs import read_table
-from regretless.offline.data import dealing, streaming
+from regretless.logs.streaming import shards
+from regretless.offline.data import dealing
 from regretless.parallel.shards import shuffle
 from regretless.tables import pieces
 
@@ -30,7 +31,7 @@ def small_shards(monkeypatch):
     monkeypatch.setattr(dealing, "_SHARD_BYTES", 1)
     monkeypatch.setattr(dealing, "_FEWEST_SHARD_ROWS", 2_500)
     monkeypatch.setattr(dealing, "_PILOT_ROWS", 4_000)
-    monkeypatch.setattr(streaming, "_BLOCK_ROWS", 8_000)
+    monkeypatch.setattr(shards, "BLOCK_ROWS", 8_000)
     monkeypatch.setattr(shuffle, "_MOST_PIECES", 4)
 
 
@@ -105,9 +106,9 @@ def test_files_give_what_memory_gives(machines, tmp_path, shape):
 
 
 def test_text_files_and_pieces_of_one_file_give_the_same(machines, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 300_000)
-    monkeypatch.setattr(pieces, "_LARGE_SET", 10**6)
-    monkeypatch.setattr(pieces, "_LARGE_FILE", 10**6)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 300_000)
+    monkeypatch.setattr(pieces, "LARGE_SET_BYTES", 10**6)
+    monkeypatch.setattr(pieces, "LARGE_FILE_BYTES", 10**6)
     expected = rl.evaluate(rl.read_log(machines), discount=0.9)
     for source in (saved(machines, tmp_path / "a", 3, "csv"), saved(machines, tmp_path / "b", 1)):
         log = rl.read_log(source)
@@ -156,56 +157,6 @@ def spoil(name, value):
     return lambda part: part.with_columns(part[name].clone().scatter(17, value))
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda part: part.drop("load"), r"part-4\.parquet has no column 'load'"),
-        (lambda part: part.with_columns(extra=1), r"part-4\.parquet has columns that .* lacks"),
-        (lambda part: part.with_columns(pl.concat_list("load")), r"'load' holds List.*part-4"),
-        (spoil("reward", None), r"part-4\.parquet, column 'reward', row 17 .*missing"),
-        (spoil("episode", None), r"part-4\.parquet, column 'episode', row 17 .*missing"),
-        (spoil("episode", 5), r"part-4\.parquet.*already has step .* of .*part-0\.parquet"),
-        (spoil("action", "Run"), r"part-4\.parquet, column 'action', row 17 .*nearly"),
-        (None, r"cannot read .*part-4\.parquet"),
-    ],
-)
-def test_a_bad_file_is_named(machines, tmp_path, change, message):
-    path = saved(machines, tmp_path) / "part-4.parquet"
-    if change:
-        change(pl.read_parquet(path)).write_parquet(path)
-    else:
-        path.write_bytes(path.read_bytes()[:-100])
-    with pytest.raises(rl.InputError, match=message):
-        rl.improve(rl.read_log(tmp_path, stream=True), discount=0.9)
-
-
-@pytest.mark.parametrize(
-    ("dropped", "options", "message"),
-    [
-        (["terminated"], {}, "does not say how its episodes end"),
-        (["episode", "terminated"], {}, "steps repeat or are out of order in .*part-"),
-        (["episode", "terminated", "step"], {"ends": "cut"}, "no episodes to cut off"),
-    ],
-)
-def test_an_unclear_shape_is_refused(machines, tmp_path, dropped, options, message):
-    with pytest.raises(rl.InputError, match=message):
-        rl.evaluate(rl.read_log(saved(machines.drop(dropped), tmp_path), stream=True, **options))
-
-
-def test_files_are_not_ordered_by_a_guess_at_their_dates(machines, tmp_path):
-    seconds = pl.int_range(7_000)
-    clock = pl.format(
-        "{}:{}:{}", *((seconds // n % 60).cast(str).str.zfill(2) for n in (3600, 60, 1))
-    )
-    for k, day in enumerate(["01/12/2026", "01/13/2026"]):
-        part = machines.select("reward", "load").slice(7_000 * k, 7_000)
-        part.with_columns(step=f"{day} " + clock).write_parquet(tmp_path / f"{k}.parquet")
-    with pytest.raises(rl.InputError, match="day or the month first"):
-        rl.evaluate(rl.read_log(tmp_path, stream=True))
-    log = rl.read_log(tmp_path, stream=True, date_format="%m/%d/%Y %H:%M:%S")
-    assert_alike(rl.evaluate(log, discount=0.5), rl.evaluate(log.load(), discount=0.5))
-
-
 @pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
 def test_a_full_disk_or_an_interrupt_leaves_nothing(machines, tmp_path, monkeypatch, fault):
     log, scratch = rl.read_log(saved(machines, tmp_path / "log"), stream=True), tmp_path / "tmp"
@@ -233,7 +184,7 @@ def policy(machines):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
 def test_acting_piece_by_piece_draws_the_same(machines, policy, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(pieces, "_LARGE_SET", 0)
+    monkeypatch.setattr(pieces, "LARGE_SET_BYTES", 0)
     table = spoil("load", "idle")(machines.select("vibration", "load", "room_temperature"))
     out = tmp_path / f"out.{suffix}"
     assert rl.act(policy, saved(table, tmp_path / "in"), out, seed=1) == {"load": ["idle"]}

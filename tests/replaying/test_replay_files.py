@@ -14,7 +14,7 @@ from distributed import WorkerPlugin
 import regretless as rl
 from regretless.bandits import UCB1, EpsilonGreedy, FastLinUCB, LinTS, LinUCB, Thompson
 from regretless.cli import main
-from regretless.logs.bandit import tables
+from regretless.logs.streaming import batches
 from regretless.replaying import cluster as replay_cluster
 from regretless.tables import pieces
 
@@ -41,9 +41,9 @@ def clicks(count=2400):
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(tables, "BATCH_BYTES", 1000)
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 25_000)
-    monkeypatch.setattr(pieces, "_LARGE_SET", 0)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 1000)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 25_000)
+    monkeypatch.setattr(pieces, "LARGE_SET_BYTES", 0)
     monkeypatch.setattr(replay_cluster, "LEG_ROUNDS", 500)
 
 
@@ -91,7 +91,7 @@ def test_a_folder_of_tables_gives_the_answer_of_the_whole_table(folder):
 
 
 def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "_PIECE_BYTES", 1_700_000)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1_700_000)
     peaks = []
     for count in (100, 50_000, 250_000):
         clicks(count).write_parquet(tmp_path / "log.parquet")

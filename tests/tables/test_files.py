@@ -37,6 +37,8 @@ FORMS = {
     "minus sign": CLEAN.replace("-3", "−3"),
     "loud header": CLEAN.replace(HEADER, HEADER.upper().replace(",", " , ")),
     "title": "Repairs, 2024\nMade by,Ann\n\n" + CLEAN,
+    "most titles": "Repairs\n" * 199 + CLEAN,
+    "quotes among spaces": CLEAN.replace(",", "  ").replace("light", '"light"'),
     "padded title": "Repairs,,,,,,\n,,,,,,\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
     "empty rows": CLEAN.replace("true\n", "true\n\n,,,,,,\n  \n") + "\n\n",
@@ -127,6 +129,21 @@ def test_types_hold_for_the_whole_file(saved):
     assert table.row(-1) == (1.5, "007", "low", None, 2)
 
 
+def test_a_large_file_is_read_as_a_small_one_is(saved):
+    rows = "".join(f'{n},{n / 8},"a\nb"\n' for n in range(70_000))
+    path = saved(f"id,reward,note\n{rows}007,1 234.5,\n")
+    assert read_table(path).row(-1) == ("007", 1234.5, None)
+    with pytest.raises(InputError, match="line 140002 has 2 cells"):
+        read_table(saved(f"id,reward,note\n{rows}7,1\n"))
+
+
+def test_the_limit_on_columns_holds_for_every_source(saved):
+    wide = dict.fromkeys(map(str, range(10_001)), 1)
+    for source in (wide, saved(json.dumps(wide), "a.jsonl")):
+        with pytest.raises(InputError, match="10,001 columns"):
+            read_table(source)
+
+
 def test_long_ids_keep_every_digit(saved):
     ids = ["12345678901234567890123", "12345678901234567890124"]
     assert read_table(saved("id\n" + "\n".join(ids)))["id"].to_list() == ids
@@ -153,6 +170,11 @@ def test_a_line_is_counted_past_titles_gaps_breaks_and_sorting(saved):
     [
         ("", "is empty"),
         ("x,reward\n", "has no rows"),
+        *(
+            (f"Title{pad}\n" * n + "x,reward\n1,2\n3,4\n", "no header in its first 200 rows")
+            for pad, n in [("", 200), (",", 200), (",", 900)]
+        ),
+        ("\n" * 900 + "x,reward\n1,2\n", "no header in its first 200 rows"),
         ("1,2\n3,4\n", "has no header"),
         ("*,reward\n1,2\n", "cannot be named"),
         ("x,x,reward\n1,2,3\n", "several columns named 'x'"),
@@ -202,6 +224,7 @@ def test_json_lines_as_python_writes_them(saved):
     text = "\n\n".join(map(json.dumps, rows))
     assert read_table(saved(text, "a.jsonl"), numbers=["user.age"]).row(0) == (31, 1)
     assert read_log(saved(text, "a.jsonl")).states["user.age"].to_list() == [31, None]
+    assert read_log(saved('{"reward": true}\n{"reward": 0}', "a.jsonl")).rewards.tolist() == [1, 0]
     with pytest.raises(InputError, match="line 4 is not JSON"):
         read_log(saved(text + '\n{"reward": ', "a.jsonl"))
     with pytest.raises(InputError, match="'reward', line 3: the reward is missing"):

@@ -1,4 +1,5 @@
 import datetime
+import gzip
 
 import polars as pl
 import pytest
@@ -61,8 +62,54 @@ def test_folders_that_cannot_be_read_are_named(folder):
     (root / "gone.csv").symlink_to(root / "nowhere")
     with pytest.raises(InputError, match=r"gone\.csv: it is a broken link"):
         read_log(root)
-    with pytest.raises(InputError, match="is a Delta table"):
-        read_log(folder({"_delta_log/0.json": "{}"}))
+
+
+@pytest.mark.parametrize(
+    ("mark", "kind"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/x", "Hudi"),
+        ("metadata/1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_versioned_table_is_refused_however_it_is_reached(
+    folder, tmp_path, monkeypatch, mark, kind
+):
+    root = folder({mark: "{}", "day=1/old.parquet": ""})
+    pl.DataFrame({"reward": [1]}).write_parquet(root / "day=1/old.parquet")
+    (tmp_path / "link").symlink_to(root / "day=1")
+    monkeypatch.chdir(root / "day=1")
+    for source in (root, tmp_path, ".", "*", "old.parquet", ["../**/*.parquet"], tmp_path / "link"):
+        with pytest.raises(InputError, match=f"is a {kind} table"):
+            read_log(source)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "part-0.json": "",
+            "part-1.json": '{"reward":1}',
+            "part-2.json": '{"note":"a","reward":2}',
+        },
+        {"0.part": "\n", "1.part": '{"reward":1,"note":null}', "2.part": '{"reward":2,"note":"a"}'},
+        {"0.part": ",reward,note\n", "1.part": ",reward,note\n4,1,\n5,2,a", "a.csv.part": "x"},
+        {"part-00000-c000.csv": 'reward,note\n1,""\n2,a\n', "part-00001-c000.csv": "reward,note\n"},
+    ],
+    ids=["Spark JSON", "Dask JSON", "Dask CSV", "Spark CSV"],
+)
+def test_empty_parts_and_columns_as_spark_and_dask_write_them(folder, files):
+    root = folder(files)
+    (root / "part-00009.json.gz").write_bytes(gzip.compress(b""))
+    for log in (read_log(root, state="note"), read_log(root, state="note", stream=True).load()):
+        assert (log.rewards.tolist(), log.states["note"].to_list()) == ([1, 2], [None, "a"])
+
+
+def test_sparks_csv_has_backslashes_and_intervals_and_no_header(folder):
+    waits = ["INTERVAL '1 00:00:01.5' DAY TO SECOND", "INTERVAL '-0 00:01:00' DAY TO SECOND"]
+    rows = [rf'1,"say \"hi\", ok",{waits[0]}', rf'2,"c:\\d,\\",{waits[1]}']
+    log = read_log(folder({"part-00000-c000.csv": "\n".join(rows)}), reward="_c0")
+    assert log.states.rows() == [(86_401.5, 'say "hi", ok'), (-60, "c:\\d,\\")]
 
 
 @pytest.mark.parametrize("keys_in_files", [True, False])

@@ -29,7 +29,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals without Unicode
     try:
         try:
-            app(prog_name="regretless")
+            app(prog_name="regretless", windows_expand_args=False)  # the readers expand globs
         finally:
             if sys.stdout is not None:
                 sys.stdout.flush()

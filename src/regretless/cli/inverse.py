@@ -16,23 +16,19 @@ from regretless.cli.options import (
     Report,
     Roles,
     Seed,
-    Spelling,
     with_flags,
 )
+from regretless.logs.options import WITHOUT_REWARDS
 
 _FEATURES = (
     "Terms of the reward, such as age, age^2, action=repair or age*action. "
     "Default: linear in the state, for each action."
 )
 _TERMS = Annotated[list[str] | None, Option(metavar="A,B*C", help=_FEATURES)]
-_UNUSED = ("reward", "propensity")
-_Columns = make_dataclass(
-    "_Columns",
-    [("features", _TERMS), *(f for f in Roles.__annotations__.items() if f[0] not in _UNUSED)],
-)
+_Terms = make_dataclass("_Terms", [("features", _TERMS)])
 
 
-@with_flags(_Columns, Spelling)
+@with_flags(_Terms, Roles, only=WITHOUT_REWARDS)
 def inverse(
     log: LogPath,
     feature_table: Annotated[

@@ -1,13 +1,16 @@
 """Options that several commands share."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Collection
+from dataclasses import Field, fields
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 from typer import Argument, Option
+
+from regretless.logs.options import LogOptions
+from regretless.tables.notation import Notation
 
 LogPath = Annotated[
     str, Argument(metavar="LOG", help="A table (CSV, Parquet, xlsx, …), a folder or a glob.")
@@ -21,60 +24,26 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a report to share.")]
 
 
-def _column(text: str, metavar: str = "COLUMN") -> Any:
-    return Option(help=text, metavar=metavar, rich_help_panel="Columns (default: their own names)")
-
-
-def _spelling(text: str, metavar: str) -> Any:
-    return Option(help=text, metavar=metavar, rich_help_panel="Where a file is ambiguous")
-
-
-@dataclass
-class Roles:
-    """Keywords of `read_log`."""
-
-    reward: Annotated[str | None, _column("What each decision earned.")] = None
-    action: Annotated[str | None, _column("What was decided.")] = None
-    episode: Annotated[str | None, _column("Whose decision it is: a customer, say.")] = None
-    step: Annotated[str | None, _column("A number or date that orders an episode.")] = None
-    terminated: Annotated[str | None, _column("True where nothing follows.")] = None
-    truncated: Annotated[str | None, _column("True where only the log stops.")] = None
-    propensity: Annotated[str | None, _column("The chance the action had.")] = None
-    allowed: Annotated[str | None, _column("The actions on offer, as a|b|c.")] = None
-    state: Annotated[
-        list[str] | None, _column("Known when deciding. Default: the rest.", "A,B")
-    ] = None
-    categorical: Annotated[list[str] | None, _column("Numbers that are labels.", "A,B")] = None
-    ends: Annotated[
-        str | None, _column("Is an episode over at its last row, or cut off?", "terminal|cut")
-    ] = None
-    date_format: Annotated[str | None, _spelling("Such as %d/%m/%Y.", "FORMAT")] = None
-
-
-@dataclass
-class Spelling:
-    """Keywords of `read_table`."""
-
-    decimal: Annotated[str | None, _spelling("The decimal mark.", ".|,")] = None
-    encoding: Annotated[str | None, _spelling("Such as cp1252. Default: UTF-8.", "NAME")] = None
-    separator: Annotated[str | None, _spelling("What parts the columns.", "MARK")] = None
-    sheet: Annotated[str | None, _spelling("The sheet of a workbook.", "NAME")] = None
-
-
 Command = Callable[..., None]
+Roles, Spelling = LogOptions, Notation  # the keywords of `read_log`, and of `read_table`
+_PANELS = {None: "Columns (default: their own names)", True: "Where a file is ambiguous"}
 
 
-def with_flags(*groups: type) -> Callable[[Command], Command]:
-    """Give a command the groups' fields as flags. Those that are set become its `**keywords`."""
-    flags = [
-        inspect.Parameter(
-            field.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=get_type_hints(group, include_extras=True)[field.name],
-        )
+def with_flags(*groups: type, only: Collection[str] | None = None) -> Callable[[Command], Command]:
+    """Give a command the groups' fields as flags. Those that are set become its `**keywords`.
+
+    A group is a dataclass. Its fields are annotated for Typer, or are declared by `setting`, in
+    which case `only` may choose among them.
+    """
+    annotations = {
+        field.name: _annotation(group, field)
         for group in groups
-        for field in fields(group)
+        for field in sorted(fields(group), key=lambda field: "notation" in field.metadata)
+        if only is None or not field.metadata or field.name in only
+    }
+    flags = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in annotations.items()
     ]
 
     def decorate(command: Command) -> Command:
@@ -93,7 +62,16 @@ def with_flags(*groups: type) -> Callable[[Command], Command]:
     return decorate
 
 
-def _split(value: str | list[str]) -> str | list[str]:
-    if isinstance(value, str):
+def _annotation(group: type, field: Field) -> object:
+    hint, traits = get_type_hints(group, include_extras=True)[field.name], field.metadata
+    if not traits:
+        return hint
+    shown = {"metavar": traits["metavar"], "rich_help_panel": _PANELS[traits.get("notation")]}
+    flag = Option(*filter(None, [traits.get("flag")]), help=traits["help"], **shown)
+    return Annotated[list[str] | None if traits.get("many") else hint, flag]
+
+
+def _split(value: object) -> object:
+    if not isinstance(value, list):
         return value
     return [name.strip() for part in value for name in part.split(",") if name.strip()]

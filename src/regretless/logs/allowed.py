@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.tables.frames import as_frame
-from regretless.tables.labels import Label, as_labels, label_text, read_labels
+from regretless.tables.labels import Label, as_labels, find_labels, label_text, read_labels
 from regretless.tables.limits import MOST_ALLOWED_CELLS
 from regretless.tables.table import Table
 from regretless.tables.wording import listed
 
 
-def read_allowed(table: Any, column: str, action_labels: Sequence[Label]) -> np.ndarray:
+def read_allowed(table: object, column: str, action_labels: Sequence[Label]) -> np.ndarray:
     """Return a Boolean array, rows × actions, from a column of lists or of text like `a|b`.
 
     Actions that are not among `action_labels` are ignored, but each row must allow one that is.
@@ -28,17 +27,17 @@ def read_allowed(table: Any, column: str, action_labels: Sequence[Label]) -> np.
 
 
 def allowed_actions(table: Table, name: str, action_labels: Sequence[Label]) -> np.ndarray:
+    """As `read_allowed`, for a table whose errors can name the line."""
     column = table.frame[name]
     if len(column) * len(action_labels) > MOST_ALLOWED_CELLS:
         raise InputError(
             f"{table.source}, column {name!r}: {len(column):,} rows × {len(action_labels):,} "
             f"actions is over the limit of {MOST_ALLOWED_CELLS:,}; use fewer of either"
         )
-    places = {label_text(label): place for place, label in enumerate(action_labels)}
     if isinstance(column.dtype, pl.List | pl.Array) and not column.dtype.inner.is_nested():
-        allowed = _from_lists(column.cast(pl.List(column.dtype.inner)), places)
+        allowed = _from_lists(column.cast(pl.List(column.dtype.inner)), action_labels)
     else:
-        allowed = _from_text(read_labels(table, name).fill_null(""), places)
+        allowed = _from_text(read_labels(table, name).fill_null(""), action_labels)
     table.refuse(
         name,
         np.logical_not(allowed.any(axis=1)),
@@ -48,30 +47,28 @@ def allowed_actions(table: Table, name: str, action_labels: Sequence[Label]) -> 
     return allowed
 
 
-def _from_lists(lists: pl.Series, places: dict[str | None, int]) -> np.ndarray:
-    allowed = np.zeros((len(lists), len(places)), bool)
+def _from_lists(lists: pl.Series, known: Sequence[Label]) -> np.ndarray:
+    allowed = np.zeros((len(lists), len(known)), bool)
     lengths = lists.list.len().fill_null(0).to_numpy()
     if lengths.any():
         items = as_labels(lists.filter(lengths > 0).explode())
-        actions = items.replace_strict(places, default=-1, return_dtype=pl.Int64).to_numpy()
+        distinct = items.unique()
+        actions = items.replace_strict(distinct, find_labels(distinct, known)).to_numpy()
         rows = np.repeat(np.arange(len(lists)), lengths)
         allowed[rows[actions >= 0], actions[actions >= 0]] = True
     return allowed
 
 
-def _from_text(text: pl.Series, places: dict[str | None, int]) -> np.ndarray:
-    distinct = text.unique().to_list()
-    offers = np.zeros((len(distinct), len(places)), bool)
-    for offer, cell in zip(offers, distinct, strict=True):
-        offer[[places[item] for item in _items(cell, places) if item in places]] = True
+def _from_text(text: pl.Series, known: Sequence[Label]) -> np.ndarray:
+    distinct, whole = text.unique(), set(map(label_text, known))
+    items = [[cell] if cell in whole else _items(cell) for cell in distinct]
+    offers = _from_lists(pl.Series(items, dtype=pl.List(pl.String)), known)
     return offers[text.cast(pl.Enum(distinct)).to_physical().to_numpy()]
 
 
-def _items(cell: str, places: dict[str | None, int]) -> list[str | None]:
+def _items(cell: str) -> list[str]:
     """Split at bars; failing that, read a printed list, or one with commas or semicolons."""
-    if cell in places:
-        return [cell]
     if "|" in cell:
-        return [label_text(item) for item in cell.split("|")]
+        return cell.split("|")
     items = re.findall(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,;]+))""", cell.strip("[](){}"))
-    return [label_text("".join(item)) for item in items]
+    return ["".join(item) for item in items]

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.tables.dates import looks_like_date, read_dates
+from regretless.logs.options import LogOptions
+from regretless.tables.dates import NO_DATE, looks_like_date, read_dates, undisguised
 from regretless.tables.labels import holds_single_values, read_labels
 from regretless.tables.numbers import as_flags, read_numbers
 from regretless.tables.table import Table
@@ -18,7 +19,7 @@ ENDINGS = ("terminated", "truncated")
 
 
 @dataclass(frozen=True)
-class Episodes:
+class EpisodeLayout:
     """The shape of a log. All but `order` refer to the sorted rows."""
 
     order: np.ndarray | None  # the table's rows, sorted; None if they already are
@@ -35,27 +36,23 @@ class Episodes:
 
 
 def find_episodes(
-    table: Table,
-    roles: dict[str, str],
-    ends: str | None,
-    decimal: str | None,
-    date_format: str | None,
-    is_whole: bool = True,
-) -> Episodes:
-    """Unless it `is_whole`, the table holds some of the episodes of a larger log."""
-    height = table.frame.height
-    flags = read_endings(table, roles)
+    table: Table, roles: dict[str, str], options: LogOptions, *, is_whole: bool = True
+) -> EpisodeLayout:
+    """Link the rows. Unless it `is_whole`, the table holds some episodes of a larger log."""
+    height, ends = table.frame.height, options.ends
+    flags, flagged = read_endings(table, roles)
     ids = _read_ids(table, roles["episode"]) if "episode" in roles else None
-    steps = read_steps(table, roles["step"], decimal, date_format) if "step" in roles else None
+    steps = _sortable(read_steps(table, roles["step"], options)) if "step" in roles else None
     # Without ids, steps that start again in each episode leave only the file's order to go by.
     restarts = ids is None and flags and steps is not None and len(np.unique(steps)) < height
     order = None if restarts else _sorted_rows(ids, steps)
     rows = np.arange(height) if order is None else order
-    flags = {role: values[rows] for role, values in flags.items()}
-    flagged = np.logical_or.reduce([np.zeros(height, bool), *flags.values()])
+    if order is not None:
+        flags, flagged = {role: values[order] for role, values in flags.items()}, flagged[order]
+        ids, steps = (None if keys is None else keys[order] for keys in (ids, steps))
 
     if ids is not None:
-        last = np.append(np.diff(ids[rows]) != 0, True)
+        last = np.append(ids[1:] != ids[:-1], True)
         _refuse_rows_after_the_end(table, roles, flags, last, rows)
     elif flags or steps is not None:
         last = np.append(flagged[:-1], True)
@@ -64,7 +61,7 @@ def find_episodes(
     else:
         last = np.ones(height, bool)
     if steps is not None:
-        _refuse_repeated_steps(table, roles, steps[rows], last, rows)
+        _refuse_repeated_steps(table, roles, steps, last, rows)
 
     terminated = flags.get("terminated", np.zeros(height, bool))
     unexplained = last & ~flagged
@@ -75,10 +72,11 @@ def find_episodes(
             raise InputError(_ends_needed(table.source))
     if ends == "terminal":
         terminated = terminated | unexplained
-    return Episodes(order, np.append(0, np.flatnonzero(last) + 1), terminated, flags)
+    return EpisodeLayout(order, np.append(0, np.flatnonzero(last) + 1), terminated, flags)
 
 
 def nothing_to_cut(source: str) -> str:
+    """Explain why `ends="cut"` cannot apply to rows that are not linked."""
     return (
         f"{source} has no episodes to cut off: each row is a decision of its own. "
         f"Name the columns that link the rows with {option('episode')} or {option('step')}"
@@ -94,8 +92,10 @@ def _ends_needed(source: str) -> str:
     )
 
 
-def read_endings(table: Table, roles: dict[str, str]) -> dict[str, np.ndarray]:
-    return {role: _read_flags(table, roles[role]) for role in ENDINGS if role in roles}
+def read_endings(table: Table, roles: dict[str, str]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return the terminated and truncated columns, and the rows that either marks."""
+    flags = {role: _read_flags(table, roles[role]) for role in ENDINGS if role in roles}
+    return flags, np.logical_or.reduce([np.zeros(table.frame.height, bool), *flags.values()])
 
 
 def _read_flags(table: Table, name: str) -> np.ndarray:
@@ -120,30 +120,34 @@ def _read_ids(table: Table, name: str) -> np.ndarray:
     table.refuse(name, ids.is_null(), "the episode is missing; give every row its episode's id")
     if ids.dtype == pl.String:
         distinct = ids.unique().sort()
-        numbers = distinct.cast(pl.Int64, strict=False)
+        numbers = distinct.cast(pl.Float64, strict=False)
         if not numbers.has_nulls():  # "2" comes before "10", as it would in a column of numbers
             distinct = distinct.gather(np.argsort(numbers.to_numpy(), kind="stable"))
         ids = ids.replace_strict(distinct, np.arange(len(distinct)))
-    return (ids if ids.dtype == pl.Int64 else ids.rank("dense").cast(pl.Int64)).to_numpy()
+    return _sortable(ids)
 
 
-def read_steps(table: Table, name: str, decimal: str | None, date_format: str | None) -> np.ndarray:
-    """Numbers that sort and tie as the steps do."""
+def _sortable(keys: pl.Series) -> np.ndarray:
+    return (keys.rank("dense") if keys.dtype in (pl.Int128, pl.UInt128) else keys).to_numpy()
+
+
+def read_steps(table: Table, name: str, options: LogOptions) -> pl.Series:
+    """Return numbers that sort and tie as the steps do."""
     steps = table.frame[name]
     missing = "the step is missing; give every row a number or a date"
     table.refuse(name, steps.is_null(), missing)
     is_text = holds_single_values(steps) and not steps.dtype.is_numeric()
     if steps.dtype.is_temporal():
-        steps = steps.to_physical()
-    elif holds_single_values(steps) and date_format is not None:
-        steps = read_dates(table, name, date_format)
-    elif is_text and any(map(looks_like_date, steps.head(20).cast(pl.String))):
-        steps = read_dates(table, name, None)
-    elif not steps.dtype.is_integer():  # a float would lose the last digits of nanoseconds
+        return steps.to_physical()
+    if holds_single_values(steps) and options.date_format not in (None, NO_DATE):
+        return read_dates(table, name, options.date_format)
+    if is_text and any(map(looks_like_date, steps.head(20).cast(pl.String))):
+        return read_dates(table, name, None)
+    if not steps.dtype.is_integer():  # a float would lose the last digits of nanoseconds
         remedy = f"give a number, or a date and its {option('date_format')}"
-        steps = read_numbers(table, name, decimal, remedy)
+        steps = read_numbers(table, name, options.decimal, remedy)
         table.refuse(name, steps.is_null(), missing)
-    return (steps.rank("dense") if steps.dtype == pl.Int128 else steps).to_numpy()
+    return steps if options.date_format == NO_DATE else undisguised(table, name, steps)
 
 
 def _sorted_rows(ids: np.ndarray | None, steps: np.ndarray | None) -> np.ndarray | None:

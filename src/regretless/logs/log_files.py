@@ -1,15 +1,20 @@
 """A log that stays in its files."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import NoReturn, Self
 
-from regretless.logs.building import Options, build_log, find_roles
+from regretless.logs.building import build_log
 from regretless.logs.log import Log
-from regretless.tables.joining import joined, sources_name
-from regretless.tables.pieces import Piece, PieceReader
+from regretless.logs.options import LogOptions
+from regretless.logs.roles import find_roles
+from regretless.tables.joining import sources_name
+from regretless.tables.pieces import Piece
+from regretless.tables.sources import TableReader
+from regretless.tables.table import Table
 
-_GLANCE = 10_000  # rows
+_GLANCE, _SHORT_GLANCE = 10_000, 100  # rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,30 +22,38 @@ class LogFiles:
     """Made by `read_log`, which checks only the first file's columns. Each job reads the rest."""
 
     paths: list[Path]
-    options: Options
+    options: LogOptions
     roles: dict[str, str]
-    reader: PieceReader
+    reader: TableReader
+    header: Table  # has no rows
 
     @classmethod
-    def of(cls, paths: list[Path], options: Options) -> Self:
-        reader = PieceReader(options.notation, options.wanted, options.labels)
-        first = reader(Piece(0, paths[0], slice(_GLANCE)))
-        return cls(paths, options, find_roles(first, options), reader.like(first))
+    def of(cls, paths: list[Path], options: LogOptions, reader: TableReader) -> Self:
+        first = reader.read([Piece(0, paths[0], slice(_GLANCE))])
+        if first.omits_empty:  # then the other files may have more columns
+            first = reader.read(
+                [Piece(k, p, slice(_SHORT_GLANCE)) for k, p in enumerate(paths)], first
+            )
+        header = Table(first.frame.clear(), str(paths[0]), omits_empty=first.omits_empty)
+        return cls(paths, options, find_roles(first, options), reader, header)
 
     @property
     def source(self) -> str:
         return sources_name(str(self.paths[0]), len(self.paths))
 
     def load(self) -> Log:
-        """All of it, in memory."""
-        pieces = (Piece(file, path, slice(None)) for file, path in enumerate(self.paths))
-        return build_log(joined([*map(self.reader, pieces)]), self.options)
+        """Read all of it into memory."""
+        return build_log(self.rows([Piece(*pair) for pair in enumerate(self.paths)]), self.options)
+
+    def rows(self, pieces: Sequence[Piece]) -> Table:
+        """Read some pieces of the files as one table, with the columns of the first file."""
+        return self.reader.read(pieces, self.header)
 
     def absolute(self) -> Self:
-        """For processes that have another working folder."""
-        return self.of([path.absolute() for path in self.paths], self.options)
+        """Return the same log for processes that have another working folder."""
+        return replace(self, paths=[path.absolute() for path in self.paths])
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         hint = "; call load() to read the files into a Log" * (name in Log.__annotations__)
         raise AttributeError(f"LogFiles has no attribute {name!r}{hint}")
 

@@ -4,56 +4,70 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.tables.labels import Label, label_text, near_spellings, read_labels
+from regretless.logs.episodes import ENDINGS
+from regretless.logs.options import LogOptions
+from regretless.tables.labels import (
+    Label,
+    label_number,
+    label_text,
+    losslessly_typed,
+    near_spellings,
+    read_labels,
+)
 from regretless.tables.limits import LARGEST_REWARD, MOST_ACTIONS
 from regretless.tables.names import matching, name_key, nearest
 from regretless.tables.numbers import holds_flags, read_numbers
 from regretless.tables.table import Table
 from regretless.tables.wording import option, shown
 
-# A purchase may be both the reward and the end, and a repair both the action and the end.
-_ENDINGS = ("terminated", "truncated")
 _NOT_MISSPELLINGS = ("auction", "stop", "steps", "steep")
 
 
-def assign_roles(table: Table, given: dict[str, str | None], state: list[str]) -> dict[str, str]:
-    """Map roles to columns. `state` holds the columns that the user has declared to be state."""
+def find_roles(table: Table, options: LogOptions) -> dict[str, str]:
+    """Map each role that the table has to its column. The first role of `options` is required."""
+    given = options.roles
+    state = [*named_columns(table, options, "state"), *named_columns(table, options, "categorical")]
     roles = {
         role: table.find(str(name), f"It was given as {option(role)}")
         for role, name in given.items()
         if name is not None
     }
+    # A purchase may be both the reward and the end, and a repair both the action and the end.
     owners: dict[str, str] = {}
     for role, name in roles.items():
-        if role not in _ENDINGS and owners.setdefault(name, role) != role:
+        if role not in ENDINGS and owners.setdefault(name, role) != role:
             raise InputError(
                 f"column {name!r} is given as both {owners[name]} and {role}; "
                 "give each its own column"
             )
     for role in given:
         found = [] if role in roles else matching(role, table.frame.columns)
-        if not found or (role not in _ENDINGS and found[0] in owners):
+        if not found or (role not in ENDINGS and found[0] in owners):
             continue
         name = table.find(role)
         if role in ("propensity", "allowed") and name in state:
             continue
-        if role != "allowed" or _lists_actions(table, name, roles.get("action")):
+        if role != "allowed" or ("action" in roles and not holds_flags(table.frame[name])):
             roles[role] = name
-    if "reward" not in roles:
-        name = table.find("reward", f"Name the column of rewards with {option('reward')}")
-        raise InputError(
-            f"column {name!r} is given as {owners[name]}; name the rewards with {option('reward')}"
-        )
+    if (needed := next(iter(given))) not in roles:
+        remedy = f"the column of {needed}s with {option(needed)}"
+        name = table.find(needed, f"Name {remedy}")
+        raise InputError(f"column {name!r} is given as {owners[name]}; name {remedy}")
     if "allowed" in roles and "action" not in roles:
         table.find("action", f"Allowed actions need the one taken: name it with {option('action')}")
+    if options.state is None:
+        others = [name for name in table.frame.columns if name not in (*roles.values(), *state)]
+        _refuse_misspelt_roles(table, [role for role in given if role not in roles], others)
     return {role: roles[role] for role in given if role in roles}
 
 
-def _lists_actions(table: Table, name: str, action: str | None) -> bool:
-    return action is not None and not holds_flags(table.frame[name])
+def named_columns(table: Table, options: LogOptions, keyword: str) -> list[str]:
+    """Return the columns that an option such as `state` lists, as the table spells them."""
+    names, remedy = getattr(options, keyword) or (), f"It was given in {option(keyword)}"
+    return [*dict.fromkeys(table.find(name, remedy) for name in names)]
 
 
-def refuse_misspelt_roles(table: Table, vacant: list[str], columns: list[str]) -> None:
+def _refuse_misspelt_roles(table: Table, vacant: list[str], columns: list[str]) -> None:
     """A column such as `epsiode` would be taken for state, and change the answer unseen."""
     for role in vacant:
         alike = [
@@ -72,6 +86,7 @@ def refuse_misspelt_roles(table: Table, vacant: list[str], columns: list[str]) -
 
 
 def read_rewards(table: Table, name: str, decimal: str | None) -> np.ndarray:
+    """Return a column that has a finite number in every row."""
     rewards = read_numbers(table, name, decimal, "give each row's reward as a number")
     table.refuse(name, rewards.is_null(), "the reward is missing; write 0 where there was none")
     values = rewards.to_numpy()
@@ -82,6 +97,7 @@ def read_rewards(table: Table, name: str, decimal: str | None) -> np.ndarray:
 
 
 def read_propensities(table: Table, name: str, decimal: str | None) -> np.ndarray:
+    """Return a column that has a probability above 0 in every row."""
     remedy = "log the chosen action's probability"
     propensities = read_numbers(table, name, decimal, remedy)
     table.refuse(name, propensities.is_null(), f"the propensity is missing; {remedy}")
@@ -92,8 +108,10 @@ def read_propensities(table: Table, name: str, decimal: str | None) -> np.ndarra
 
 
 def read_actions(table: Table, name: str) -> tuple[tuple[Label, ...], np.ndarray]:
-    """The sorted labels, in the column's own type, and each row's place among them."""
+    """Return the sorted labels, in the column's own type, and each row's place among them."""
     column = table.frame[name]
+    if column.dtype == pl.Categorical:
+        column = losslessly_typed(column.cast(pl.String))
     texts = column if column.dtype.is_integer() else read_labels(table, name)
     table.refuse(name, texts.is_null(), "the action is missing; give doing nothing a name too")
     firsts = texts.arg_unique()
@@ -115,6 +133,8 @@ def read_actions(table: Table, name: str) -> tuple[tuple[Label, ...], np.ndarray
         _refuse_near_spellings(table, name, keys, firsts.to_list())
         labels = _usual_spellings(column.cast(pl.String), keys)
     ranked = sorted(zip(labels, keys, strict=True))
+    if not all(str(key).isdigit() for key in keys) and None not in map(label_number, keys):
+        ranked.sort(key=lambda pair: float(pair[1]))  # "9.90" comes before "10.50"
     places = {key: place for place, (_, key) in enumerate(ranked)}
     actions = texts.replace_strict(places, return_dtype=pl.Int32).to_numpy()
     return tuple(label for label, _ in ranked), actions

@@ -8,12 +8,16 @@ import numpy as np
 import polars as pl
 
 from regretless.logs.copies import relabels, rescales
-from regretless.logs.episodes import Episodes
+from regretless.logs.drawing import is_earlier_decision
+from regretless.logs.episodes import EpisodeLayout
+from regretless.logs.log import Columns
+from regretless.logs.options import LogOptions
+from regretless.logs.roles import named_columns
 from regretless.tables.dates import looks_like_date
-from regretless.tables.labels import holds_single_values, read_labels
+from regretless.tables.labels import holds_single_values, note_near_spellings, read_labels
 from regretless.tables.names import is_unnamed, name_key, name_words
-from regretless.tables.numbers import NumberText, holds_flags, read_numbers
-from regretless.tables.readers.cells import ID_DIGITS
+from regretless.tables.numbers import Numerals, holds_flags, read_numbers
+from regretless.tables.readers.casting import ID_DIGITS
 from regretless.tables.table import Table
 from regretless.tables.wording import option
 
@@ -26,12 +30,40 @@ _PROPENSITY = re.compile(
     r"(logg(ed|ing)|action|behaviou?r)?(propensit(y|ies)(score)?|pscore)"
     r"|(logg(ed|ing)|action|behaviou?r)(policy)?prob(ability)?"
 )
-_FIGURE = re.compile(r"\W*[A-Z]{0,3}\W*\d")
+_FIGURE = re.compile(r"\W*([A-Z]{0,3}|INTERVAL)\W*\d")
 _END_NAMES = ("done", "isdone", "terminal", "isterminal", "isterminated", "istruncated")
 
 
+def choose_state(
+    table: Table, roles: dict[str, str], options: LogOptions, screen: "StateScreen"
+) -> tuple[Columns, pl.DataFrame]:
+    """Read the columns that `options` list as state, or else those that pass the screen."""
+    listed, labels = (named_columns(table, options, name) for name in ("state", "categorical"))
+    others = [name for name in table.frame.columns if name not in roles.values()]
+    kept, left_out = [], {}
+    for name in others if options.state is None else listed:
+        original, is_label = table.frame[name], name in labels
+        reason = None if name in listed else _unfit_by_kind(original, is_label)
+        if reason is None:
+            column = read_state_column(table, name, is_label, options.decimal)
+            is_whole = not original.dtype.is_float()
+            reason = None if name in listed else screen.unfit_by_values(column, is_whole, is_label)
+        if reason is None:
+            kept.append(column)
+        else:
+            left_out[name] = reason
+    if options.state is not None:
+        left_out = {name: "not listed as state" for name in others if name not in listed}
+    numbers = [column for column in kept if column.dtype == pl.Float64]
+    texts = [column for column in kept if column.dtype == pl.String]
+    for column in texts:
+        note_near_spellings(column)
+    columns = Columns(roles, tuple(c.name for c in numbers), tuple(c.name for c in texts), left_out)
+    return columns, pl.DataFrame(numbers + texts or None, height=table.frame.height)
+
+
 def read_state_column(table: Table, name: str, is_label: bool, decimal: str | None) -> pl.Series:
-    """A column as Float64 if it holds numbers, and otherwise as labels."""
+    """Return a column as Float64 if it holds numbers, and otherwise as labels."""
     column = table.frame[name]
     if not is_label and (column.dtype.is_numeric() or column.dtype == pl.Duration):
         return read_numbers(table, name)
@@ -46,13 +78,13 @@ def _is_numbers(text: pl.Series) -> bool:
     distinct = text.unique(maintain_order=True).drop_nulls()
     if not any(_FIGURE.match(cell[:60]) for cell in _spread(distinct)):
         return False
-    if distinct.str.contains(rf"{ID_DIGITS}|^\d{{17,}}$").any():
+    if distinct.str.contains(ID_DIGITS).any():
         return False
+    cells = Numerals(distinct)
+    numbers, words = ~cells.words & ~cells.missing, cells.words
     units = distinct.str.extract(r"^-?\d[\d.,]* ?([^\d.,]+)$")
     if len(distinct) > _MANY and not units.has_nulls() and units.n_unique() == 1:
         return True  # "71 kg" and its like would each become a label of their own
-    cells = NumberText(distinct)
-    numbers, words = cells.is_number, ~cells.is_number & ~cells.missing
     if numbers.sum() > _MANY and words.sum() <= 3:
         return True
     if not words.any():
@@ -63,11 +95,11 @@ def _is_numbers(text: pl.Series) -> bool:
     return numbers.sum() > 10 or bool(distinct.filter(numbers).str.contains(r"[.,]\d").any())
 
 
-def _spread(column: pl.Series) -> list:
+def _spread(column: pl.Series) -> list[str]:
     return column.gather_every(len(column) // _SAMPLE + 1).drop_nulls().to_list()
 
 
-def unfit_by_kind(column: pl.Series, is_label: bool) -> str | None:
+def _unfit_by_kind(column: pl.Series, is_label: bool) -> str | None:
     """Why a column is no state, going by its name and type; None if it may be one."""
     name, dtype = column.name, column.dtype
     key, words = name_key(name), name_words(name)
@@ -79,6 +111,10 @@ def unfit_by_kind(column: pl.Series, is_label: bool) -> str | None:
         return None
     if is_unnamed(name):
         return "an unnamed index"
+    if is_earlier_decision(name):
+        return "replaced by act"
+    if key == "reward":
+        return "not known when deciding"
     if len(words) > 1 and words[0] == "next":
         return "looks like the next state"
     if _PROPENSITY.fullmatch(key):
@@ -107,14 +143,14 @@ def _holds_dates(column: pl.Series, words: list[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Outcomes:
-    """What the rows say besides their state, in the log's order."""
+class StateScreen:
+    """What the rows say besides their state, against which each column is checked."""
 
+    episodes: EpisodeLayout
     rewards: np.ndarray
-    actions: np.ndarray | None
-    action_values: np.ndarray | None  # where the labels are numbers
-    propensities: np.ndarray | None
-    episodes: Episodes
+    actions: np.ndarray | None = None
+    action_values: np.ndarray | None = None  # where the labels are numbers
+    propensities: np.ndarray | None = None
     share: float = 1.0  # of the log that these rows are
 
     def unfit_by_values(self, column: pl.Series, is_whole: bool, is_label: bool) -> str | None:

@@ -1,12 +1,11 @@
 """Read the columns that describe a state."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.tables.frames import as_frame
+from regretless.tables.frames import as_frame, unwrapped
 from regretless.tables.labels import read_labels
 from regretless.tables.numbers import read_numbers
 from regretless.tables.table import Table
@@ -14,7 +13,7 @@ from regretless.tables.table import Table
 NEEDED = "The state needs it"
 
 
-def read_states(table: Any, numbers: Sequence[str], labels: Sequence[str]) -> pl.DataFrame:
+def read_states(table: object, numbers: Sequence[str], labels: Sequence[str]) -> pl.DataFrame:
     """Return these columns of any frame as `Log.states` has them, under the names given.
 
     Numbers are Float64 and labels String, with null where a value is missing or NaN.
@@ -22,12 +21,13 @@ def read_states(table: Any, numbers: Sequence[str], labels: Sequence[str]) -> pl
     >>> read_states({"Age": ["31", "n/a"], "Shop": [7.0, 12.0]}, ["age"], ["shop"]).rows()
     [(31.0, '7'), (None, '12')]
     """
-    return state_frame(Table(as_frame(table)), numbers, labels)
+    return state_frame(Table(unwrapped(as_frame(table))), numbers, labels)
 
 
 def state_frame(
     table: Table, numbers: Sequence[str], labels: Sequence[str], decimal: str | None = None
 ) -> pl.DataFrame:
+    """As `read_states`, for a table whose errors can name the line."""
     if len({*numbers, *labels}) < len(numbers) + len(labels):
         raise InputError("a state column is named twice; give each once, as a number or a label")
     present = set(table.frame.columns)
@@ -45,12 +45,12 @@ def state_frame(
 def with_states(
     table: Table, numbers: Sequence[str], labels: Sequence[str], decimal: str | None
 ) -> pl.DataFrame:
-    """The table's frame, once these columns have proved to be there and readable."""
+    """Return the table's frame, once these columns have proved to be there and readable."""
     found = [table.find(name, NEEDED) for name in numbers]
     states = state_frame(table, found, labels, decimal)
     return with_numbers(table, [states[name] for name in found])
 
 
 def with_numbers(table: Table, numbers: list[pl.Series]) -> pl.DataFrame:
-    """The frame with numbers in place of their text, so that it reads right without options."""
+    """Return the frame with numbers in place of their text, so that it needs no options."""
     return table.with_columns([c for c in numbers if table.frame[c.name].dtype == pl.String]).frame

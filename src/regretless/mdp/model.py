@@ -155,7 +155,7 @@ class MDP(Saveable):
         """From a file or frame with state, action, next_state, probability (or count), reward
         and perhaps terminated. `notation` takes the options of `read_table`."""
         from regretless.mdp.tables import read_transitions
-        from regretless.tables.table import Notation
+        from regretless.tables.notation import Notation
 
         parts = read_transitions(source, start, restart, Notation(**notation))
         try:

@@ -10,11 +10,12 @@ from regretless.logs import Log, LogFiles
 from regretless.logs.roles import read_rewards
 from regretless.mdp.checks import Names
 from regretless.mdp.sources.outcomes import END, Outcomes, gather, shares
-from regretless.tables.labels import label_text, read_labels
+from regretless.tables.labels import find_labels, read_labels
 from regretless.tables.names import matching, nearest
+from regretless.tables.notation import Notation
 from regretless.tables.numbers import as_flags, read_numbers
 from regretless.tables.sources import load
-from regretless.tables.table import Notation, Table
+from regretless.tables.table import Table
 from regretless.tables.wording import option
 
 _LONG_LOG = 200  # rows
@@ -25,7 +26,10 @@ _COLUMNS = (
 )
 
 
-def read_transitions(source: Any, start: Any, restart: bool, notation: Notation) -> dict[str, Any]:
+def read_transitions(
+    source: object, start: Any, restart: bool, notation: Notation
+) -> dict[str, Any]:
+    """Return the arguments of an `MDP` from a table with a row for each transition."""
     table = load(source, notation, wanted=_PLACES, labels=_PLACES)
     if not table.frame.height:
         raise InputError(f"{table.source} has no rows; give one for each transition")
@@ -37,12 +41,13 @@ def read_transitions(source: Any, start: Any, restart: bool, notation: Notation)
     chance = _chances(table, s, a, notation.decimal)
     outcomes = Outcomes(s, a, after_places, chance, reward, _terminated(table))
     if start is not None and np.isscalar(start):
-        text = label_text(start)
-        start = next((name for name in states if str(name) == text), str(start))
+        (place,) = find_labels([start], states)
+        start = str(start) if place < 0 else states[place]
     return gather(outcomes, Names(states, actions), start, restart)
 
 
 def count_log(log: Log | LogFiles, restart: bool) -> dict[str, Any]:
+    """Return the arguments of the `MDP` whose chances are the shares of a log's moves."""
     log = log.load() if isinstance(log, LogFiles) else log
     if not isinstance(log, Log) or log.actions is None:
         raise InputError("give a log with an action column, from regretless.read_log")

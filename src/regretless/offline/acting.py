@@ -1,97 +1,122 @@
 """Draw actions for the rows of files of any size."""
 
-from collections.abc import Iterator
+import logging
+import os
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 
 import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
-from regretless.logs.drawing import with_decisions
-from regretless.logs.states import with_states
-from regretless.parallel.shards import Cluster, Disk
+from regretless.logs.drawing import earlier_decisions, with_decisions
+from regretless.logs.states import NEEDED, with_states
+from regretless.parallel.shards import Cluster, Disk, Pool
 from regretless.parallel.threads import using_workers
-from regretless.tables.joining import Types, common_types, filled_types, typed
-from regretless.tables.pieces import Piece, PieceReader, cut, is_large
-from regretless.tables.sources import source_paths
-from regretless.tables.table import Notation, Table
-from regretless.tables.writing import check_table_name, write_parts, write_text
+from regretless.tables.joining import Header, Schema, joined
+from regretless.tables.labels import NOT_CALCULATED, losslessly_typed
+from regretless.tables.notation import Notation
+from regretless.tables.numbers import Numerals
+from regretless.tables.pieces import cut, is_large
+from regretless.tables.sources import TableReader, source_paths
+from regretless.tables.table import Roles, Table
+from regretless.tables.writing import check_table_name, is_text_output, write_parts, write_text
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from regretless.offline.policy import Policy
 
 _MOST_UNSEEN = 100  # labels of a column that are reported
 
-Unseen = dict[str, list[str]]
-
 
 def act(
-    policy: Any,
-    source: Any,
+    policy: "Policy",
+    source: object,
     out: PathLike | IO[bytes],
     *,
     seed: int | None = None,
     workers: int | None = None,
-    client: Any = None,
-    **spelling: Any,
-) -> Unseen:
+    client: "Client | None" = None,
+    **notation: Any,
+) -> dict[str, list[str]]:
     """Write `policy.act` of the table in `source` to `out`, a path or a binary stream for CSV.
 
-    Large files are read a piece at a time, here or on the cluster of a Dask `client`, with the same
-    draws. Returns, by column, some of the labels that the policy has never seen.
+    The table's own cells pass through as they were written. Large files are read a piece at a
+    time, here or on the cluster of a Dask `client`, with the same draws. Returns, by column, some
+    of the labels that the policy has never seen.
     """
     if not hasattr(policy, "inputs"):
         raise InputError(f"policy is a {type(policy).__name__}; give one from improve or load")
-    if not hasattr(out, "write"):
+    paths, as_text = source_paths(source), True
+    if isinstance(out, str | os.PathLike):
         check_table_name(out)
-    paths, unseen = source_paths(source), {}
-    frames: Any
-    if paths is None or (client is None and not is_large(paths)):
-        table = policy.read_table(source, **spelling)
-        frames, unseen = [policy.act(table, seed=seed)], policy.unseen_labels(table)
-    else:
-        numbers, labels = policy.inputs
-        reader = PieceReader(Notation(**spelling), numbers + labels, [*labels, "allowed"])
-        pieces = cut(paths if client is None else [path.absolute() for path in paths])
-        frames = _decided(policy, reader, pieces, seed, client, unseen)
+        as_text, target = is_text_output(out), Path(out).expanduser()
+        if target.exists() and any(map(target.samefile, paths or ())):
+            raise InputError(f"{out} is also an input; choose another name")
+    pool, pieces = Pool(), [source]
+    if paths is not None:
+        pool = Cluster(client) if client else Disk() if is_large(paths) else pool
+        pieces = [*cut([path.absolute() for path in paths] if client else paths)]
+    numbers, labels = policy.inputs
+    roles = Roles(numbers + labels, [*labels, "allowed"], others="text")
+    reader = TableReader(Notation(**notation), roles).of(source)
     with using_workers(workers, client):
-        if hasattr(out, "write"):
-            write_text(frames, out)  # type: ignore[arg-type]
-        else:
+        # Every piece is checked before the first row is written.
+        stored = pool.store(partial(_read, policy, reader, as_text), [(p,) for p in pieces], 2)
+        rows, headers, strangers = zip(*pool.fetch([notes for _, notes in stored]), strict=True)
+        schema = Schema.of(headers)
+        for name in roles.wanted:
+            Table(pl.DataFrame(schema=schema.types), headers[0].source).find(name, NEEDED)
+        for name, new in earlier_decisions([*schema.types]).items():
+            logging.getLogger("regretless").warning("the table's own %r is kept as %r", name, new)
+        tasks = [(own[0], skip) for own, skip in zip(stored, accumulate((0, *rows)), strict=False)]
+        frames = pool.call(partial(_decide, policy, schema, seed), tasks)
+        if isinstance(out, str | os.PathLike):
             write_parts(frames, out)
+        else:
+            write_text(frames, out)
+    unseen: dict[str, list[str]] = {}
+    for name, some in (pair for part in strangers for pair in part.items()):
+        unseen[name] = [*dict.fromkeys(unseen.get(name, []) + some)][:_MOST_UNSEEN]
     return unseen
 
 
-def _decided(
-    policy: Any,
-    reader: PieceReader,
-    pieces: list[Piece],
-    seed: int | None,
-    client: Any,
-    unseen: Unseen,
-) -> Iterator[pl.DataFrame]:
-    """Every piece is checked before the first is given."""
-    pool = Disk() if client is None else Cluster(client)
-    reader = reader.like(reader(Piece(0, pieces[0].path, slice(1))))
-    stored = pool.store(partial(_read, policy, reader), [(piece,) for piece in pieces], 2)
-    rows, types, strangers = zip(*pool.fetch([survey for _, survey in stored]), strict=True)
-    for column, labels in (pair for part in strangers for pair in part.items()):
-        unseen[column] = [*dict.fromkeys(unseen.get(column, []) + labels)][:_MOST_UNSEEN]
-    tasks = [
-        (frame, skip) for (frame, _), skip in zip(stored, accumulate((0, *rows)), strict=False)
-    ]
-    return pool.call(partial(_decide, policy, common_types(types), seed), tasks)
-
-
-def _read(policy: Any, reader: PieceReader, piece: Piece) -> list:
-    table = reader(piece)
-    numbers, labels = policy.inputs
+def _read(policy: "Policy", reader: TableReader, as_text: bool, piece: object) -> list[object]:
+    """Return a piece as it will be written and as the policy reads it, and what is noted of it."""
+    written, (numbers, labels) = reader.cells(piece), policy.inputs
+    table = reader.cast(written)
+    if table.omits_empty:
+        inputs = pl.DataFrame(schema=dict.fromkeys(numbers + labels, pl.Null))
+        table = joined([table], like=Table(inputs, omits_empty=True))
     frame = with_states(table, numbers, labels, reader.notation.decimal)
+    if written.separator is not None:
+        amounts = {table.find(name) for name in numbers}
+        cells = [c for c in written.frame if c.dtype == pl.String]
+        for column in cells if not written.separator else ():
+            problem = "the formula has no stored result; recalculate the sheet, and save it again"
+            written.refuse(column.name, column == NOT_CALCULATED, problem)
+        own = (_passed(c, frame[c.name] if c.name in amounts else None, as_text) for c in cells)
+        written = replace(written, frame=written.frame.with_columns(own))
     unseen = {name: some[:_MOST_UNSEEN] for name, some in policy.unseen_labels(frame).items()}
-    return [frame, (frame.height, (table.source, filled_types(Table(frame))), unseen)]
+    return [(written.frame, frame), (frame.height, Header.of(written), unseen)]
+
+
+def _passed(text: pl.Series, values: pl.Series | None, as_text: bool) -> pl.Series:
+    """A column of a text file for the output. It has `values` if the policy read it as numbers."""
+    if values is None:
+        return text if as_text else losslessly_typed(text)
+    # The output has decimal points, so a number with a decimal comma would be misread next time.
+    is_alike = as_text and Numerals(text).under(".").eq_missing(values).all()
+    return text if is_alike else values
 
 
 def _decide(
-    policy: Any, types: Types, seed: int | None, frame: pl.DataFrame, skip: int
+    policy: "Policy", schema: Schema, seed: int | None, frames: tuple[pl.DataFrame, ...], skip: int
 ) -> pl.DataFrame:
-    frame = typed(frame, types)
-    return with_decisions(frame, policy.actions, policy.probabilities(frame), seed, skip)
+    written, read = frames
+    chances = policy.probabilities(read)
+    return with_decisions(schema.conformed(written), policy.actions, chances, seed, skip)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from inspect import signature
 from typing import Any
 
 from regretless.bandits.logged import as_bandit_log
@@ -11,19 +10,20 @@ from regretless.core.errors import InputError
 from regretless.logs import Columns, LogFiles, read_log
 from regretless.logs.bandit import BanditLog
 from regretless.logs.bandit.reading import TextLog, is_table, log_paths
-from regretless.logs.bandit.tables import Batch, Mapper, TableLog, batches_of
+from regretless.logs.options import LogOptions
+from regretless.logs.streaming.batches import Batch, BatchedLog, Mapper, batches_of
 from regretless.rows.hashing import WIDTH, checked_width
 from regretless.tables.joining import sources_name
 from regretless.tables.wording import option
 
-_FOR_TABLES = frozenset(signature(read_log).parameters) - {"source", "stream"}
+_FOR_TABLES = frozenset(field.name for field in fields(LogOptions))
 _FOR_TEXT = frozenset(field.name for field in fields(TextLog)) - {"is_json"}
 READING = _FOR_TABLES | _FOR_TEXT
 
 
 @dataclass(frozen=True)
 class Pieces:
-    """`read` gives the parts of a piece, and can be sent to a worker."""
+    """A log's pieces, and the function that reads one, which can be sent to a worker."""
 
     pieces: list[Any]
     read: Callable[[Any], Iterator[BanditLog]]
@@ -36,7 +36,10 @@ class Pieces:
             yield from self.read(piece)
 
 
-def pieces_of_files(source: Any, reading: dict[str, Any], mapped: Mapper, remote: bool) -> Pieces:
+def pieces_of_files(
+    source: object, reading: dict[str, Any], mapped: Mapper, remote: bool
+) -> Pieces:
+    """Open tables or text logs with the options in `reading`, here or for `remote` workers."""
     options = {name: value for name, value in reading.items() if value is not None}
     if not options.get("skip_malformed"):
         options.pop("skip_malformed", None)
@@ -71,13 +74,13 @@ def _of_tables(files: LogFiles, width: int, mapped: Mapper, remote: bool) -> Pie
         log = files.load()
         notes = _notes(log.kind != "one-step", False)
         return Pieces([[as_bandit_log(log, width)]], iter, log.source, log.columns, notes)
-    table = TableLog.of(files, batches, mapped)
+    table = BatchedLog.of(files, batches, mapped)
     unsorted = len(batches) > 1 and bool({"episode", "step"} & files.roles.keys())
     read, notes = partial(_rounds, table, width), _notes(table.is_sequential, unsorted)
     return Pieces(batches, read, files.source, table.whole.columns, notes)
 
 
-def _rounds(table: TableLog, width: int, batch: Batch) -> Iterator[BanditLog]:
+def _rounds(table: BatchedLog, width: int, batch: Batch) -> Iterator[BanditLog]:
     return (as_bandit_log(log, width) for log in table.read(batch))
 
 

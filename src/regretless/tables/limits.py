@@ -1,6 +1,7 @@
 """The sizes past which a table is refused."""
 
 MOST_COLUMNS = 10_000
+MOST_TITLE_ROWS = 199  # above the header
 MOST_ACTIONS = 10_000
 MOST_ALLOWED_CELLS = 2_000_000_000  # rows × actions, a byte each
 MOST_UNPACKED_BYTES = 4 * 2**30

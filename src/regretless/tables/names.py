@@ -41,6 +41,7 @@ def matching(name: str, columns: Sequence[str]) -> list[str]:
 
 
 def nearest(name: str, columns: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """The column of which `name` may be a misspelling."""
     by_key = {name_key(column): column for column in columns}
     close = get_close_matches(name_key(name), by_key, n=1, cutoff=cutoff)
     return by_key[close[0]] if close else None
@@ -65,4 +66,7 @@ def header_names(cells: Sequence[str], source: str) -> list[str]:
 
 
 def is_unnamed(name: str) -> bool:
-    return bool(re.fullmatch(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|__UNNAMED__\d+", name))
+    """Whether this is what pandas or Dask calls an index that has no name."""
+    return bool(
+        re.fullmatch(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|__null_dask_index__", name)
+    )

@@ -1,7 +1,7 @@
-"""Read numbers and yes/no flags as people and spreadsheets write them."""
+"""Read numbers, durations and yes/no flags as people and programs write them."""
 
 import math
-from dataclasses import dataclass
+import re
 from functools import cached_property
 
 import polars as pl
@@ -10,149 +10,196 @@ from regretless.tables.labels import FLAGS, holds_single_values, refuse_formula_
 from regretless.tables.table import Table
 from regretless.tables.wording import option
 
-MISSING_WORDS = ("", "na", "n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "–", ".")
+MISSING_WORDS = ("", "na", "n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "–", ".")
+OTHER_MARK = {".": ",", ",": "."}
+SAMPLE = 200  # cells, which are enough to show what a column is like
 
 _UNIT = (
     r"(?:US|NZ|HK|[ACRS])?\p{Sc}|%|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|CNY|BRL|MXN"
     r"|NZD|ZAR|CZK|HUF|SGD|HKD|KRW|kr|zł|Kč|Ft|lei"
 )
-_DRESSED = (
-    rf"^[(+-]?\s*(?:{_UNIT})?\s*[(+-]?[\d.,][\d.,'’ ]*(?:[eE][+-]?\d+)?\)?\s*(?:{_UNIT})?[)-]?$"
-)
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
+_FIGURES = rf"[\d.,][\d.,'’ ]*{_EXPONENT}"
+_DRESSED = rf"^[(+-]?\s*(?:{_UNIT})?\s*[(+-]?{_FIGURES}\)?\s*(?:{_UNIT})?[)-]?$"
 _LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"
 _DIGITS = {
     ".": rf"^(?:\d*|[1-9]\d{{0,2}}(?:[,'’ ]\d{{3}})+|{_LAKHS})(?:\.\d*)?{_EXPONENT}$",
     ",": rf"^(?:\d*|[1-9]\d{{0,2}}(?:[.'’ ]\d{{3}})+)(?:,\d*)?{_EXPONENT}$",
 }
+# A mark is the decimal one where it cannot be grouping thousands, or where the other one is.
+_EVIDENCE = {
+    mark: rf"[{mark}](\d\d?|\d{{4,}}|\d{{3}}[eE])([^\d.,]|$)|((^|[^\d.,])0?|\d{{4}})[{mark}]\d"
+    rf"|[{other}'’ ]\d{{3}}[{mark}]\d|[{other}]\d{{2,3}}[{other}]\d"
+    for mark, other in OTHER_MARK.items()
+}
+# pandas writes "-1 days +23:59:58.5", and Spark "INTERVAL '-0 00:00:01.5' DAY TO SECOND".
+_DURATION = (
+    r"^(?:INTERVAL '(?P<sign>-)?)?(?P<days>-?\d+)(?: days?)?"
+    r"(?:,? \+?(?P<hours>\d\d?):(?P<minutes>\d\d):(?P<seconds>[\d.]+))?(?:' DAY TO SECOND)?$"
+)
 
 
-@dataclass(frozen=True)
-class NumberText:
-    """A column of text, read both with a decimal point and with a decimal comma."""
+class Numerals:
+    """A column of text that may be numbers.
 
-    text: pl.Series
+    Polars casts the cells that a program wrote. Only the rest, such as `$1,200`, meet a pattern.
+    """
+
+    def __init__(self, text: pl.Series) -> None:
+        self.text = text
+        self._readings: dict[str, pl.Series] = {}
+
+    def under(self, mark: str) -> pl.Series:
+        """The values if `mark` is the decimal one, and null where a cell is then no number."""
+        if mark not in self._readings:
+            text, values = self.text, self.plain
+            if mark == ",":
+                bare = text.set(text.str.contains(".", literal=True).fill_null(False), None)
+                values = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            if values.null_count() > text.null_count():
+                rows = (values.is_null() & ~self.missing).arg_true()
+                values = (
+                    values.clone().scatter(rows, _undressed(text[rows], mark))
+                    if len(rows)
+                    else values
+                )
+            self._readings[mark] = values
+        return self._readings[mark]
+
+    @cached_property
+    def plain(self) -> pl.Series:
+        """The cells that are numbers as a program writes them, and null for the others."""
+        return self.text.cast(pl.Float64, strict=False)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each cell is empty or plain."""
+        return self.plain.null_count() == self.text.null_count()
+
+    @cached_property
+    def _unusual(self) -> pl.Series:
+        """The cells that are not plain numbers, tidied, and null in place of the others."""
+        return _tidied(self.text.set(self.plain.is_not_null(), None))
 
     @cached_property
     def missing(self) -> pl.Series:
-        return self._tidy.str.to_lowercase().is_in(MISSING_WORDS).fill_null(True)
+        """Which cells are empty, or a word for a missing value."""
+        is_word = self._unusual.str.to_lowercase().is_in(MISSING_WORDS)
+        return is_word.fill_null(False) | self.text.is_null()
 
     @cached_property
     def units(self) -> pl.Series:
         """Each cell's currency or percent sign."""
-        return self._tidy.str.extract(f"({_UNIT})")
-
-    @cached_property
-    def readings(self) -> dict[str, pl.Series]:
-        """The values under each decimal mark; null where the text is no number under it."""
-        text = pl.col("text")
-        signs = text.str.count_matches(r"^[^\d]*[(-]|-$")
-        paired = text.str.contains("(", literal=True) == text.str.contains(")", literal=True)
-        cells = self._tidy.to_frame("text").select(
-            digits=pl.when(text.str.contains(_DRESSED) & paired & (signs < 2)).then(
-                text.str.extract(rf"([\d.,][\d.,'’ ]*{_EXPONENT})").str.strip_chars_end()
-            ),
-            divisor=(1.0 - 2.0 * signs) * (1.0 + 99.0 * text.str.contains("%", literal=True)),
-            infinite=pl.when(text.str.contains(r"^(?i)[+-]?inf(inity)?$")).then(
-                text.cast(pl.Float64, strict=False)
-            ),
-        )
-        readings = {}
-        for mark, pattern in _DIGITS.items():
-            digits = pl.when(pl.col("digits").str.contains(pattern)).then("digits")
-            plain = digits.str.replace_all(rf"[^\d{mark}eE+-]", "").str.replace(",", ".")
-            value = plain.cast(pl.Float64, strict=False) / pl.col("divisor")
-            readings[mark] = cells.select(pl.coalesce(value, "infinite")).to_series()
-        return readings
-
-    @cached_property
-    def is_number(self) -> pl.Series:
-        return self.readings["."].is_not_null() | self.readings[","].is_not_null()
-
-    @cached_property
-    def ambiguous(self) -> pl.Series:
-        """Cells such as 1,234, whose value depends on the mark."""
-        return (self.readings["."] != self.readings[","]).fill_null(False)
+        return self._unusual.str.extract(f"({_UNIT})")
 
     @cached_property
     def mark(self) -> str | None:
-        """The decimal mark under which more cells are numbers."""
-        point, comma = (self.readings[mark].count() for mark in ".,")
+        """The decimal mark that more cells show. The first cells decide, if they can."""
+        head = "\n".join(self.text.head(SAMPLE).drop_nulls().to_list())
+        point, comma = (len(re.findall(_EVIDENCE[mark], head)) for mark in ".,")
+        if point == comma and len(self.text) > SAMPLE:
+            point, comma = (int(self.text.str.contains(_EVIDENCE[m]).sum()) for m in ".,")
         return None if point == comma else "." if point > comma else ","
 
     @cached_property
-    def odd_units(self) -> pl.Series:
-        """Cells in another unit than the first; among percentages, also bare numbers but 0."""
-        first = self.units.filter(self.is_number).drop_nulls().head(1).to_list() or [""]
-        bare_is_odd = (self.readings["."] != 0).fill_null(True) & (first[0] == "%")
-        return self.is_number & (self.units != first[0]).fill_null(bare_is_odd)
+    def words(self) -> pl.Series:
+        """Which cells are neither missing nor a number under either mark."""
+        words = self.under(self.mark or ".").is_null() & ~self.missing
+        return words & self.under(OTHER_MARK[self.mark or "."]).is_null() if words.any() else words
 
     @cached_property
-    def _tidy(self) -> pl.Series:
-        # NFKC turns no-break spaces and full-width digits into plain ones.
-        text = self.text.str.normalize("NFKC").str.replace_all("[−–]", "-").str.strip_chars()
-        # Accountants write zero as a dash beside the currency.
-        return text.str.replace(r"^(\p{Sc})\s*-$|^-\s*(\p{Sc})$", "${1}0${2}")
+    def ambiguous(self) -> pl.Series:
+        """Which cells, such as 1,234, have a value that depends on the mark."""
+        return (self.under(".") != self.under(",")).fill_null(False)
+
+    @cached_property
+    def odd_units(self) -> pl.Series:
+        """Which cells have another unit than the first. Among percentages only 0 may be bare."""
+        first = self.units.drop_nulls().first() or ""
+        bare_is_odd = ~self.missing & (self.plain != 0).fill_null(True) & (first == "%")
+        return (self.units != first).fill_null(bare_is_odd)
+
+    def checked(self, table: Table, mark: str | None) -> pl.Series:
+        """The values of a column without words, which must all use this mark or need none."""
+        name, values = self.text.name, self.under(mark or ".")
+        if values.null_count() > self.text.null_count():
+            problem = f"{{}} does not have the decimal mark {mark or '.'!r}"
+            table.refuse(name, values.is_null() & ~self.missing, f"{problem}; use one throughout")
+        if mark is None:
+            either = f"{option('decimal', '.')} or {option('decimal', ',')}"
+            problem = "{} may have decimals or thousands; say which mark is the decimal one with"
+            table.refuse(name, self.ambiguous, f"{problem} {either}")
+        return values
 
 
-def ambiguity() -> str:
-    return (
-        "{} may have decimals or thousands; say which mark is the decimal one with "
-        f"{option('decimal', '.')} or {option('decimal', ',')}"
+def _tidied(text: pl.Series) -> pl.Series:
+    # NFKC turns no-break spaces and full-width digits into plain ones.
+    text = text.str.normalize("NFKC").str.replace_all("[−–]", "-").str.strip_chars()
+    # Accountants write zero as a dash beside the currency.
+    return text.str.replace(r"^(\p{Sc})\s*-$|^-\s*(\p{Sc})$", "${1}0${2}")
+
+
+def _undressed(cells: pl.Series, mark: str) -> pl.Series:
+    """Numbers with units, brackets or thousands separators, and durations in seconds."""
+    cells, text = _tidied(cells).alias("text"), pl.col("text")
+    signs = text.str.count_matches(r"^[^\d]*[(-]|-$")
+    paired = text.str.contains("(", literal=True) == text.str.contains(")", literal=True)
+    parts = cells.to_frame().select(
+        digits=pl.when(text.str.contains(_DRESSED) & paired & (signs < 2)).then(
+            text.str.extract(f"({_FIGURES})").str.strip_chars_end()
+        ),
+        divisor=(1.0 - 2.0 * signs) * (1.0 + 99.0 * text.str.contains("%", literal=True)),
     )
+    digits = pl.when(pl.col("digits").str.contains(_DIGITS[mark])).then("digits")
+    plain = digits.str.replace_all(rf"[^\d{mark}eE+-]", "").str.replace(",", ".")
+    values = parts.select(plain.cast(pl.Float64, strict=False) / pl.col("divisor")).to_series()
+    if not values.has_nulls():
+        return values
+    lengths = {"hours": 3600, "minutes": 60, "seconds": 1}
+    amount = {name: pl.col(name).cast(pl.Float64, strict=False) for name in ("days", *lengths)}
+    total = 86400 * amount["days"] + sum(n * amount[k].fill_null(0) for k, n in lengths.items())
+    spans = cells.str.extract_groups(_DURATION).struct.unnest()
+    return values.fill_null(spans.select(total * (2 * pl.col("sign").is_null() - 1.0)).to_series())
 
 
 def read_numbers(
     table: Table, name: str, decimal: str | None = None, remedy: str = "correct it"
 ) -> pl.Series:
-    """A column as Float64, null where missing. Text and infinities are refused."""
-    column = table.frame[name]
+    """Return a column as Float64, null where missing. Text and infinities are refused."""
+    column, problem = table.frame[name], f"{{}} is not a number; {remedy}"
     dtype = column.dtype
     if dtype == pl.Float64:
         values = column
     elif dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         values = column.cast(pl.Float64)
     elif dtype == pl.Duration:
-        values = column.dt.total_microseconds() / 1e6
+        values = column.dt.total_seconds(fractional=True)
     elif dtype.is_temporal() or not holds_single_values(column):
-        table.refuse(name, column.is_not_null(), f"{{}} is not a number; {remedy}")
+        table.refuse(name, column.is_not_null(), problem)
         values = pl.Series(name, [None] * len(column), dtype=pl.Float64)
     else:
-        values = _from_text(table, name, decimal, remedy).alias(name)
+        values = _from_text(table, Numerals(column.cast(pl.String)), decimal, problem)
     if math.isfinite(values.sum()):  # one pass, and no copy, for a column that is in order
         return values
     table.refuse(name, values.is_infinite(), "{} is not finite; give a finite number")
     return values.fill_nan(None)
 
 
-def _from_text(table: Table, name: str, decimal: str | None, remedy: str) -> pl.Series:
-    text = table.frame[name].cast(pl.String)
-    plain = text.cast(pl.Float64, strict=False)
-    unread = text.filter(plain.is_null()).drop_nulls()
-    if decimal != "," and unread.str.to_lowercase().is_in(MISSING_WORDS).all():
-        return plain
-    cells = NumberText(text)
-    flags = as_flags(text)
+def _from_text(table: Table, cells: Numerals, decimal: str | None, problem: str) -> pl.Series:
+    name = cells.text.name
+    if decimal != "," and (cells.is_plain or (cells.plain.is_not_null() | cells.missing).all()):
+        return cells.plain
+    flags = as_flags(cells.text)
     if (flags.is_not_null() | cells.missing).all():
         return flags.cast(pl.Float64)
-    mark = decimal or cells.mark
-    values = cells.readings[mark or "."]
     refuse_formula_errors(table, name)
-    faulty = values.is_null() & ~cells.missing
-    table.refuse(name, faulty & ~cells.is_number, f"{{}} is not a number; {remedy}")
-    table.refuse(
-        name,
-        faulty,
-        f"{{}} does not have the decimal mark {mark or '.'!r}; use one mark throughout",
-    )
+    table.refuse(name, cells.words, problem)
     table.refuse(name, cells.odd_units, "{} is not in the unit of the other rows; use one unit")
-    if mark is None:
-        table.refuse(name, cells.ambiguous, ambiguity())
-    return values
+    return cells.checked(table, cells.mark or decimal)
 
 
 def as_flags(column: pl.Series) -> pl.Series:
-    """A column of single values as Boolean, null where a cell is not a yes or a no."""
+    """Return a column of single values as Boolean, null where a cell is not a yes or a no."""
     if column.dtype == pl.Boolean:
         return column
     if column.dtype.is_numeric():
@@ -162,6 +209,7 @@ def as_flags(column: pl.Series) -> pl.Series:
 
 
 def holds_flags(column: pl.Series) -> bool:
+    """Whether every filled cell is a yes or a no."""
     if not holds_single_values(column) or column.dtype.is_temporal():
         return False
     return as_flags(column).null_count() == column.null_count()

@@ -1,30 +1,34 @@
 """A frame that remembers where each row came from, so that an error can point there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.tables.names import matching, nearest
+from regretless.tables.names import matching, name_key, nearest
 from regretless.tables.wording import listed, shown
 
 _MOST_LINES = 2**40
 
 
 @dataclass(frozen=True)
-class Notation:
-    """The options that settle how a file is written; None leaves it to the file."""
+class Roles:
+    """What a reader is told of the columns beforehand. Names match in any case and spacing."""
 
-    decimal: str | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    sheet: str | None = None
+    wanted: Sequence[str] = ()  # must be there, so they also tell a workbook's sheets apart
+    labels: Sequence[str] = ()  # keep their spelling; the other wanted columns are numbers
+    # The remaining columns become numbers if they can, or only if that is plain, or stay text.
+    others: Literal["numbers", "plain", "text"] = "plain"
+    unshared: Sequence[str] = ()  # rows cannot share a value by a merged cell
 
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal is {self.decimal!r}; give '.' or ','")
+    def is_wanted(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.wanted)
+
+    def is_label(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,8 @@ class Table:
     source: str = "the table"
     places: np.ndarray | None = None  # each row's line in its file; by default its position
     unit: str = "row {} (counting from 0)"
+    separator: str | None = None  # of a text file; "" for a sheet, and None if cells have types
+    omits_empty: bool = False  # whether a column without values is left out, as in JSON
     files: tuple[tuple[str, str], ...] = ()  # the source and unit of each file that was joined
 
     def place(self, row: int) -> tuple[str, str]:
@@ -54,6 +60,7 @@ class Table:
         return line if source == self.place(row)[0] else f"{line} of {source}"
 
     def error(self, column: str, row: int, problem: str) -> InputError:
+        """Make the error for a problem with one cell."""
         source, line = self.place(row)
         return InputError(f"{source}, column {column!r}, {line}: {problem}")
 
@@ -85,6 +92,7 @@ class Table:
         raise InputError(f"{self.source} has no column {name!r}; {hint} {remedy}".rstrip(". "))
 
     def take(self, rows: np.ndarray) -> Self:
+        """These rows, each still knowing its place."""
         places = rows if self.places is None else self.places[rows]
         return replace(self, frame=self.frame[rows], places=places)
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from pathlib import Path
 from threading import Event
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -21,14 +21,20 @@ from regretless.tables.wording import first_line
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
-def write_table(table: Any, path: PathLike) -> None:
+def write_table(table: object, path: PathLike) -> None:
     """Write CSV, TSV, Parquet or JSON Lines, by the extension: whole or not at all."""
     write_parts([as_frame(table)], path)
 
 
 def check_table_name(path: PathLike) -> None:
+    """Refuse a name whose extension is no format that we write."""
     if Path(path).suffix.lower() not in (*_SEPARATORS, *PARQUET, *JSON_LINES):
         raise InputError(f"cannot write {path}; end its name in .csv, .tsv, .parquet or .jsonl")
+
+
+def is_text_output(path: PathLike) -> bool:
+    """Whether a table of this name is written as CSV or TSV, whose cells have no types."""
+    return Path(path).suffix.lower() in _SEPARATORS
 
 
 def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
@@ -49,6 +55,7 @@ def write_parts(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
 
 
 def write_text(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str = ",") -> None:
+    """Write frames to a binary stream as one CSV table."""
     for place, frame in enumerate(frames):
         text = _for_spreadsheets(frame).write_csv(separator=separator, include_header=not place)
         file.write(text.encode())
@@ -57,7 +64,7 @@ def write_text(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str =
 def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     first, faults, stopped = next(frames), [], Event()
 
-    def source(*_: Any) -> Iterator[pl.DataFrame]:
+    def source(*_: object) -> Iterator[pl.DataFrame]:
         try:
             yield first
             yield from takewhile(lambda _: not stopped.is_set(), frames)
@@ -87,7 +94,7 @@ def _cells(column: pl.Series) -> pl.Series:
         cells = [None if v is None else json.dumps(v, default=str) for v in column.to_list()]
         column = pl.Series(cells, dtype=pl.String)
     elif dtype == pl.Duration:
-        return column.dt.total_microseconds() / 1e6
+        return column.dt.total_seconds(fractional=True)
     elif dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     return guarded(column.cast(pl.String))

@@ -7,19 +7,15 @@ log's size, never from the order of the rows or the files that they came in.
 import math
 from dataclasses import dataclass
 from typing import Self
-from zlib import crc32
 
 import numpy as np
-import polars as pl
 
 from regretless.core.storage import Fits, stored
 from regretless.rows.ops import scramble
-from regretless.tables.labels import as_labels
 
 FOLDS = 5
 LEARNING_FOLDS = 3  # the others judge the policy
 MOST_ACTIONS = 1_000
-FEW_UNITS = 4_096  # up to here shards get equal numbers of units, and beyond it about equal ones
 
 _SHARD_BYTES = 2.6e8  # while a shard is worked on
 _FEWEST_SHARD_ROWS = 25_000
@@ -107,29 +103,3 @@ class Deal:
 def _ranks(keys: np.ndarray, salt: np.ndarray) -> np.ndarray:
     spaced = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return scramble.py_func(spaced + salt)  # type: ignore[attr-defined]
-
-
-def id_keys(ids: pl.Series) -> np.ndarray:
-    """Int64, and the same for 7, 7.0 and "7". Ids that share a key merely share a shard."""
-    if ids.dtype.is_numeric():
-        whole = ids.cast(pl.Int64, strict=False)
-        whole = whole if ids.dtype.is_integer() else whole.set(whole.ne_missing(ids), None)
-    else:
-        whole = ids.cast(pl.String).cast(pl.Int64, strict=False)
-    keys = whole.fill_null(0).to_numpy(writable=True)
-    rest = (whole.is_null() & ids.is_not_null()).to_numpy()
-    if rest.any():
-        texts = as_labels(ids.filter(rest)).fill_null("")
-        distinct = texts.unique()
-        hashes = pl.Series(values=map(crc32, distinct.cast(pl.Binary).to_list()), dtype=pl.Int64)
-        known = distinct.cast(pl.Int64, strict=False).fill_null(hashes)
-        keys[rest] = texts.replace_strict(distinct, known).to_numpy()
-    return keys
-
-
-def few_keys(keys: np.ndarray) -> np.ndarray | None:
-    """The distinct keys, or None if there are more than `FEW_UNITS`."""
-    distinct = np.unique(keys[:: len(keys) // (4 * FEW_UNITS) + 1])
-    if len(distinct) <= FEW_UNITS:
-        distinct = pl.Series(keys).unique().to_numpy()
-    return distinct if len(distinct) <= FEW_UNITS else None

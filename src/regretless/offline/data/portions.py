@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from regretless.logs import Log
-from regretless.offline.data.dealing import Deal, Size, few_keys, id_keys
+from regretless.logs.streaming.keys import few_keys, id_keys
+from regretless.offline.data.dealing import Deal, Size
 from regretless.offline.data.folds import Tally
 from regretless.offline.data.steps import Steps
 from regretless.parallel.shards import Pool, named

@@ -1,11 +1,28 @@
 """A file's bytes and text."""
 
 import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.tables.limits import MOST_UNPACKED_BYTES
-from regretless.tables.wording import option
+from regretless.tables.wording import first_line, option
+
+_DAMAGE = (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+@contextmanager
+def naming_damage(path: Path) -> Iterator[None]:
+    """Turn what libraries raise on a damaged file into an error that names it."""
+    try:
+        yield
+    except (*_DAMAGE, RecursionError) as error:
+        problem = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(f"cannot read {path}: {problem}") from error
 
 
 def is_packed(path: Path) -> bool:
@@ -13,6 +30,7 @@ def is_packed(path: Path) -> bool:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return the whole file, unpacked if it is gzipped."""
     if not is_packed(path):
         return path.read_bytes()
     blocks, size = [], 0

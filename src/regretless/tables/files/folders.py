@@ -4,16 +4,19 @@ import glob
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from regretless.core.errors import InputError
+from regretless.core.files import PathLike
+from regretless.tables.files.contents import naming_damage, read_bytes
 from regretless.tables.files.formats import (
     MINARI_METADATA,
     MINARI_STEPS,
     PARQUET,
     TABLES,
     holds_trajectories,
+    is_spark_part,
     suffix_of,
 )
 from regretless.tables.names import nearest
@@ -23,7 +26,8 @@ _CLUTTER = re.compile(
     | _(SUCCESS|temporary|(common_|spark_)?metadata|(started|committed)_.*) | .*_\$folder\$
     | namespace_metadata\.json
     | __MACOSX | __pycache__ | thumbs\.db | desktop\.ini | (readme|licen[cs]e)(\.\w+)?
-    | .*\.(crc|md5|sha\d+|lock|tmp|temp|swp|part|partial|crdownload|inprogress|_COPYING_)
+    | .*\.(crc|md5|sha\d+|lock|tmp|temp|swp|partial|crdownload|inprogress|_COPYING_)
+    | (?!\d+\.part$) .*\.part  # a download; but Dask numbers its files 0.part, 1.part
     | .*\.(md|rst|html?|pdf|png|jpe?g|svg|py|ipynb|sh|ya?ml|toml|rl)""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
@@ -32,7 +36,28 @@ _MINARI_ID = re.compile(r"([-\w]+/)*[-\w]+-v\d+")
 _VERSIONED = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
-def matching_paths(pattern: str | os.PathLike[str]) -> list[Path]:
+def data_files(patterns: Iterable[PathLike]) -> list[Path]:
+    """Return the files that these paths, folders and globs name, each once and in order."""
+    found = {path.resolve(): path for pattern in patterns for path in _matching_paths(pattern)}
+    tabular = (path for path in found if suffix_of(path) in (*PARQUET, ".json"))
+    for folder in sorted({folder for path in tabular for folder in path.parents}):
+        _refuse_versioned(folder)
+    paths = [path for path in found.values() if not _is_empty_part(path)] or [*found.values()]
+    if len(paths) > 1 and (whole := next(filter(holds_trajectories, paths), None)):
+        other = next(path for path in paths if path != whole)
+        raise InputError(
+            f"{whole} numbers its own episodes, so it cannot be joined with {other}; "
+            "give one data set at a time"
+        )
+    return paths
+
+
+def is_one_file(source: object) -> bool:
+    """Whether `source` names a single file outright."""
+    return isinstance(source, str | os.PathLike) and os.path.isfile(os.path.expanduser(source))
+
+
+def _matching_paths(pattern: PathLike) -> list[Path]:
     """A file that is named outright is always taken, whatever its name."""
     text = _located(pattern)
     if os.path.isdir(text):
@@ -54,11 +79,11 @@ def matching_paths(pattern: str | os.PathLike[str]) -> list[Path]:
     raise InputError(f"there is no file {text}; {hint}")
 
 
-def is_among(file: Path, pattern: str | os.PathLike[str]) -> bool:
+def is_among(file: Path, pattern: PathLike) -> bool:
     """Whether writing `file`, a resolved path, would replace something that `pattern` names."""
     text = _located(pattern)
     named = [Path(name) for name in (text, *glob.glob(text, recursive=True))]
-    if file in {path.resolve() for path in named}:
+    if file.exists() and any(path.exists() and file.samefile(path) for path in named):
         return True
     if not file.is_file() or _is_clutter(file.name):
         return False
@@ -68,7 +93,7 @@ def is_among(file: Path, pattern: str | os.PathLike[str]) -> bool:
     return any(file == path.resolve() for folder in folders for path in _files_under(folder, set()))
 
 
-def _located(pattern: str | os.PathLike[str]) -> str:
+def _located(pattern: PathLike) -> str:
     """A name such as `D4RL/door/human-v2` that is no path may be a Minari data set's id."""
     text = os.path.expanduser(pattern)
     stored = os.path.join(_minari_store(), text)
@@ -89,7 +114,7 @@ def _files_like(pattern: str) -> Iterator[Path]:
     spelt_out, seen = set(Path(pattern).parts), set[Path]()
     for path in map(Path, glob.glob(pattern, recursive=True)):
         if not any(map(_is_clutter, set(path.parts) - spelt_out)):
-            yield from _files_under(path, seen) if path.is_dir() else _unless_unused(path)
+            yield from _files_under(path, seen) if path.is_dir() else [_regular(path)]
 
 
 def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -100,12 +125,7 @@ def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if os.path.isfile(path) and holds_trajectories(path):
             yield path
             return
-    for mark, kind in _VERSIONED.items():
-        if any(folder.glob(mark)):
-            raise InputError(
-                f"{folder} is a {kind} table, whose files also hold deleted rows; "
-                "export its current version as Parquet"
-            )
+    _refuse_versioned(folder)
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
@@ -122,20 +142,35 @@ def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
         elif path.is_dir():
             yield from _files_under(path, seen)
         else:
-            yield from _unless_unused(path)
+            yield _regular(path)
 
 
-def _unless_unused(path: Path) -> Iterator[Path]:
-    """Spark writes a partition without rows as a text file without bytes."""
+def _regular(path: Path) -> Path:
     if not path.is_file():
         raise InputError(f"cannot read {path}: it is a broken link, or no regular file; remove it")
-    is_spark_text = path.name.startswith("part-") and suffix_of(path) not in PARQUET
-    if not (is_spark_text and not path.stat().st_size and path.with_name("_SUCCESS").exists()):
-        yield path
+    return path
+
+
+def _refuse_versioned(folder: Path) -> None:
+    for mark, kind in _VERSIONED.items():
+        if glob.glob(mark, root_dir=folder):
+            raise InputError(
+                f"{folder} is a {kind} table, whose files also hold deleted rows; "
+                "export its current version as Parquet"
+            )
+
+
+def _is_empty_part(path: Path) -> bool:
+    """For a partition without rows, Spark writes no bytes and Dask one line break."""
+    if not path.is_file() or path.stat().st_size > 64 or suffix_of(path) in PARQUET:
+        return False
+    with naming_damage(path):
+        content = read_bytes(path)
+    return not content.strip() and (bool(content) or is_spark_part(path))
 
 
 def _in_order(paths: list[Path]) -> list[Path]:
-    """Puts day2.csv before day10.csv."""
+    """Sort so that day2.csv comes before day10.csv."""
 
     def key(path: Path) -> tuple[list[str], Path]:
         parts = re.split(r"([0-9]+)", str(path))

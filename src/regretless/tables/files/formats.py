@@ -1,6 +1,7 @@
-"""Tell a file's format by its name."""
+"""Tell a file's format by its name, or by its first bytes if the name does not say."""
 
 import os
+import re
 from pathlib import Path
 
 from regretless.tables.files.contents import is_packed
@@ -31,8 +32,20 @@ def holds_trajectories(path: Path) -> bool:
 
 
 def is_parquet(path: Path) -> bool:
-    """Hive and Athena give their files no extension."""
-    if path.suffix or not path.is_file():
-        return suffix_of(path) in PARQUET
+    return suffix_of(path) in PARQUET or _nameless_start(path).startswith(b"PAR1\x15")
+
+
+def is_json(path: Path) -> bool:
+    return suffix_of(path) in JSON or _nameless_start(path).startswith(b'{"')
+
+
+def is_spark_part(path: Path) -> bool:
+    return bool(re.match(r"part-\d+", path.name))
+
+
+def _nameless_start(path: Path) -> bytes:
+    """Hive and Athena give their files no extension, and Dask calls all of its own `0.part`."""
+    if path.suffix not in ("", ".part") or not path.is_file():
+        return b""
     with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15"
+        return file.read(5)

@@ -2,6 +2,9 @@
 
 import csv
 import io
+import mmap
+import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +15,7 @@ from regretless.tables.readers.layout import HEAD_ROWS, is_figure
 
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
 _USUAL = "\t;,|"  # a tie goes to the earlier: commas also occur within numbers and names
+_QUOTED = rb'("[^"]*")'
 
 
 def split_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -26,7 +30,29 @@ def split_rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         line = reader.line_num + 1
 
 
+def strict(data: bytes | mmap.mmap, head: str, separator: str, by_spark: bool) -> bytes | None:
+    """Return a loose dialect as the strict CSV that Polars reads, or None if it is that already."""
+    text = data
+    if re.search(r"\r(?!\n)", head):
+        text = re.sub(rb"\r\n?", b"\n", text)
+    if separator == " ":
+        blanks = _QUOTED + rb"|(?m:^ +| +\r?$)| +(?= )"
+        text = re.sub(blanks, rb"\1", text[:].removeprefix(BOM_UTF8).replace(b"\t", b" "))
+    elif f'{separator} "' in head:
+        blanks = _QUOTED + rb'|(?<=%s) +(?=")' % re.escape(separator.encode())
+        text = re.sub(blanks, rb"\1", text)
+    # Spark escapes with backslashes, unless it was told to double its quotes.
+    if by_spark and text.find(b"\\", 0) >= 0 and not re.search(rb'[^\\,;|\t\n]""', text):
+        text = re.sub(rb'(?s)"(?:[^"\\]|\\.)*"', _without_backslashes, text)
+    return None if text is data else text[:]
+
+
+def _without_backslashes(cell: re.Match[bytes]) -> bytes:
+    return re.sub(rb'\\(["\\])', lambda pair: pair[1].replace(b'"', b'""'), cell[0])
+
+
 def head_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """Return the first rows as `split_rows` gives them."""
     rows: list[tuple[int, list[str]]] = []
     with suppress(csv.Error):  # a fault is reported, with its line, when the file is read
         rows.extend(islice(split_rows(text, separator), HEAD_ROWS))

@@ -1,65 +1,54 @@
-"""Read JSON Lines, or one JSON array of objects."""
+"""Read JSON Lines, one JSON array of objects, or the object of columns that pandas writes."""
 
+import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.tables.files.contents import decoded, read_bytes
-from regretless.tables.frames import as_frame
-from regretless.tables.names import name_key
+from regretless.tables.files.formats import suffix_of
+from regretless.tables.frames import from_rows
+from regretless.tables.joining import joined
+from regretless.tables.names import header_names, name_key
 from regretless.tables.table import Table
 
+_BLOCK_ROWS = 20_000  # Python's objects take several times the memory of a frame
 
-def read_json_lines(path: Path, encoding: str | None) -> Table:
-    source = str(path)
+
+def read_json(path: Path, encoding: str | None, most: int | None = None) -> Table:
+    """Read the first `most` rows, or all. Python's parser takes NaN and values of mixed types."""
+    source, unit = str(path), "line {}"
     text = decoded(read_bytes(path), encoding, source)
-    if text.lstrip().startswith("["):
-        records = _parsed(text, 1, source)
-        frame = as_frame([_flat(row, f"{source}, item {n}") for n, row in enumerate(records, 1)])
-        return Table(_one_spelling(frame), source, 1 + np.arange(frame.height), "item {}")
-    text = text.rstrip()
-    frame, count = _by_polars(text), text.count("\n") + 1
-    if frame.height == count:
-        return Table(_one_spelling(flattened(frame)), source, 1 + np.arange(count), "line {}")
-    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-    if frame.height != len(lines) < count:
-        frame = _by_polars("\n".join(lines.values()))
-    if frame.height != len(lines):
-        # Polars names no line, and refuses what Python writes: NaN, and values of mixed types.
-        frame = as_frame(
-            [_flat(_parsed(line, n, source), f"{source}, line {n}") for n, line in lines.items()]
-        )
-    return Table(_one_spelling(flattened(frame)), source, np.array(list(lines)), "line {}")
+    records: Iterable[tuple[int, object]]
+    if text[:1000].lstrip().startswith("["):
+        records, unit = enumerate(_parsed(text, 1, source), 1), "item {}"  # type: ignore[arg-type]
+    elif suffix_of(path) == ".json" and (rows := _rows_of_columns(text, source)):
+        records, unit = enumerate(rows, 1), "item {}"
+    else:
+        lines = ((n, line.rstrip()) for n, line in enumerate(io.StringIO(text), 1))
+        records = ((n, _parsed(line, n, source)) for n, line in lines if line)
+    records, tables = islice(records, most), []
+    while block := dict(islice(records, _BLOCK_ROWS)):
+        if odd := [number for number, row in block.items() if not isinstance(row, dict)]:
+            raise InputError(
+                f"{source}, {unit.format(odd[0])} is not an object; "
+                'write each row as {"column": value, ...}'
+            )
+        frame = _one_spelling(from_rows([*block.values()], nested=True))  # type: ignore[list-item]
+        frame.columns = header_names(frame.columns, source)
+        tables.append(Table(frame, source, np.array([*block]), unit, omits_empty=True))
+    if not tables:
+        raise InputError(f"{source} is empty; give an object for each decision")
+    places = np.concatenate([table.places_as_file(0) for table in tables])
+    return Table(joined(tables).frame, source, places, unit, omits_empty=True)
 
 
-def flattened(frame: pl.DataFrame) -> pl.DataFrame:
-    """Give each field of a nested object its own column, such as `user.age`."""
-
-    def leaves(column: pl.Series) -> Iterator[pl.Series]:
-        if column.dtype != pl.Struct:
-            yield column
-            return
-        for field in column.struct.fields:
-            yield from leaves(column.struct.field(field).alias(f"{column.name}.{field}"))
-
-    if pl.Struct not in frame.dtypes:
-        return frame
-    return pl.DataFrame([leaf for column in frame for leaf in leaves(column)])
-
-
-def _by_polars(text: str) -> pl.DataFrame:
-    try:
-        return pl.read_ndjson(text.encode(), infer_schema_length=None)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        return pl.DataFrame()
-
-
-def _parsed(text: str, first_line: int, source: str) -> Any:
+def _parsed(text: str, first_line: int, source: str) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -70,16 +59,13 @@ def _parsed(text: str, first_line: int, source: str) -> Any:
         ) from None
 
 
-def _flat(record: Any, place: str) -> dict[str, Any]:
-    if not isinstance(record, dict):
-        raise InputError(f'{place} is not an object; write each row as {{"column": value, ...}}')
-    flat: dict[str, Any] = {}
-    for name, value in record.items():
-        if isinstance(value, dict):
-            flat |= {f"{name}.{field}": leaf for field, leaf in _flat(value, place).items()}
-        else:
-            flat[name] = value
-    return flat
+def _rows_of_columns(text: str, source: str) -> list[dict[str, object]]:
+    """The rows of `{"column": {"index": value, ...}, ...}`, and none if it is something else."""
+    columns = None if "\n" in text.strip() or not text.strip() else _parsed(text, 1, source)
+    if not isinstance(columns, dict) or not all(isinstance(c, dict) for c in columns.values()):
+        return []
+    index = dict.fromkeys(key for column in columns.values() for key in column)
+    return [{name: column.get(key) for name, column in columns.items()} for key in index]
 
 
 def _one_spelling(frame: pl.DataFrame) -> pl.DataFrame:

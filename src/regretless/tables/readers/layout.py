@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
+from regretless.tables.limits import MOST_TITLE_ROWS
 from regretless.tables.names import is_unnamed
 from regretless.tables.numbers import MISSING_WORDS
 from regretless.tables.table import Table
 
-HEAD_ROWS = 200
+HEAD_ROWS = 2 * MOST_TITLE_ROWS  # are searched for the header
 _NUMBER = re.compile(r"\W{0,3}\d[\d\W]*([eE][+-]?\d+)?")
 _GAPS = frozenset(MISSING_WORDS) - {"-"}
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum)\W*", re.IGNORECASE)
 
 
 def is_figure(cell: str) -> bool:
@@ -27,9 +27,13 @@ def is_figure(cell: str) -> bool:
 def find_header(rows: Sequence[Sequence[str]], source: str) -> int:
     """The place of the first row that names every column below it."""
     filled = [{place for place, cell in enumerate(row) if cell.strip()} for row in rows]
-    uses = Counter(place for places in filled for place in places)
-    if not uses:
+    wide = [index for index, places in enumerate(filled) if len(places) > 1]
+    body = filled[wide[0] :] if len(wide) > 1 else filled  # titles may outnumber the rows
+    uses = Counter(place for places in body for place in places)
+    if not uses and len(rows) < HEAD_ROWS:
         raise InputError(f"{source} is empty; give a header and then a row for each decision")
+    if not uses or (len(rows) - len(body) > MOST_TITLE_ROWS and 2 * len(wide) > len(body)):
+        raise too_many_titles(source)
     used = {place for place, count in uses.items() if 2 * count > max(uses.values())}
     needed = used - {min(used)} or used  # an index column has no name
     words = []
@@ -46,6 +50,12 @@ def find_header(rows: Sequence[Sequence[str]], source: str) -> int:
     return words.index(max(words))
 
 
+def too_many_titles(source: str) -> InputError:
+    return InputError(
+        f"{source} has no header in its first {MOST_TITLE_ROWS + 1} rows; delete the rows above it"
+    )
+
+
 def _is_note(rows: Sequence[Sequence[str]], filled: list[set[int]], index: int) -> bool:
     """Whether a row of words is set off by an empty row from a header further down."""
     for below in range(index + 1, min(index + 10, len(rows) - 2)):
@@ -56,45 +66,43 @@ def _is_note(rows: Sequence[Sequence[str]], filled: list[set[int]], index: int) 
 
 
 def without_padding(table: Table) -> Table:
-    """Trim the cells, and drop the empty rows and the unnamed empty columns."""
-    texts = [column for column in table.frame if column.dtype == pl.String]
-    table = table.with_columns([column.str.strip_chars().replace("", None) for column in texts])
+    """Drop the blank rows and the unnamed blank columns."""
     frame = table.frame
-    frame = frame.drop(c.name for c in frame if is_unnamed(c.name) and not c.count())
-    table = replace(table, frame=frame)
-    if frame.width and all(column.has_nulls() for column in frame):
-        rows = np.flatnonzero(frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
-        if frame.width == 1 and len(rows):  # here an empty row is a missing value
-            rows = np.arange(rows[-1] + 1)
-        table = table.take(rows)
-    return table
+    unnamed = [column for column in frame if is_unnamed(column.name)]
+    frame = frame.drop(column.name for column in unnamed if _is_blank(column).all())
+    late = [c for c in unnamed if c.name in frame and _is_blank(c.head(MOST_TITLE_ROWS)).all()]
+    if late and table.frame.width == len(unnamed) + 1:  # what passed for the header was a title
+        raise too_many_titles(table.source)
+    blank = np.ones(frame.height, bool)
+    for column in frame:
+        blank &= _is_blank(column)
+        if not blank.any():
+            return replace(table, frame=frame)
+    rows = np.flatnonzero(~blank)
+    if frame.width == 1 and len(rows):  # here a blank row is a missing value
+        rows = np.arange(rows[-1] + 1)
+    return replace(table, frame=frame).take(rows)
+
+
+def _is_blank(column: pl.Series) -> np.ndarray:
+    blank = column.is_null()
+    if column.dtype == pl.String and (column < "!").any():  # a space sorts before all that shows
+        blank |= column.str.strip_chars() == ""
+    return blank.to_numpy()
 
 
 def refuse_units(table: Table) -> None:
-    """A row such as `kg, -, €` below the header would count as one more decision."""
+    """Refuse a row such as `kg, -, €` below the header, which would count as one more decision."""
     if table.frame.height < 3 or table.frame.width < 2:
         return
-    cells = {
-        name: cell for name, cell in table.frame.row(0, named=True).items() if cell is not None
-    }
+    cells = {c.name: c[0] for c in table.frame if not c[:1].has_nulls() and c.dtype == pl.String}
+    if len(cells) < sum(not column[:1].has_nulls() for column in table.frame):
+        return
     for name, cell in cells.items():
-        if not isinstance(cell, str) or is_figure(cell) or cell.lower() in _GAPS:
+        if is_figure(cell) or cell.strip().lower() in _GAPS:
             return
         below = table.frame[name].slice(1, 20).drop_nulls()
         if not len(below) or not all(map(is_figure, below)):
             return
     for name, cell in cells.items():
         raise table.error(name, 0, f"{cell!r} starts a row of units; delete that row")
-
-
-def refuse_total(table: Table) -> None:
-    """A row of totals would count as one more decision."""
-    last = table.frame.height - 1
-    if last < 1:
-        return
-    for name, cell in table.frame.row(last, named=True).items():
-        if cell is not None:
-            is_total = isinstance(cell, str) and _TOTAL.fullmatch(cell)
-            if is_total and (table.frame[name] == cell).sum() == 1:
-                raise table.error(name, last, f"{cell!r} starts a row of totals; delete that row")
-            return

@@ -2,7 +2,7 @@
 
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -10,38 +10,56 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.tables.files.contents import read_bytes
 from regretless.tables.names import header_names, matching, name_key
-from regretless.tables.readers.cells import MAYBE_THOUSANDS
+from regretless.tables.notation import Notation
+from regretless.tables.numbers import Numerals
 from regretless.tables.readers.layout import HEAD_ROWS, find_header
-from regretless.tables.readers.workbook_xml import prepared
-from regretless.tables.table import Notation, Table
+from regretless.tables.readers.workbook_xml import merged_cells, prepared
+from regretless.tables.table import Roles, Table
 from regretless.tables.wording import first_line, listed, option
 
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
 
-def read_workbook(path: Path, notation: Notation, wanted: frozenset[str]) -> Table:
+_DAMAGE = (zipfile.BadZipFile, ValueError, RuntimeError, LookupError, SyntaxError)
+
+
+def read_workbook(path: Path, notation: Notation, roles: Roles) -> Table:
     """Read the named sheet, or else the only one that has the wanted columns."""
     import fastexcel
 
     source, data = str(path), read_bytes(path)
     try:
         book = fastexcel.read_excel(prepared(data, source))
-        name = _choose_sheet(book, notation.sheet, wanted, source)
-        cells = _cells(book, name, notation.decimal or ".")
+        name = _choose_sheet(book, notation.sheet, {*map(name_key, roles.wanted)}, source)
+        texts, numbers, truths = (
+            _load(book, name, kind) for kind in ("string", "float", "boolean")
+        )
+        merges = merged_cells(data, name)
     except InputError:
         raise
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, ValueError, RuntimeError) as error:
+    except (fastexcel.FastExcelError, *_DAMAGE) as error:
         raise InputError(
             f"cannot read {source} as a workbook: {first_line(error)}; save it again as xlsx or CSV"
         ) from None
     if len(book.sheet_names) > 1:
         source += f", sheet {name!r}"
-    rows = _head(cells)
-    header = find_header(rows, source)
-    frame = cells.slice(header + 1)
-    frame.columns = header_names(rows[header], source)
-    return Table(frame, source, header + 2 + np.arange(frame.height), "row {}")
+    header = find_header(head := _head(texts), source)
+    columns, body = {}, np.arange(header + 1, texts.height)
+    for title, text in zip(header_names(head[header], source), texts, strict=True):
+        rows = np.arange(texts.height)  # a merged cell's value holds for each of its rows
+        for top, bottom in (
+            () if matching(title, roles.unshared) else merges.get(int(text.name), ())
+        ):
+            if header < top < len(rows):
+                rows[top : bottom + 1] = top
+        text, exact, truth = (view[text.name][rows[body]] for view in (texts, numbers, truths))
+        columns[title] = _column(
+            text, exact, truth, None if roles.is_label(title) else notation.decimal or "."
+        )
+    return Table(pl.DataFrame(columns), source, body + 1, "row {}", separator="")
 
 
-def _choose_sheet(book: Any, sheet: str | None, wanted: frozenset[str], source: str) -> str:
+def _choose_sheet(book: "ExcelReader", sheet: str | None, wanted: set[str], source: str) -> str:
     names = book.sheet_names
     if not names:
         raise InputError(f"{source} has no sheets; save it again as xlsx or CSV")
@@ -64,23 +82,27 @@ def _choose_sheet(book: Any, sheet: str | None, wanted: frozenset[str], source: 
     return choices[0]
 
 
-def _load(book: Any, name: str, dtype: str) -> pl.DataFrame:
-    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+def _load(book: "ExcelReader", name: str, dtype: str) -> pl.DataFrame:
+    """The whole sheet as one type, with each column named by its place."""
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)  # type: ignore[call-overload]
+    return sheet.to_polars().rename({c.name: str(c.absolute_index) for c in sheet.selected_columns})
 
 
 def _head(cells: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]
 
 
-def _cells(book: Any, name: str, decimal: str) -> pl.DataFrame:
-    """Every cell as text, so that a sheet is typed as a CSV file is."""
-    columns = []
-    views = (_load(book, name, dtype) for dtype in ("string", "float", "boolean"))
-    for text, exact, truth in zip(*views, strict=True):
-        # Only a stored number has a truth value; its text has been rounded to nine decimals.
-        stored = truth.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
-        digits = exact.cast(pl.String).str.strip_suffix(".0")
-        # A stored 1.234 is no thousand, which a fourth decimal makes plain.
-        digits = (digits + "0").zip_with(digits.str.contains(MAYBE_THOUSANDS), digits)
-        columns.append(digits.str.replace(r"\.", decimal).zip_with(stored, text).alias(text.name))
-    return pl.DataFrame(columns)
+def _column(text: pl.Series, exact: pl.Series, truth: pl.Series, decimal: str | None) -> pl.Series:
+    """A column of stored numbers as such, and any other as the text that a CSV file would have."""
+    # Only a stored number has a truth value; its text has been rounded to nine decimals.
+    stored = truth.is_not_null() & text.cast(pl.Float64, strict=False).is_not_null()
+    if stored.sum() == text.count() > 0:
+        is_whole = ((exact == exact.round()) & (exact.abs() < 2**53)).all()
+        return exact.cast(pl.Int64) if is_whole else exact
+    digits = exact.cast(pl.String).str.strip_suffix(".0")
+    if decimal and not Numerals(text.filter(~stored)).words.any():
+        # Among numbers in text, a fourth decimal makes plain that a stored 1.234 is no thousand.
+        digits = digits.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0").str.replace(
+            r"\.", decimal
+        )
+    return digits.zip_with(stored, text)

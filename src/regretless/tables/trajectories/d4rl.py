@@ -7,7 +7,13 @@ import numpy as np
 from regretless.core.errors import InputError
 from regretless.tables.table import Table
 from regretless.tables.trajectories.hdf5 import Arrays
-from regretless.tables.trajectories.steps import Parts, Steps, as_flags, is_whole_scalar, per_step
+from regretless.tables.trajectories.steps import (
+    Parts,
+    Trajectories,
+    as_flags,
+    is_whole_scalar,
+    per_step,
+)
 from regretless.tables.wording import listed
 
 notes = logging.getLogger("regretless")
@@ -60,7 +66,7 @@ def read_d4rl(arrays: Arrays) -> Table:
         )
     ends = np.append(np.flatnonzero((terminated | truncated)[:-1]) + 1, len(rewards))
     lengths, actions = np.diff(ends, prepend=0), parts("actions", "action")
-    steps = Steps(source, lengths, observations, actions, rewards, terminated, truncated)
+    steps = Trajectories(source, lengths, observations, actions, rewards, terminated, truncated)
     return steps.table([name for name, part in observations.items() if is_whole_scalar(part)])
 
 

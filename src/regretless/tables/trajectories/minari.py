@@ -17,7 +17,7 @@ from regretless.tables.table import Table
 from regretless.tables.trajectories.hdf5 import Arrays, opened
 from regretless.tables.trajectories.steps import (
     Parts,
-    Steps,
+    Trajectories,
     as_flags,
     check_size,
     is_whole_scalar,
@@ -148,9 +148,9 @@ def _table(episodes: list[Parts], metadata: _Metadata, source: str) -> Table:
     discrete = [
         name for name, kind in (guesses | metadata.kinds).items() if "Discrete" in str(kind)
     ]
-    return Steps(source, lengths, observations, actions, rewards, terminated, truncated).table(
-        discrete
-    )
+    return Trajectories(
+        source, lengths, observations, actions, rewards, terminated, truncated
+    ).table(discrete)
 
 
 def _place(name: str) -> list[str]:

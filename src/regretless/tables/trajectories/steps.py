@@ -17,7 +17,7 @@ Parts = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Steps:
+class Trajectories:
     """An observation is the one that its step's action was chosen on."""
 
     source: str

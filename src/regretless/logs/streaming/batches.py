@@ -1,4 +1,4 @@
-"""Table files as one log, read a batch at a time.
+"""Read a log a batch at a time, in the order of its files and without scratch space.
 
 A first pass settles what no batch can tell alone: the actions, and the columns of the state.
 """
@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs.building import Whole, build_log
+from regretless.logs.building import WholeLog, build_log
 from regretless.logs.log import Columns, Log
 from regretless.logs.log_files import LogFiles
-from regretless.logs.roles import read_actions
 from regretless.logs.state_columns import read_state_column
-from regretless.tables.joining import joined
+from regretless.logs.streaming.survey import Survey, combined
+from regretless.tables.joining import Schema
 from regretless.tables.pieces import Piece, cut, is_large
 from regretless.tables.table import Table
 
@@ -28,7 +28,7 @@ Mapper = Callable[[Any, Any], Iterator[Any]]  # `map`, or its like on a cluster
 
 
 def batches_of(paths: list[Path]) -> list[Batch]:
-    """Small files go together, and a small log is one batch."""
+    """Group the pieces of the files. Small files go together, and a small log is one batch."""
     pieces, batches, room = cut(paths), list[Batch](), 0
     if len(paths) > 1 and not is_large(paths):
         return [pieces]
@@ -42,23 +42,22 @@ def batches_of(paths: list[Path]) -> list[Batch]:
     return batches
 
 
-@dataclass(frozen=True)
-class _Findings:
+class _Findings(NamedTuple):
     """What one batch shows."""
 
-    rows: int
+    survey: Survey
     columns: Columns
-    actions: Table  # a row for each distinct one
-    steady: dict[str, Any]  # the one value of each column that was left out for that
+    steady: dict[str, object]  # the one value of each column that was left out for having no other
     is_sequential: bool
 
 
 @dataclass(frozen=True)
-class TableLog:
+class BatchedLog:
     """All that is needed to read any batch of a log as part of the whole."""
 
     files: LogFiles
-    whole: Whole
+    schema: Schema
+    whole: WholeLog
     is_sequential: bool  # whether some rows have a next row
 
     @classmethod
@@ -66,49 +65,49 @@ class TableLog:
         found = [each for each in mapped(partial(_findings, files), batches) if each]
         if not found:
             raise InputError(f"{files.source} has no rows; give one for each decision")
-        actions = replace(joined([each.actions for each in found]), source=files.source)
-        labels = read_actions(actions, "action")[0] if actions.frame.height else ()
-        whole = Whole(sum(each.rows for each in found), files.roles, labels, _agreed(files, found))
-        return cls(files, whole, any(each.is_sequential for each in found))
+        schema, whole = combined(files, [each.survey for each in found])
+        whole = replace(whole, columns=_agreed(files, schema, whole.roles, found))
+        files = replace(files, reader=files.reader.with_labels(schema.mistaken))
+        return cls(files, schema, whole, any(each.is_sequential for each in found))
 
     def read(self, batch: Batch) -> Iterator[Log]:
-        table = joined([*map(self.files.reader, batch)])
+        """Yield the batch as a checked log, unless it has no rows."""
+        table = self.files.rows(batch)
         if table.frame.height:
+            table = replace(table, frame=self.schema.conformed(table.frame))
             yield build_log(table, self.files.options, self.whole)
 
 
 def _findings(files: LogFiles, batch: Batch) -> _Findings | None:
-    table = joined([*map(files.reader, batch)])
+    table = files.rows(batch)
     if not table.frame.height:
         return None
     log = build_log(table, files.options)
-    first, decimal = Table(log.table.head(1)), files.options.notation.decimal
+    first, decimal = Table(log.table.head(1)), files.options.decimal
     steady = {
         name: read_state_column(first, name, False, decimal)[0]
         for name, why in log.columns.left_out.items()
         if why in ("constant", "empty")
     }
-    actions = Table(pl.DataFrame({"action": log.action_labels}), table.source, unit="a row")
-    return _Findings(len(log), log.columns, actions, steady, log.kind != "one-step")
+    return _Findings(Survey.of(table, files.roles), log.columns, steady, log.kind != "one-step")
 
 
-def _agreed(files: LogFiles, found: list[_Findings]) -> Columns:
+def _agreed(
+    files: LogFiles, schema: Schema, roles: dict[str, str], found: list[_Findings]
+) -> Columns:
     """A column is state if most rows' batches say so, or if it differs only between batches."""
-    header = files.reader.first
-    assert header is not None
-    declared = {header.find(name) for name in files.options.categorical}
+    declared = {files.header.find(name) for name in files.options.categorical or ()}
     numbers, labels, left_out = list[str](), list[str](), {}
-    for name in header.frame.columns:
-        if name in files.roles.values():
-            continue
+    for name in (name for name in schema.types if name not in roles.values()):
         values = {each.steady[name] for each in found if name in each.steady}
-        voters = [each for each in found if name not in each.steady]
-        votes = sum(each.rows * (1 if name in each.columns.state else -1) for each in voters)
+        voters = [e for e in found if name not in e.steady and name in e.survey.header.types]
+        votes = sum(each.survey.rows * (1 if name in each.columns.state else -1) for each in voters)
         if votes > 0 or (not voters and len(values) > 1):
             is_text = any(isinstance(value, str) for value in values)
-            is_label = is_text or any(name in each.columns.labels for each in voters)
+            filled = (each for each in voters if each.survey.header.types[name] != pl.Null)
+            is_label = is_text or any(name in each.columns.labels for each in filled)
             (labels if is_label or name in declared else numbers).append(name)
         else:
             reasons = (each.columns.left_out.get(name) for each in voters or found)
             left_out[name] = next(filter(None, reasons), "a role in only some files")
-    return Columns(files.roles, tuple(numbers), tuple(labels), left_out)
+    return Columns(roles, tuple(numbers), tuple(labels), left_out)

@@ -1,7 +1,9 @@
 """What spreadsheets leave in the files that they save."""
 
 import io
+import re
 import zipfile
+from functools import partial
 
 import pytest
 import xlsxwriter
@@ -64,9 +66,39 @@ def test_a_formula_that_gives_empty_text_is_a_gap(saved):
     assert read_log(saved(book, "log.xlsx")).states["age"].null_count() == 1
 
 
-def test_merged_cells_are_pointed_out(saved, caplog):
-    read_log(saved(workbook(lambda sheet: sheet.merge_range("D3:D4", "Oslo")), "log.xlsx"))
-    assert "merged over several rows, such as D3:D4" in caplog.text
+@pytest.mark.parametrize("mode", ["auto", "manual"])
+def test_a_placeholder_is_no_result(saved, mode):
+    def formulas(results):
+        with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+            book.set_calc_mode(mode)
+            (sheet := book.add_worksheet()).write_row(0, 0, ["reward", "bonus"])
+            for row, result in enumerate(results, 1):
+                sheet.write_formula(row, 0, "=ROW()-2", None, result)
+                sheet.write_formula(row, 1, "=ROW()")
+        return saved(data.getvalue(), "log.xlsx")
+
+    with pytest.raises(InputError, match=r"'reward', row 2: .* recalculate"):
+        read_log(formulas([0, 0]), state=[])
+    assert read_log(formulas([0, 1]), state=[]).rewards.tolist() == [0, 1]
+    with pytest.raises(InputError, match=r"'bonus', row 2: .* recalculate"):
+        read_log(formulas([0, 1]))
+
+
+def test_a_zero_that_was_calculated_is_a_result(saved):
+    def saved_by_excel(xml):
+        return xml.replace(b' fullCalcOnLoad="1"', b"")
+
+    book = workbook(lambda sheet: sheet.write_formula(2, 0, "=1-1"), saved_by_excel)
+    assert read_log(saved(book, "log.xlsx")).rewards.tolist() == [1, 0, 2, 7]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows_but_is_no_reward(saved):
+    book = workbook(lambda sheet: sheet.merge_range("D3:D5", "Bern"))
+    assert read_log(saved(book, "log.xlsx")).states["city"].to_list() == ["Rome", *["Bern"] * 3]
+    blanked = partial(re.sub, rb'<c r="A4">.*?</c>', b"")
+    book = workbook(lambda sheet: sheet.merge_range("A3:A4", 7), blanked)
+    with pytest.raises(InputError, match="row 4: the reward is missing"):
+        read_log(saved(book, "log.xlsx"))
 
 
 @pytest.mark.parametrize("cell", [b"XFD1048576", b"D999999999", b"ZZZZZZ5"])

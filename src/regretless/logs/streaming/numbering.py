@@ -6,74 +6,79 @@ Each piece of the files is a stretch of the log. Its keys follow from the counts
 import re
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs.building import Options
 from regretless.logs.episodes import read_endings, read_steps
-from regretless.offline.data.dealing import Deal
+from regretless.logs.options import LogOptions
+from regretless.logs.streaming.keys import Dealer
 from regretless.tables.table import Table
 from regretless.tables.wording import option
 
-KEY, PLACE = "\0episode", "\0place"
+KEY = "\0episode"
+_DAY_OR_MONTH_FIRST = re.compile(r"\s*\d\d?[-/. ]\d\d?[-/. ]\d")
 
 
 class Stretch(NamedTuple):
+    """How one piece begins and ends."""
+
     source: str
     rows: int
     endings: int | None  # None where the log has no column for them
-    steps: tuple[Any, Any] | None  # the least and the greatest
+    steps: tuple[float, float] | None  # the least and the greatest
     is_guessed: bool  # whether the steps are dates that may have the day or the month first
     repeats: bool  # whether some step comes twice
     last_in_file: tuple[bool, bool]  # whether the last row is an ending, and is terminated
     last_by_step: tuple[bool, bool]
 
-
-def stretch(table: Table, roles: dict[str, str], options: Options) -> Stretch:
-    flags, steps = read_endings(table, roles), _steps(table, roles, options)
-    endings = _endings(table, roles)
-    terminated = flags.get("terminated", np.zeros_like(endings))
-    lasts = [-1, -1 if steps is None else steps.argmax()]
-    return Stretch(
-        table.place(0)[0],
-        table.frame.height,
-        int(endings.sum()) if flags else None,
-        None if steps is None else (steps.min().item(), steps.max().item()),
-        steps is not None and not options.date_format and _may_swap(table.frame[roles["step"]][0]),
-        steps is not None and len(np.unique(steps)) < len(steps),
-        *((bool(endings[last]), bool(terminated[last])) for last in lasts),
-    )
+    @classmethod
+    def of(cls, table: Table, roles: dict[str, str], options: LogOptions) -> Self:
+        flags, endings = read_endings(table, roles)
+        terminated = flags.get("terminated", np.zeros_like(endings))
+        span, last, is_guessed, repeats = None, -1, False, False
+        if "step" in roles:
+            steps, first = read_steps(table, roles["step"], options), table.frame[roles["step"]][0]
+            last, repeats = steps.arg_max() or 0, steps.n_unique() < len(steps)
+            span = steps[steps.arg_min() or 0], steps[last]
+            is_guessed = not options.date_format and bool(_DAY_OR_MONTH_FIRST.match(str(first)))
+        lasts = ((bool(endings[row]), bool(terminated[row])) for row in (-1, last))
+        count = int(endings.sum()) if flags else None
+        return cls(table.place(0)[0], len(endings), count, span, is_guessed, repeats, *lasts)
 
 
 @dataclass(frozen=True)
 class Numbering:
+    """Where one stretch stands in the log."""
+
     rows: int  # before this stretch
     episodes: int | None  # None where each row is an episode
     by_step: bool
 
     def keyed(
-        self, frame: pl.DataFrame, table: Table, roles: dict[str, str], options: Options, deal: Deal
-    ) -> pl.DataFrame:
-        """The frame with its keys. A run's batch also gets the first row of the next."""
-        order = np.arange(frame.height)
+        self, table: Table, roles: dict[str, str], options: LogOptions, dealer: Dealer
+    ) -> Table:
+        """Return the rows with their keys. A run's batch also gets the first row of the next."""
+        order = np.arange(table.frame.height)
+        keys = rows = self.rows + order
         if self.by_step:
-            order = np.argsort(_steps(table, roles, options), kind="stable")  # type: ignore[arg-type]
-        keys = rows = self.rows + np.arange(frame.height)
-        if deal.batches:
-            keys = deal.batch(rows)
-            lent = np.flatnonzero((rows == deal.first_row(keys)) & (keys > 0))
+            order = read_steps(table, roles["step"], options).arg_sort().to_numpy()
+        if dealer.batches:
+            keys = dealer.batch(rows)
+            lent = np.flatnonzero((rows == dealer.first_row(keys)) & (keys > 0))
             order, keys = np.append(order, order[lent]), np.append(keys, keys[lent] - 1)
         elif self.episodes is not None:
-            endings = _endings(table, roles)[order]
+            endings = read_endings(table, roles)[1][order]
             keys = self.episodes + np.cumsum(endings) - endings
-        return frame[order].with_columns(pl.Series(KEY, keys))
+        return table.take(order).with_columns([pl.Series(KEY, keys)])
 
 
-def number(stretches: list[Stretch], ends: str | None, is_named: bool) -> tuple[list[Any], int]:
-    """Each stretch's `Numbering`, and the count of episodes, which is 0 for one long run.
+def number(
+    stretches: list[Stretch], ends: str | None, is_named: bool
+) -> tuple[list[Numbering], int]:
+    """Return each stretch's `Numbering`, and the count of episodes, which is 0 for one run.
 
     A log `is_named` if it has a column of ids, which all its rows share.
     """
@@ -96,7 +101,7 @@ def number(stretches: list[Stretch], ends: str | None, is_named: bool) -> tuple[
         else:
             order = ranked
     is_linked = has_endings or by_step or is_named
-    numbers: list[Any] = [None] * len(stretches)
+    numbers = [Numbering(0, None, by_step)] * len(stretches)
     rows = episodes = 0
     for k in order:
         numbers[k] = Numbering(rows, episodes if is_linked else None, by_step)
@@ -110,10 +115,6 @@ def number(stretches: list[Stretch], ends: str | None, is_named: bool) -> tuple[
     return numbers, episodes if episodes > 1 or is_over else 0
 
 
-def _may_swap(step: Any) -> bool:
-    return isinstance(step, str) and bool(re.match(r"\s*\d\d?[-/. ]\d\d?[-/. ]\d", step))
-
-
 def _overlap(one: Stretch, other: Stretch) -> str:
     where = f"{one.source} and {other.source}" if one.source != other.source else one.source
     return (
@@ -121,14 +122,3 @@ def _overlap(one: Stretch, other: Stretch) -> str:
         f"episodes, name the column that says so with {option('episode')}, and otherwise write "
         "the run in the order of its steps"
     )
-
-
-def _steps(table: Table, roles: dict[str, str], options: Options) -> np.ndarray | None:
-    if "step" not in roles:
-        return None
-    return read_steps(table, roles["step"], options.notation.decimal, options.date_format)
-
-
-def _endings(table: Table, roles: dict[str, str]) -> np.ndarray:
-    flags = read_endings(table, roles).values()
-    return np.logical_or.reduce([np.zeros(table.frame.height, bool), *flags])

@@ -1,0 +1,75 @@
+"""The keywords of `read_log`. A field that is added here becomes a keyword and a flag.
+
+Besides its help, a field may have these traits:
+
+role: it names the one column that plays this role, which is then no state.
+by_name: the role falls to a column of its own name, if the option is left out.
+label: the columns that it names hold labels, and so keep their spelling.
+many: it names several columns. Its flag takes them with commas between.
+flag: the flag's spelling, if that is not the field's name, as in "--yes/--no".
+"""
+
+from collections.abc import Iterable
+from dataclasses import Field, dataclass, fields
+from typing import Any
+
+from regretless.core.errors import InputError
+from regretless.tables.notation import Notation, setting
+
+# The options that also apply to a log without rewards, such as an expert's choices.
+WITHOUT_REWARDS = (
+    *("action", "episode", "step", "terminated", "truncated", "allowed"),
+    *("state", "categorical", "ends", "date_format", *(field.name for field in fields(Notation))),
+)
+
+
+def _role(help: str, *, label: bool = False) -> Any:
+    return setting(help, "COLUMN", role=True, by_name=True, label=label)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogOptions(Notation):
+    """What the user has said of a log. None leaves a matter to the table."""
+
+    reward: str | None = _role("What each decision earned.")
+    action: str | None = _role("What was decided.", label=True)
+    episode: str | None = _role("Whose decision it is: a customer, say.", label=True)
+    step: str | None = _role("A number or date that orders an episode.")
+    terminated: str | None = _role("True where nothing follows.")
+    truncated: str | None = _role("True where only the log stops.")
+    propensity: str | None = _role("The chance the action had.")
+    allowed: str | None = _role("The actions on offer, as a|b|c.", label=True)
+    state: Iterable[str] | None = setting(
+        "Known when deciding. Default: the rest.", "A,B", many=True
+    )
+    categorical: Iterable[str] | None = setting(
+        "Numbers that are labels.", "A,B", many=True, label=True
+    )
+    ends: str | None = setting("Is an episode over at its last row, or cut off?", "terminal|cut")
+    date_format: str | None = setting("Such as %d/%m/%Y.", "FORMAT", notation=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ends not in (None, "terminal", "cut"):
+            raise InputError(f"ends is {self.ends!r}; give 'terminal' or 'cut'")
+        for field in self._having("many"):
+            if (names := getattr(self, field.name)) is not None:
+                is_one = isinstance(names, str) or not isinstance(names, Iterable)
+                object.__setattr__(self, field.name, tuple(map(str, [names] if is_one else names)))
+
+    @property
+    def roles(self) -> dict[str, str | None]:
+        """Each role in play, with the column given for it, or None if its own name decides."""
+        given = ((field, getattr(self, field.name)) for field in self._having("role"))
+        return {f.name: n for f, n in given if n is not None or f.metadata.get("by_name")}
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the columns that hold labels, if the table has them."""
+        roles = self.roles
+        many = (getattr(self, f.name) or () for f in self._having("label", "many"))
+        single = (f.name for f in self._having("label", "role") if f.name in roles)
+        return [*(str(roles[role] or role) for role in single), *(n for part in many for n in part)]
+
+    def _having(self, *traits: str) -> list[Field]:
+        return [field for field in fields(self) if all(map(field.metadata.get, traits))]
