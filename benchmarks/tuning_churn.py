@@ -29,12 +29,12 @@ Answers = Iterator[tuple[str, int, dict[str, Any]]]
 def ours(churn: Any, method: str, seed: int) -> Answers:
     study = Study(SPACE, method=method.removesuffix("-anywhere"), seed=seed)
     if method == "rspsa-anywhere":
-        study._informed().centre = np.random.default_rng(seed).random(len(SPACE))
+        study._current_searcher().centre = np.random.default_rng(seed).random(len(SPACE))
     for stop in STOPS + (400,) * method.startswith("rspsa"):
         optimize(study, churn.trial, budget=stop, seed_argument="seed")
         yield method, stop, study.best().params
         if method.startswith("rspsa"):
-            yield f"{method} centre", stop, study.space.settings(study._informed().centre)
+            yield f"{method} centre", stop, study.space.settings(study._current_searcher().centre)
 
 
 def tpe(churn: Any, _: str, seed: int) -> Answers:

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regretless import InputError
-from regretless.tune import Choice, Integer, Real, Study, cube
+from regretless.tune import Choice, Integer, Real, Study
 from regretless.tune.notation import read_space
+from regretless.tune.search import cube
 from regretless.tune.space import Space
 
 sizes = st.floats(1e-9, 1e9)

@@ -13,7 +13,7 @@ import pytest
 
 import regretless as rl
 from regretless.tune import Choice, Integer, Real, Study, minimize
-from regretless.tune.ledger import is_on_network
+from regretless.tune.storage.database import is_on_network
 from regretless.tune.study import METHODS
 
 SPACE = {"x": Real(0, 1), "n": Integer(1, 30, log=True), "kind": Choice("a", None, (1, 2))}
@@ -231,7 +231,7 @@ def test_a_network_file_system_is_told_by_the_nearest_mount(tmp_path):
 
 
 def test_on_a_network_file_system_one_opener_at_a_time_has_the_study(tmp_path, monkeypatch):
-    monkeypatch.setattr("regretless.tune.ledger.is_on_network", lambda path: True)
+    monkeypatch.setattr("regretless.tune.storage.database.is_on_network", lambda path: True)
     run(3, study=tmp_path / "s.db")
     with Study(path=tmp_path / "s.db"), pytest.raises(rl.InputError, match="local"):
         Study(path=tmp_path / "s.db")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -16,6 +16,10 @@ from regretless.cli.options import Json, Level, Report, Scheduler
 from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
+
+if TYPE_CHECKING:
+    from regretless.report.tuning import TuningSummary
+    from regretless.tune import Program
 
 _INTERRUPTED = 130
 
@@ -79,8 +83,8 @@ def tune(
         with console.progress("Starting"):
             from regretless.report import tuning as shown
             from regretless.tune import Program, Study, TrialsFailed, optimize
-            from regretless.tune.jobs import checked_run
             from regretless.tune.notation import read_space
+            from regretless.tune.running.loop import TuningRun
 
             space = read_space(param) if param else None
             direction = None if maximize is None else ("minimize", "maximize")[maximize]
@@ -90,10 +94,9 @@ def tune(
             program = Program(command, score=score) if command else None
             running["client"] = stack.enter_context(connected(scheduler if program else None))
             if program and space:
-                checked_run(Study(space, **options), program, **running)
-            path = study or _default_path(
-                program, same_objective, command, param, score, direction, options
-            )
+                TuningRun(program, Study(space, **options).space, **running)  # before any file
+            identity = command, param, score, direction, options
+            path = study or _default_path(program, identity, same_objective=same_objective)
             opened = stack.enter_context(Study(space, path=path, direction=direction, **options))
             before, interrupted = sum(opened.counts()[:2]), False
             try:
@@ -109,7 +112,7 @@ def tune(
                 print(f"Stopped. Run the same command to go on from {path}.", file=sys.stderr)
                 if not opened.counts()[0]:
                     raise Exit(_INTERRUPTED)
-            summary = shown.Summary(opened.best(level=level), program, before)
+            summary = shown.TuningSummary(opened.best(level=level), program, before)
             _write(summary, out, report)
         if json:
             console.show_json(shown.record(summary))
@@ -119,7 +122,7 @@ def tune(
         raise Exit(_INTERRUPTED)
 
 
-def _write(summary: Any, out: Path | None, report: Path | None) -> None:
+def _write(summary: "TuningSummary", out: Path | None, report: Path | None) -> None:
     if report:
         from regretless.report.tuning_page import html
 
@@ -130,7 +133,7 @@ def _write(summary: Any, out: Path | None, report: Path | None) -> None:
         write_table(summary.result.study.table(), out)
 
 
-def _default_path(program: Any, same_objective: bool, *identity: object) -> Path:
+def _default_path(program: "Program | None", identity: object, *, same_objective: bool) -> Path:
     """The same command finds the same study, until its program changes and a new one is begun."""
     from hashlib import sha256
 
@@ -140,7 +143,7 @@ def _default_path(program: Any, same_objective: bool, *identity: object) -> Path
     stem = f"tune-{sha256(ascii(identity).encode()).hexdigest()[:8]}"
     path, latest, change = Path(f"{stem}.db"), None, None
     for version in count(2):
-        if not path.exists():
+        if program is None or not path.exists():
             break
         with Study(path=path) as study:
             if not (change := changed_part(study, program)):

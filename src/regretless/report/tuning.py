@@ -17,7 +17,7 @@ from regretless.tune.space import label
 
 
 @dataclass(frozen=True)
-class Summary:
+class TuningSummary:
     """`earlier` trials had finished before this run."""
 
     result: Result
@@ -81,7 +81,7 @@ def _gist(error: str) -> str:
     return ": ".join(parts)[:200]
 
 
-def record(summary: Summary) -> dict[str, Any]:
+def record(summary: TuningSummary) -> dict[str, Any]:
     result, study = summary.result, summary.result.study
     done, failed, pending = study.counts()
     luckiest = {"number": result.luckiest.number, "score": result.luckiest.score}
@@ -100,7 +100,7 @@ def record(summary: Summary) -> dict[str, Any]:
     }
 
 
-def terminal(summary: Summary, files: dict[str, Path | None]) -> Group:
+def terminal(summary: TuningSummary, files: dict[str, Path | None]) -> Group:
     settings = Table(box=None, show_header=False, padding=(0, 2))
     for name, value in summary.settings:
         settings.add_row(Text(words.printable(name)), Text(words.printable(value), "bold"))

@@ -5,18 +5,20 @@ from base64 import b64encode
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from regretless.report import tuning_views as views
 from regretless.report.page import Html, page, section, table, tag
-from regretless.report.tuning import Summary
-from regretless.tune import Choice, Result, views
+from regretless.report.tuning import TuningSummary
+from regretless.tune import Choice, Result
 from regretless.tune.space import label
 
 _BLUE, _GREY, _RED = "#1f62c9", "#78839a", "#b3261e"
 _MOST_DOTS, _MOST_PANELS, _MOST_LABELS = 5000, 12, 12
 
 
-def html(summary: Summary) -> str:
+def html(summary: TuningSummary) -> str:
     result = summary.result
     command = [tag("p", tag("code", summary.command))] if summary.command else []
     return page(
@@ -48,10 +50,14 @@ def _dots(result: Result) -> tuple[np.ndarray, np.ndarray]:
     return shown, result.study.sign * np.minimum(history.scores[shown], edge)
 
 
-def _scatter(axes: Any, places: np.ndarray, scores: np.ndarray) -> None:
+def _scatter(axes: Axes, places: np.ndarray, scores: np.ndarray) -> None:
     axes.plot(places, scores, ".", color=_GREY, alpha=0.55, markersize=4, label="trial")
     if (failed := np.isnan(scores)).any():
-        rug = {"transform": axes.get_xaxis_transform(), "color": _RED, "label": "failed"}
+        rug: dict[str, Any] = {
+            "transform": axes.get_xaxis_transform(),
+            "color": _RED,
+            "label": "failed",
+        }
         axes.plot(places[failed], np.full(failed.sum(), 0.98), "|", **rug)
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -103,7 +109,7 @@ def _image(figure: Figure, description: str) -> Html:
     return Html(tag("img", src=source, alt=description, style="width:100%").removesuffix("</img>"))
 
 
-def _tree(summary: Summary) -> Html:
+def _tree(summary: TuningSummary) -> Html:
     cells = views.top_cells(summary.result)
     rows: list[list[object]] = []
     for cell in cells:

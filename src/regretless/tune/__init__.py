@@ -4,7 +4,7 @@ from typing import Any
 
 from regretless.core.extras import require
 from regretless.tune.jobs import maximize, minimize, optimize
-from regretless.tune.running.program import Program
+from regretless.tune.objectives.program import Program
 from regretless.tune.space import Choice, Integer, Real
 from regretless.tune.study import Study
 from regretless.tune.trials import Result, Trial, TrialsFailed

@@ -1,8 +1,6 @@
 """The tuner as a sampler for Optuna."""
 
 import math
-import secrets
-import threading
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,19 +13,22 @@ from optuna.search_space import IntersectionSearchSpace
 from optuna.trial import FrozenTrial, TrialState
 
 from regretless.core.errors import InputError
+from regretless.core.forks import Locked
 from regretless.core.intervals import Estimate
-from regretless.tune.cube import anywhere
-from regretless.tune.history import History
-from regretless.tune.recommend import recommend
+from regretless.core.seeds import seed_or_fresh
+from regretless.tune.model.recommend import recommend
+from regretless.tune.objectives.attempt import outcome_of
+from regretless.tune.search.cube import random_point
+from regretless.tune.search.history import TrialHistory
 from regretless.tune.space import Choice, Integer, Parameter, Real, Space
-from regretless.tune.study import METHODS, checked_options
+from regretless.tune.study import METHODS, OPTION_CHECKS
 
 Distributions = Mapping[str, BaseDistribution]
 # A range that changes with every trial would otherwise leave a search behind each time.
 _MOST_SEARCHES = 256
 
 
-class UCTSampler(optuna.samplers.BaseSampler):
+class UCTSampler(optuna.samplers.BaseSampler, Locked):
     """Searches jointly over the parameters that all trials have, and over each other one alone.
 
     Failed trials steer it away, as do those that break a constraint, and running ones keep it
@@ -38,19 +39,15 @@ class UCTSampler(optuna.samplers.BaseSampler):
     def __init__(
         self, *, seed: int | None = None, method: str = "uct", exploration: float = 1.0
     ) -> None:
-        seed = secrets.randbits(48) if seed is None else seed
-        given = {"direction": "minimize", "method": method, "seed": seed}
-        self.__setstate__(checked_options(given | {"exploration": exploration}))
+        given = {"method": method, "seed": seed_or_fresh(seed), "exploration": exploration}
+        self.__setstate__({name: OPTION_CHECKS[name](name, given[name]) for name in given})
 
     def __getstate__(self) -> dict[str, Any]:
         return self._options
 
     def __setstate__(self, options: dict[str, Any]) -> None:
-        self._options, self._lock = options, threading.RLock()
+        self._options = options
         self._study: object = None
-
-    def reseed_rng(self) -> None:
-        """Nothing to do: each trial draws from a stream of its own."""
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
@@ -77,7 +74,7 @@ class UCTSampler(optuna.samplers.BaseSampler):
         if trial.number == 0:  # nothing is known, and later trials will search jointly
             _sign(study)
             space = Space({param_name: _parameter(param_distribution)})
-            point = anywhere(space.grid, _seed(self._options, [param_name]), 0)
+            point = random_point(space.grid, _seed(self._options, [param_name]), 0)
             return space.settings(point)[param_name]
         return self.sample_relative(study, trial, {param_name: param_distribution})[param_name]
 
@@ -102,25 +99,25 @@ class UCTSampler(optuna.samplers.BaseSampler):
         identity = study.study_name, [trial.datetime_start for trial in _trials(study)[:1]]
         if self._study != identity:
             self._study, self._shared = identity, IntersectionSearchSpace()
-            self._searches: dict[Any, _Search] = {}
+            self._searches: dict[str, _JointSearch] = {}
 
-    def _search(self, distributions: Distributions) -> "_Search":
+    def _search(self, distributions: Distributions) -> "_JointSearch":
         key = repr(sorted(distributions.items()))
-        search = self._searches.pop(key, None) or _Search(distributions, self._options)
+        search = self._searches.pop(key, None) or _JointSearch(distributions, self._options)
         self._searches[key] = search
         if len(self._searches) > _MOST_SEARCHES:
             del self._searches[next(iter(self._searches))]
         return search
 
 
-class _Search:
+class _JointSearch:
     """One searcher, and how far it has read the study."""
 
     def __init__(self, distributions: Distributions, options: dict[str, Any]) -> None:
         self.space = Space({name: _parameter(each) for name, each in distributions.items()})
         seed = _seed(options, list(distributions))
         self.searcher = METHODS[options["method"]](self.space.grid, seed, options["exploration"])
-        self.finals = History(len(self.space.axes))
+        self.finals = TrialHistory(len(self.space.axes))
         self._read, self._open = 0, list[int]()
         self._proposed: dict[int, np.ndarray] = {}
 
@@ -148,9 +145,9 @@ class _Search:
             self._proposed.pop(number, None)
             if point is not None:
                 value = trial.value if trial.state == TrialState.COMPLETE else None
-                usable = value is not None and abs(value) < 1e150
-                usable &= all(each <= 0 for each in trial.constraints.values())
-                loss = _sign(study) * value if usable else math.nan
+                feasible = value is not None and all(c <= 0 for c in trial.constraints.values())
+                score = outcome_of(value).score if feasible else None
+                loss = math.nan if score is None else _sign(study) * score
                 self.searcher.learn(number, point, loss)
                 if trial.state != TrialState.PRUNED:
                     self.finals.add(point, loss)
@@ -166,7 +163,7 @@ def _trials(study: optuna.Study) -> list[FrozenTrial]:
     return optuna.Study.get_trials(study, deepcopy=False)
 
 
-def _sign(study: optuna.Study) -> Any:
+def _sign(study: optuna.Study) -> float:
     if len(study.directions) > 1:
         raise InputError("UCTSampler tunes one objective, not several; combine them into one")
     return -1.0 if study.direction == optuna.study.StudyDirection.MAXIMIZE else 1.0

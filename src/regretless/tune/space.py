@@ -5,23 +5,27 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from regretless.core.errors import InputError
-from regretless.core.storage import stored
+from regretless.core.schema import Schema
+from regretless.core.storage import Stored, stored
 
 MOST_PARAMETERS = 1_000
 MOST_OPTIONS = 100_000
 # Beyond this a float no longer tells neighbouring levels apart.
 _MOST_LEVELS = 2**48
+_RANGE: Schema = {"low": int | float, "high": int | float, "log": int, "step": int | float | None}
 
 
 @stored("tune.Real")
 @dataclass(frozen=True)
-class Real:
+class Real(Stored):
     """A number from `low` to `high`, searched by its logarithm or on a grid if you ask."""
+
+    _SCHEMA: ClassVar[Schema] = _RANGE
 
     low: float
     high: float
@@ -32,8 +36,10 @@ class Real:
 
 @stored("tune.Integer")
 @dataclass(frozen=True)
-class Integer:
+class Integer(Stored):
     """A whole number from `low` to `high`, both included."""
+
+    _SCHEMA: ClassVar[Schema] = _RANGE
 
     low: int
     high: int
@@ -44,12 +50,14 @@ class Integer:
 
 @stored("tune.Choice")
 @dataclass(frozen=True, init=False)
-class Choice:
+class Choice(Stored):
     """One of several options, which have no order: `Choice(["a", "b"])` or `Choice("a", "b")`."""
 
-    options: tuple[Any, ...]
+    _SCHEMA: ClassVar[Schema] = {"options": tuple[object, ...]}
 
-    def __init__(self, *options: Any) -> None:
+    options: tuple[object, ...]
+
+    def __init__(self, *options: object) -> None:
         if len(options) == 1 and isinstance(options[0], set | frozenset):
             options = tuple(sorted(options[0], key=repr))
         elif len(options) == 1 and isinstance(options[0], Iterable):
@@ -61,7 +69,7 @@ class Choice:
 Parameter = Real | Integer | Choice
 
 
-def label(option: Any) -> Any:
+def label(option: object) -> Any:
     """An option as JSON, which is the same in every run: a function goes by its name."""
     if option is None or isinstance(option, str | int):
         return option
@@ -76,11 +84,7 @@ def label(option: Any) -> Any:
     return type(option).__qualname__ if " at 0x" in repr(option) else repr(option)
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real)
-
-
-class Axis:
+class SearchAxis:
     """A checked parameter. One with `levels` has its settings at the centres of equal bins."""
 
     def __init__(self, name: str, parameter: Parameter) -> None:
@@ -124,6 +128,7 @@ class Axis:
         return InputError(f"parameter {self.name!r}: {problem}")
 
     def setting(self, place: float) -> Any:
+        """The parameter's value at this place from 0 to 1."""
         parameter = self.parameter
         level = min(int(place * self.levels), self.levels - 1)
         if isinstance(parameter, Choice):
@@ -141,6 +146,7 @@ class Axis:
         return round(value) if isinstance(parameter, Integer) else float(value)
 
     def place(self, value: Any) -> float:
+        """The inverse of `setting`, which refuses a value that the parameter cannot take."""
         parameter = self.parameter
         if isinstance(parameter, Choice):
             same = [i for i, o in enumerate(parameter.options) if o is value or o == value]
@@ -149,15 +155,20 @@ class Axis:
             # True equals 1, so an option of the same type comes first.
             level = min(same, key=lambda i: type(parameter.options[i]) is not type(value))
             return (level + 0.5) / self.levels
-        if not _is_number(value) or not parameter.low <= value <= parameter.high:
+        if (
+            not isinstance(value, numbers.Real)
+            or not parameter.low <= float(value) <= parameter.high
+        ):
             raise self.error(f"{value!r} is outside {parameter.low}..{parameter.high}")
         if parameter.step is not None:
-            steps = (value - parameter.low) / parameter.step
+            steps = (float(value) - parameter.low) / parameter.step
             if abs(steps - round(steps)) > 1e-6:
                 raise self.error(f"{value!r} is off its steps of {parameter.step}; round it")
             if self.levels:
                 return (round(steps) + 0.5) / self.levels
-        place = ((math.log(value) if self.log else value) - self.start) / (self.end - self.start)
+        place = ((math.log(value) if self.log else float(value)) - self.start) / (
+            self.end - self.start
+        )
         return min(max(float(place), 0.0), 1.0)
 
     def record(self) -> dict[str, Any]:
@@ -171,7 +182,7 @@ class Axis:
 
 
 class Space:
-    """Named parameters, as the axes of a cube."""
+    """Named parameters, as the axes of a cube. `grid` describes them for kernels; see `cube`."""
 
     def __init__(self, parameters: Mapping[str, Parameter]) -> None:
         if not isinstance(parameters, Mapping) or not parameters:
@@ -182,9 +193,8 @@ class Space:
             if not isinstance(name, str) or not name:
                 raise InputError(f"parameter {name!r}: its name is not text; give it one")
         self.parameters = dict(parameters)
-        self.axes = [Axis(name, parameter) for name, parameter in parameters.items()]
+        self.axes = [SearchAxis(name, parameter) for name, parameter in parameters.items()]
         self.unordered = np.array([isinstance(p, Choice) for p in parameters.values()])
-        # For kernels: levels, whether unordered, and the ends of an integer's log scale.
         self.grid = np.zeros((len(self.axes), 4))
         for row, axis in zip(self.grid, self.axes, strict=True):
             row[:2] = axis.levels, isinstance(axis.parameter, Choice)

@@ -1,27 +1,32 @@
 """A study: ask for settings, tell their scores, and read off the best."""
 
 import math
-import threading
 import zlib
 from collections.abc import Mapping
-from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
-
-from regretless.core.checks import check_count, check_fraction
+from regretless.core import checks
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
+from regretless.core.forks import Locked
+from regretless.core.schema import Array, Schema, State
+from regretless.core.seeds import Seeded
 from regretless.core.storage import Saveable, stored
-from regretless.tune.book import Book, outcome_of
-from regretless.tune.history import History
-from regretless.tune.ledger import Ledger
-from regretless.tune.recommend import recommend
+from regretless.tune.model.recommend import recommend
+from regretless.tune.objectives.attempt import TrialFailure, TrialOutcome, outcome_of
+from regretless.tune.random_search import RandomSearch
 from regretless.tune.rspsa import RSPSA
-from regretless.tune.searcher import Searcher
+from regretless.tune.search.history import TrialHistory
+from regretless.tune.search.searcher import Searcher
 from regretless.tune.space import Parameter, Space, parameters_of
+from regretless.tune.storage.database import StudyDatabase
+from regretless.tune.storage.log import TrialLog
+from regretless.tune.storage.migrations import study_from_version_1
 from regretless.tune.trials import Result, Trial, TrialsFailed, as_table
-from regretless.tune.uct import GuidedUCT, TalkUCT, VarianceUCT
+from regretless.tune.uct import GuidedUCT
+from regretless.tune.uct_talk import TalkUCT
+from regretless.tune.uct_tree import VarianceUCT
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,18 +36,25 @@ METHODS: dict[str, type[Searcher]] = {
     "uct-tree": VarianceUCT,
     "uct-talk": TalkUCT,
     "rspsa": RSPSA,
-    "random": Searcher,
+    "random": RandomSearch,
+}
+OPTION_CHECKS: dict[str, checks.Check] = {
+    "direction": partial(checks.check_choice, choices=("minimize", "maximize")),
+    "method": partial(checks.check_choice, choices=METHODS),
+    "seed": checks.optional(partial(checks.check_count, most=2**62 - 1)),
+    "exploration": partial(checks.check_number, least=0, most=100),
 }
 _DEFAULTS = {"direction": "minimize", "method": "uct", "seed": 0, "exploration": 1.0}
 _LONGEST_ERROR = 4000
 
 
-@stored("tune.Study")
-class Study(Saveable):
+@stored("tune.Study", upgrades=[study_from_version_1])
+class Study(Saveable, Seeded, Locked):
     """Trials of one space. With a `path` they are kept in SQLite, and a study there is resumed.
 
     Options that are left out are those of the stored study, or else: minimise, by "uct", with
-    seed 0 and exploration 1. Threads may share a study, and processes may share its file.
+    seed 0 and exploration 1. All but the direction may be set later. Threads may share a study,
+    and processes may share its file.
 
     >>> from regretless.tune import Real
     >>> study = Study({"x": Real(-1, 1)})
@@ -52,6 +64,17 @@ class Study(Saveable):
     >>> round(study.best().params["x"], 2)
     0.3
     """
+
+    _OPTIONS: ClassVar[dict[str, checks.Check]] = OPTION_CHECKS
+    _SCHEMA: ClassVar[Schema] = {
+        "space": dict[str, Parameter],
+        "points": Array(float, None, None),
+        "ends": list[tuple[int, float | None, str | None, float | None]],
+    }
+
+    direction: str
+    method: str
+    exploration: float
 
     def __init__(
         self,
@@ -64,20 +87,52 @@ class Study(Saveable):
         exploration: float | None = None,
     ) -> None:
         asked = {"direction": direction, "method": method, "seed": seed, "exploration": exploration}
-        given = {name: value for name, value in asked.items() if value is not None}
-        options, ledger = checked_options(_DEFAULTS | given), None
+        given = _checked({name: value for name, value in asked.items() if value is not None})
+        options, database = _DEFAULTS | given, None
         own = None if space is None and path is not None else Space(space or {})
         if path is not None:
-            ledger = Ledger(path, {"space": own.record(), "options": options} if own else None)
-            own, options = _resumed(ledger, own, given)
+            description = {"space": own.record(), "options": options} if own else None
+            database = StudyDatabase(path, description)
+            own, options = _resumed(database, own, given)
         assert own is not None
-        self.space, self.options, self.path = own, options, path
-        self.sign = 1.0 if options["direction"] == "minimize" else -1.0
-        self._lock = threading.RLock()
+        self._begin(own, options, database)
+
+    def _begin(self, space: Space, options: State, database: StudyDatabase | None) -> None:
+        self._path = database.name if database else None
         self._searcher: Searcher | None = None
-        seed, luck = options["seed"], METHODS[options["method"]].luck
-        self._book = Book(own, lambda n: zlib.crc32(b"%d %d" % (seed, luck(n))) >> 1, ledger)
-        self._book.catch_up()
+        for name in OPTION_CHECKS:
+            setattr(self, name, options[name])
+        self._log = TrialLog(space, self._trial_seeds(), database)
+        self._log.catch_up()
+
+    def _trial_seeds(self) -> partial[int]:
+        return partial(_trial_seed, self._key, METHODS[self.method])
+
+    def _apply_option(self, name: str) -> None:
+        if name == "direction":
+            super()._apply_option(name)
+        self._reseeded()
+
+    def _reseeded(self) -> None:
+        with self._lock:
+            self._searcher, self._log.seed_of = None, self._trial_seeds()
+
+    @property
+    def space(self) -> Space:
+        return self._log.space
+
+    @property
+    def path(self) -> PathLike | None:
+        return self._path
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTION_CHECKS}
+
+    @property
+    def sign(self) -> float:
+        """The factor that turns a score into a loss, of which less is better."""
+        return 1.0 if self.direction == "minimize" else -1.0
 
     def ask(self, *, keep: bool = False) -> Trial:
         """The next trial to run, away from those still pending.
@@ -85,177 +140,172 @@ class Study(Saveable):
         One whose asker has gone without telling it is handed out again first, unless it was asked
         with `keep`, as for an experiment whose score another process will tell.
         """
-        trial = self._ask(None, keep=keep)
+        trial = self.ask_within(None, keep=keep)
         assert trial is not None
         return trial
 
-    def ask_within(self, budget: float, *, keep: bool = False) -> Trial | None:
+    def ask_within(self, budget: float | None, *, keep: bool = False) -> Trial | None:
         """As `ask`, or None once all who share the study have asked for `budget` trials.
 
-        It is also None when every setting has been tried and repeats have shown no noise.
+        With a budget, it is also None once the study is `exhausted`.
         """
-        return self._ask(budget, keep=keep)
-
-    def _ask(self, budget: float | None, *, keep: bool) -> Trial | None:
-        book = self._book
+        log = self._log
         with self._lock:
-            self._informed()  # the slow part, before other processes have to wait
-            with book.writing():
-                trial = book.adopt(keep=keep) if book.pending else None
-                if trial is None and (budget is None or len(book.trials) < budget):
-                    pending = book.points[list(book.pending)] if book.pending else book.points[:0]
-                    searcher = self._informed()
-                    point = searcher.propose(len(book.trials), pending)
+            self._current_searcher()  # the slow part, before other processes have to wait
+            with log.writing():
+                trial = log.adopt(keep=keep) if log.pending else None
+                if trial is None and (budget is None or len(log.trials) < budget):
+                    pending = log.points[list(log.pending)] if log.pending else log.points[:0]
+                    searcher = self._current_searcher()
+                    point = searcher.propose(len(log.trials), pending)
                     if budget is None or not searcher.exhausted:
-                        trial = book.start(point, keep=keep)
+                        trial = log.start(point, keep=keep)
         return trial and Trial(trial.number, dict(trial.params), trial.seed)
 
     def tell(self, trial: Trial | int, score: float, *, seconds: float | None = None) -> None:
         """Record a score. NaN or an infinity fails the trial."""
-        self._end(trial, *outcome_of(score), seconds)
+        self.record(trial, _outcome_of(score)._replace(seconds=seconds))
 
     def fail(self, trial: Trial | int, error: object = "", *, seconds: float | None = None) -> None:
         """Record that a trial gave no score. The search turns away from where trials fail."""
-        text = str(error)[-_LONGEST_ERROR:].encode(errors="backslashreplace").decode()
-        self._end(trial, None, text or "it failed", seconds)
+        self.record(trial, TrialOutcome(None, str(error) or "it failed", seconds))
 
-    def add(self, params: Mapping[str, Any], score: float) -> None:
+    def record(self, trial: Trial | int, outcome: TrialOutcome) -> None:
+        """Record how a trial ended. This is what `tell` and `fail` have in common."""
+        number, error, seconds = _number(trial), outcome.error, outcome.seconds
+        if error is not None:
+            error = error[-_LONGEST_ERROR:].encode(errors="backslashreplace").decode()
+        if seconds is not None:
+            seconds = checks.check_positive("seconds", seconds, zero=True)
+        with self._lock, self._log.writing():
+            if not (refusal := self._log.refusal(number)):
+                self._log.end(number, outcome._replace(error=error, seconds=seconds))
+        if refusal:
+            raise refusal
+
+    def add(self, params: Mapping[str, object], score: float) -> None:
         """Record a setting of your own choice, such as today's default, with its score."""
-        point, outcome = self.space.point(params), outcome_of(score)
-        with self._lock, self._book.writing():
-            self._book.end(self._book.start(point, keep=True).number, *outcome, None)
+        point, outcome = self.space.point(params), _outcome_of(score)
+        with self._lock, self._log.writing():
+            self._log.end(self._log.start(point, keep=True).number, outcome)
 
-    def enqueue(self, params: Mapping[str, Any]) -> None:
+    def enqueue(self, params: Mapping[str, object]) -> None:
         """Have a setting of your own choice handed out as the next trial."""
         point = self.space.point(params)
-        with self._lock, self._book.writing():
-            self._book.release(self._book.start(point, keep=True).number)
+        with self._lock, self._log.writing():
+            self._log.release(self._log.start(point, keep=True).number)
 
     def release(self, *trials: Trial | int) -> None:
         """Give back trials that you will not run, to be handed out again."""
-        numbers = [self._number(trial) for trial in trials]
-        with self._lock, self._book.writing():
+        numbers = [_number(trial) for trial in trials]
+        with self._lock, self._log.writing():
             for number in numbers:
-                self._book.release(number)
+                self._log.release(number)
 
     def held(self) -> set[int]:
         """The numbers of the pending trials that this object handed out."""
         with self._lock:
-            return self._book.claimed()
+            return set(self._log.claimed)
 
-    def _number(self, trial: Trial | int) -> int:
-        return trial.number if isinstance(trial, Trial) else check_count("trial", trial)
-
-    def _end(self, trial: Trial | int, score: float | None, error: str | None, time: Any) -> None:
-        number = self._number(trial)
-        if time is not None and not (isinstance(time, Real) and 0 <= float(time) < math.inf):
-            raise InputError(f"seconds is {time!r}; give how long the trial took")
-        with self._lock, self._book.writing():
-            refusal = self._book.refusal(number)
-            if refusal is None:
-                self._book.end(number, score, error, None if time is None else float(time))
-        if refusal:
-            raise refusal
-
-    def _informed(self) -> Searcher:
+    def _current_searcher(self) -> Searcher:
         """The searcher, told of every finished trial. One that is interrupted is made anew."""
-        searcher, self._searcher, book = self._searcher, None, self._book
-        if searcher is None or searcher.history.count > len(book.order):
-            method, options = METHODS[self.options["method"]], self.options
-            searcher = method(self.space.grid, options["seed"], options["exploration"])
-        for number in book.order[searcher.history.count :]:
-            score = book.trials[number].score
+        searcher, self._searcher, log = self._searcher, None, self._log
+        if searcher is None or searcher.history.count > len(log.order):
+            searcher = METHODS[self.method](self.space.grid, self._key, self.exploration)
+        for number in log.order[searcher.history.count :]:
+            score = log.trials[number].score
             loss = math.nan if score is None else self.sign * score
-            searcher.learn(number, book.points[number], loss)
+            searcher.learn(number, log.points[number], loss)
         self._searcher = searcher
         return searcher
 
     @property
     def trials(self) -> tuple[Trial, ...]:
         with self._lock:
-            self._book.catch_up()
-            return tuple(self._book.trials)
+            self._log.catch_up()
+            return tuple(self._log.trials)
 
     @property
     def exhausted(self) -> bool:
         """Whether asking has found every setting tried, and repeats have shown no noise."""
         with self._lock:
-            return self._informed().exhausted
+            return self._current_searcher().exhausted
 
     @property
     def fingerprint(self) -> dict[str, str] | None:
         """Digests of the objective that gave the scores, if the study's file has them."""
         with self._lock:
-            ledger = self._book.ledger
-            found = ledger.description.get("objective") if ledger else None
+            database = self._log.database
+            found = database.description.get("objective") if database else None
             return found if isinstance(found, dict) else None
 
     @fingerprint.setter
     def fingerprint(self, parts: dict[str, str]) -> None:
         with self._lock:
-            if self._book.ledger:
-                self._book.ledger.describe(objective=parts)
+            if self._log.database:
+                self._log.database.describe(objective=parts)
 
     def trial(self, number: int) -> Trial:
         with self._lock:
-            return self._book.trials[number]
+            return self._log.trials[number]
 
     def counts(self) -> tuple[int, int, int]:
         """How many trials are done, have failed and are pending."""
         with self._lock:
-            book = self._book
-            book.catch_up()
-            return len(book.order) - book.failures, book.failures, len(book.pending)
+            log = self._log
+            log.catch_up()
+            return len(log.order) - log.failures, log.failures, len(log.pending)
 
     def table(self) -> "pl.DataFrame":
+        """A row for each trial, with its state, score, seconds, error and parameters."""
         return as_table(self.trials, self.space.parameters)
 
-    def history(self) -> History:
+    def history(self) -> TrialHistory:
         """The finished trials as points of the unit cube, with scores of which low is good."""
         with self._lock:
-            self._book.catch_up()
-            return self._informed().history
+            self._log.catch_up()
+            return self._current_searcher().history
 
     def best(self, *, level: float = 0.95) -> Result:
         """The setting with the best estimated true score, and an interval for that score."""
-        level = check_fraction("level", level, zero=False, one=False)
+        level = checks.check_fraction("level", level, zero=False, one=False)
         with self._lock:
-            history, book = self.history(), self._book
+            history, log = self.history(), self._log
             if not history.successes:
                 raise self.failure()
-            found = recommend(self.space.grid, history, level, self._informed().surrogate)
+            found = recommend(self.space.grid, history, level, self._current_searcher().surrogate)
             params, estimate = self.space.settings(found.point), found.signed(self.sign)
-            luckiest = book.trials[book.order[history.luckiest]]
-            return Result(params, estimate, found.noise, level, luckiest, tuple(book.trials), self)
+            luckiest = log.trials[log.order[history.luckiest]]
+            return Result(params, estimate, found.noise, level, luckiest, tuple(log.trials), self)
 
     def glance(self) -> float | None:
         """The search's own quick guess at the best true score, if it has one."""
         with self._lock:
-            searcher = self._informed()
+            searcher = self._current_searcher()
             model = searcher.surrogate
             if searcher.history.exact:
                 return self.sign * searcher.history.lowest
             if model is None or not model.fitted:
                 return None
-            return self.sign * model.scale.back(model.scores.means(model.leader[None])[0])
+            return self.sign * model.warp.inverse(model.scores.means(model.incumbent[None])[0])
 
     def failure(self) -> InputError:
         """The error for a study in which no trial has succeeded."""
-        if not self._book.order:
+        if not self._log.order:
             return InputError("no trial has finished; run some first")
-        last = self._book.trials[self._book.order[-1]]
+        last = self._log.trials[self._log.order[-1]]
         return TrialsFailed(
-            f"all {len(self._book.order)} trials so far failed. "
+            f"all {len(self._log.order)} trials so far failed. "
             f"Trial {last.number}, with {last.params}:\n{last.error}"
         )
 
     def close(self) -> None:
         """Let go of the file. The trials stay readable here."""
         with self._lock:
-            if self._book.ledger:
-                self._book.catch_up()
-                self._book.ledger.close()
-                self._book.ledger = None
+            if self._log.database:
+                self._log.catch_up()
+                self._log.database.close()
+                self._log.database = None
 
     def __enter__(self) -> Self:
         return self
@@ -267,52 +317,52 @@ class Study(Saveable):
         done, failed, pending = self.counts()
         return f"Study({list(self.space.parameters)}, {done=}, {failed=}, {pending=})"
 
-    def __getstate__(self) -> dict[str, Any]:
-        with self._lock:
-            trials, book = self.trials, self._book
-            return {
-                "space": self.space.parameters,
-                "options": self.options,
-                "points": book.points[: len(trials)].copy(),
-                "ends": [
-                    [n, trials[n].score, trials[n].error, trials[n].seconds] for n in book.order
-                ],
-            }
+    def _state_to_save(self) -> State:
+        trials, log = self.trials, self._log
+        ends = [(n, trials[n].score, trials[n].error, trials[n].seconds) for n in log.order]
+        points = log.points[: len(trials)]
+        return self.options | {"space": self.space.parameters, "points": points, "ends": ends}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Study.__init__(self, state["space"], **state["options"])
-        for point in np.asarray(state["points"], float):
-            self._book.note_start(self._book.checked(point))
-        for end in state["ends"]:
-            self._book.note_end(*end)
+    def _restore(self, state: State) -> None:
+        self._begin(Space(state["space"]), state, None)
+        for point in state["points"]:
+            self._log.note_start(self._log.checked(point))
+        for number, *outcome in state["ends"]:
+            self._log.note_end(number, TrialOutcome(*outcome))
 
 
-def checked_options(options: dict[str, Any]) -> dict[str, Any]:
-    for name, allowed in (("direction", ("minimize", "maximize")), ("method", tuple(METHODS))):
-        if options[name] not in allowed:
-            raise InputError(f"{name} is {options[name]!r}; give one of {', '.join(allowed)}")
-    seed, exploration = check_count("seed", options["seed"]), options["exploration"]
-    if seed >= 2**62:
-        raise InputError(f"seed is {seed}; give one below 2⁶²")
-    if not isinstance(exploration, Real) or not 0 <= float(exploration) <= 100:
-        raise InputError(f"exploration is {exploration!r}; give a number from 0 to 100")
-    return options | {"seed": seed, "exploration": float(exploration)}
+def _trial_seed(seed: int, method: type[Searcher], number: int) -> int:
+    return zlib.crc32(b"%d %d" % (seed, method.seed_group(number))) >> 1
 
 
-def _resumed(
-    ledger: Ledger, space: Space | None, given: dict[str, Any]
-) -> tuple[Space, dict[str, Any]]:
-    """Method, seed and exploration may change between runs; the space and direction may not."""
+def _number(trial: Trial | int) -> int:
+    return trial.number if isinstance(trial, Trial) else checks.check_count("trial", trial)
+
+
+def _outcome_of(score: float) -> TrialOutcome:
     try:
-        record, options = ledger.description["space"], ledger.description["options"]
-        stored_space, options = Space(parameters_of(record)), checked_options(options)
+        return outcome_of(score)
+    except TrialFailure as failure:
+        raise InputError(str(failure)) from None
+
+
+def _checked(options: State) -> State:
+    return {name: OPTION_CHECKS[name](name, value) for name, value in options.items()}
+
+
+def _resumed(database: StudyDatabase, space: Space | None, given: State) -> tuple[Space, State]:
+    """Method, seed and exploration may change between runs; the space and direction may not."""
+    description = database.description
+    try:
+        record, options = description["space"], description["options"]
+        stored_space = Space(parameters_of(record))
+        options = _checked({name: options[name] for name in OPTION_CHECKS})
     except (ValueError, TypeError, LookupError, AttributeError) as error:
-        raise ledger.damaged(error) from error
+        raise database.damaged(error) from error
     try:
         if given.get("direction", options["direction"]) != options["direction"]:
             raise InputError(f"it is to {options['direction']}; do that, or start a new study")
-        space = stored_space if space is None else space.arranged_as(record)
+        return stored_space if space is None else space.arranged_as(record), options | given
     except InputError as error:
-        ledger.close()
-        raise InputError(f"{ledger.name}: {error}") from None
-    return space, checked_options(options | given)
+        database.close()
+        raise InputError(f"{database.name}: {error}") from None

@@ -1,6 +1,5 @@
 """Trials and results, as users see them."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -54,8 +53,13 @@ def as_table(trials: Iterable[Trial], names: Iterable[str]) -> "pl.DataFrame":
     import polars as pl
 
     rows = list(trials)
-    kinds: dict[str, Any]
-    kinds = {"number": int, "state": str, "score": float, "seconds": float, "error": str}
+    kinds: dict[str, Any] = {
+        "number": int,
+        "state": str,
+        "score": float,
+        "seconds": float,
+        "error": str,
+    }
     own = {key: pl.Series([getattr(t, key) for t in rows], dtype=kinds[key]) for key in kinds}
     for name in names:
         values = [label(trial.params[name]) for trial in rows]
@@ -66,10 +70,3 @@ def as_table(trials: Iterable[Trial], names: Iterable[str]) -> "pl.DataFrame":
             name = f"param_{name}"
         own[name] = pl.Series(values)
     return pl.DataFrame(own)
-
-
-def checked_seconds(name: str, value: Any) -> float | None:
-    """A limit on time, or None for no limit."""
-    if value is not None and not (isinstance(value, int | float) and value > 0):
-        raise InputError(f"{name} is {value!r}; give a number of seconds above zero")
-    return None if value is None or value == math.inf else min(float(value), 1e9)

@@ -17,9 +17,9 @@ from regretless.bandits.compiling import nested
 from regretless.bandits.continuum.points import draw_point
 from regretless.bandits.model import require
 from regretless.compiled.kernel import kernel
-from regretless.tune import cells, cube
-from regretless.tune.cells import AXIS, CHILD, COUNT, CUT, MEAN, PARENT, PENDING, SQUARES
-from regretless.tune.tree import with_room
+from regretless.tune.search import cells, cube
+from regretless.tune.search.cells import AXIS, CHILD, COUNT, CUT, MEAN, PARENT, PENDING, SQUARES
+from regretless.tune.search.tree import with_room
 
 _OPTIMISM = math.sqrt(2)
 _FEWEST_PLAYS = 4

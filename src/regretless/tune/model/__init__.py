@@ -1,1 +1,1 @@
-"""A Gaussian process of bounded size, which values the points that the tree puts forward."""
+"""A Gaussian process of bounded size, which guides a search and recommends its answer."""

@@ -4,8 +4,8 @@
 
 The first power is close to a Gaussian bell and the second to exp(−sharpness × r); unlike those,
 both compile to vector instructions. Two options of an unordered axis are at distance 0 or 1.
-`shape` holds a weight for each axis, then the four numbers named below. Points that are compared
-with many others are stored as columns.
+The hyperparameters `theta` are a weight for each axis, then the four named below. Points that are
+compared with many others are stored as columns.
 """
 
 import math
@@ -13,25 +13,25 @@ import math
 import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
-from regretless.tune.cube import UNORDERED
+from regretless.tune.search.cube import UNORDERED
 
 SMOOTH, ROUGH, SHARPNESS, NOISE = -4, -3, -2, -1
 
 
 @inline
-def prior_variance(shape: np.ndarray) -> float:
-    return 1 + shape[SMOOTH] + shape[ROUGH]
+def prior_variance(theta: np.ndarray) -> float:
+    return 1 + theta[SMOOTH] + theta[ROUGH]
 
 
 @kernel
 def squared_distances(
-    grid: np.ndarray, shape: np.ndarray, columns: np.ndarray, x: np.ndarray, out: np.ndarray
+    grid: np.ndarray, theta: np.ndarray, columns: np.ndarray, x: np.ndarray, out: np.ndarray
 ) -> None:
     """r² from `x` to each of the first len(out) columns."""
     for j in range(len(out)):
         out[j] = 0.0
     for axis in range(len(x)):
-        weight, place, others = shape[axis], x[axis], columns[axis]
+        weight, place, others = theta[axis], x[axis], columns[axis]
         if grid[axis, UNORDERED]:
             for j in range(len(out)):
                 out[j] += weight * (others[j] != place)
@@ -53,10 +53,10 @@ def _terms(squared: float, sharpness: float) -> tuple[float, float, float, float
 
 @kernel
 def covariances(
-    grid: np.ndarray, shape: np.ndarray, columns: np.ndarray, x: np.ndarray, out: np.ndarray
+    grid: np.ndarray, theta: np.ndarray, columns: np.ndarray, x: np.ndarray, out: np.ndarray
 ) -> None:
-    squared_distances(grid, shape, columns, x, out)
-    smooth, rough, sharpness = shape[SMOOTH], shape[ROUGH], shape[SHARPNESS]
+    squared_distances(grid, theta, columns, x, out)
+    smooth, rough, sharpness = theta[SMOOTH], theta[ROUGH], theta[SHARPNESS]
     for j in range(len(out)):
         _, _, _, bell, spike = _terms(out[j], sharpness)
         out[j] = 1 + smooth * bell + rough * spike
@@ -64,19 +64,19 @@ def covariances(
 
 @kernel
 def matrix(
-    grid: np.ndarray, shape: np.ndarray, columns: np.ndarray, points: np.ndarray, lower: bool
+    grid: np.ndarray, theta: np.ndarray, columns: np.ndarray, points: np.ndarray, lower: bool
 ) -> np.ndarray:
     """A row of covariances for each point; with `lower`, only as far as the diagonal."""
     out = np.zeros((len(points), columns.shape[1]))
     for i in range(len(points)):
-        covariances(grid, shape, columns, points[i], out[i, : i + 1 if lower else out.shape[1]])
+        covariances(grid, theta, columns, points[i], out[i, : i + 1 if lower else out.shape[1]])
     return out
 
 
 @kernel
-def pull_back(shape: np.ndarray, slopes: np.ndarray, work: np.ndarray) -> tuple[float, ...]:
+def pull_back(theta: np.ndarray, slopes: np.ndarray, work: np.ndarray) -> tuple[float, ...]:
     """Turn `work` from r² into slopes × ∂k/∂r²; return Σ slopes × ∂k/∂ ln of the other three."""
-    smooth, rough, sharpness = shape[SMOOTH], shape[ROUGH], shape[SHARPNESS]
+    smooth, rough, sharpness = theta[SMOOTH], theta[ROUGH], theta[SHARPNESS]
     by_smooth = by_rough = by_sharpness = 0.0
     for j in range(len(work)):
         r, u, v, bell, spike = _terms(work[j], sharpness)
@@ -89,28 +89,28 @@ def pull_back(shape: np.ndarray, slopes: np.ndarray, work: np.ndarray) -> tuple[
 
 
 @kernel
-def shape_gradient(
+def theta_gradient(
     grid: np.ndarray,
-    shape: np.ndarray,
+    theta: np.ndarray,
     columns: np.ndarray,
     points: np.ndarray,
     inverse: np.ndarray,
     solved: np.ndarray,
 ) -> np.ndarray:
-    """Of minus the log likelihood, by ln `shape`: ½ Σ (K⁻¹ − aaᵀ) ∘ ∂K, where a = K⁻¹y."""
-    gradient = np.zeros(len(shape))
+    """Of minus the log likelihood, by ln `theta`: ½ Σ (K⁻¹ − aaᵀ) ∘ ∂K, where a = K⁻¹y."""
+    gradient = np.zeros(len(theta))
     all_slopes, all_work = np.empty(len(points)), np.empty(len(points))
     for i in range(len(points)):
         slopes, work, row, own = all_slopes[:i], all_work[:i], inverse[i], solved[i]
         for j in range(i):
             slopes[j] = row[j] - own * solved[j]
         diagonal = (row[i] - own * own) / 2
-        squared_distances(grid, shape, columns, points[i], work)
-        by_smooth, by_rough, by_sharpness = pull_back(shape, slopes, work)
-        gradient[SMOOTH] += by_smooth + diagonal * shape[SMOOTH]
-        gradient[ROUGH] += by_rough + diagonal * shape[ROUGH]
+        squared_distances(grid, theta, columns, points[i], work)
+        by_smooth, by_rough, by_sharpness = pull_back(theta, slopes, work)
+        gradient[SMOOTH] += by_smooth + diagonal * theta[SMOOTH]
+        gradient[ROUGH] += by_rough + diagonal * theta[ROUGH]
         gradient[SHARPNESS] += by_sharpness
-        gradient[NOISE] += diagonal * shape[NOISE]
+        gradient[NOISE] += diagonal * theta[NOISE]
         for axis in range(len(grid)):
             total, place, others = 0.0, points[i, axis], columns[axis]
             if grid[axis, UNORDERED]:
@@ -119,5 +119,5 @@ def shape_gradient(
             else:
                 for j in range(i):
                     total += work[j] * (others[j] - place) ** 2
-            gradient[axis] += total * shape[axis]
+            gradient[axis] += total * theta[axis]
     return gradient

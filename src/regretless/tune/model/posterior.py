@@ -1,8 +1,8 @@
 """Kernels of a sparse Gaussian process that learns one trial at a time (Csató and Opper 2002).
 
-The scores are f(x) = φ(x)·w + a rest, where φ = L⁻¹k(x), k(x) are the covariances with the points
-of a basis and LLᵀ is their own covariance. A priori w is standard normal; the rest has variance
-k(x, x) − φ·φ and counts as noise. While each trial joins the basis, this is the exact process.
+The scores are f(x) = φ(x)·w + e(x), where φ = L⁻¹k(x), k(x) are the covariances with the points
+of a basis and LLᵀ is their own covariance. A priori w is standard normal; the residual e has
+variance k(x, x) − φ·φ and counts as noise. While each trial joins the basis, this is exact.
 """
 
 import math
@@ -22,7 +22,7 @@ TINY = 1e-10
 
 class Posterior(NamedTuple):
     grid: np.ndarray
-    shape: np.ndarray
+    theta: np.ndarray
     basis: np.ndarray  # a column for each point
     whitener: np.ndarray  # L⁻¹
     mean: np.ndarray  # of w
@@ -47,13 +47,13 @@ def times(matrix: np.ndarray, size: int, lower: bool, rows: np.ndarray, out: np.
 
 @kernel
 def moments(model: Posterior, points: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
-    """For up to four points: the mean, the variance of φ·w, and that of the rest.
+    """For up to four points: the mean, the variance of φ·w, and that of the residual.
 
     `work` is left with k, φ and covariance × φ.
     """
     size = model.counts[SIZE]
     for row in range(len(points)):
-        covariances(model.grid, model.shape, model.basis, points[row], work[0, row, :size])
+        covariances(model.grid, model.theta, model.basis, points[row], work[0, row, :size])
     times(model.whitener, size, True, work[0], work[1])
     times(model.covariance, size, False, work[1], work[2])
     for row in range(len(points)):
@@ -64,7 +64,7 @@ def moments(model: Posterior, points: np.ndarray, work: np.ndarray, out: np.ndar
             variance += features[j] * spread[j]
             explained += features[j] * features[j]
         out[row, 0], out[row, 1] = mean, max(variance, 0.0)
-        out[row, 2] = max(prior_variance(model.shape) - explained, 0.0)
+        out[row, 2] = max(prior_variance(model.theta) - explained, 0.0)
 
 
 @kernel
@@ -83,12 +83,12 @@ def observe(model: Posterior, points: np.ndarray, score: float) -> None:
     features, gain = work[1, 0], work[2, 0]
     for trial in range(len(points)):
         moments(model, points[trial : trial + 1], work, out)
-        size, rest, noise = model.counts[SIZE], out[0, 2], model.shape[NOISE]
-        if rest > max(TINY * prior_variance(model.shape), 1e-3 * noise):
+        size, residual, noise = model.counts[SIZE], out[0, 2], model.theta[NOISE]
+        if residual > max(TINY * prior_variance(model.theta), 1e-3 * noise):
             if size == len(model.mean):
                 model.counts[OVERFLOW] += 1
             else:
-                root, new = math.sqrt(rest), model.whitener[size]
+                root, new = math.sqrt(residual), model.whitener[size]
                 for i in range(size):
                     row, factor = model.whitener[i], features[i] / root
                     for j in range(i + 1):
@@ -97,7 +97,7 @@ def observe(model: Posterior, points: np.ndarray, score: float) -> None:
                     model.basis[axis, size] = points[trial, axis]
                 new[size], gain[size], model.covariance[size, size] = 1 / root, root, 1.0
                 size = model.counts[SIZE] = size + 1
-        total = out[0, 1] + rest + noise
+        total = out[0, 1] + residual + noise
         surprise = 0.0 if math.isnan(score) else score - out[0, 0]
         for i in range(size):
             row, factor = model.covariance[i], gain[i] / total
@@ -108,26 +108,26 @@ def observe(model: Posterior, points: np.ndarray, score: float) -> None:
 
 @kernel
 def pivots(
-    grid: np.ndarray, shape: np.ndarray, points: np.ndarray, worth: np.ndarray, most: int
+    grid: np.ndarray, theta: np.ndarray, points: np.ndarray, worth: np.ndarray, most: int
 ) -> np.ndarray:
     """Choose a basis by pivoted Cholesky: next, the point of most unexplained variance × worth."""
     columns, factor = points.T.copy(), np.empty((most, len(points)))
-    rests, chosen = np.full(len(points), prior_variance(shape)), np.empty(most, np.int64)
-    least = max(10 * TINY * prior_variance(shape), 1e-3 * shape[NOISE])
+    residuals, chosen = np.full(len(points), prior_variance(theta)), np.empty(most, np.int64)
+    least = max(10 * TINY * prior_variance(theta), 1e-3 * theta[NOISE])
     for size in range(most):
         best, top = -1, 0.0
         for j in range(len(points)):
-            if rests[j] > least and rests[j] * worth[j] > top:
-                best, top = j, rests[j] * worth[j]
+            if residuals[j] > least and residuals[j] * worth[j] > top:
+                best, top = j, residuals[j] * worth[j]
         if best < 0:
             return chosen[:size]
-        chosen[size], new, scale = best, factor[size], 1 / math.sqrt(rests[best])
-        covariances(grid, shape, columns, points[best], new)
+        chosen[size], new, scale = best, factor[size], 1 / math.sqrt(residuals[best])
+        covariances(grid, theta, columns, points[best], new)
         for i in range(size):
             row, weight = factor[i], factor[i, best]
             for j in range(len(points)):
                 new[j] -= weight * row[j]
         for j in range(len(points)):
             new[j] *= scale
-            rests[j] -= new[j] * new[j]
+            residuals[j] -= new[j] * new[j]
     return chosen

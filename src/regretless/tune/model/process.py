@@ -7,11 +7,11 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from regretless.core.rprop import rprop_step
-from regretless.tune.cube import UNORDERED
 from regretless.tune.model import covariance, posterior
 from regretless.tune.model.covariance import NOISE, ROUGH, SMOOTH
 from regretless.tune.model.posterior import SIZE, Posterior
-from regretless.tune.model.scale import Bend, Scale
+from regretless.tune.model.warp import Warp, WarpFamily
+from regretless.tune.search.cube import UNORDERED
 
 # The basis is chosen among this many trials, and has room for some that come before the next fit.
 _POOL, _SPARE = 512, 32
@@ -26,7 +26,7 @@ def thinned(count: int, most: int) -> np.ndarray:
     return np.arange(most) + (share * (count - most)).astype(np.int64)
 
 
-class Process:
+class GaussianProcess:
     """Scores as a function on the cube, on a `scale`. Call `fit` under `serial_blas`.
 
     With `flags`, the scores are 0 or 1 and matter everywhere alike.
@@ -51,26 +51,26 @@ class Process:
         self._centres, self._widths, self._least, self._most = np.array(priors).T
         self.logs = np.clip(self._centres, self._least, self._most)
         self._sizes = np.full(len(priors), 0.5)
-        self.state, self.scale = self._empty(self._shape(), 0), Scale()
+        self.state, self.warp = self._empty(self._theta(), 0), Warp()
 
-    def _empty(self, shape: np.ndarray, room: int) -> Posterior:
+    def _empty(self, theta: np.ndarray, room: int) -> Posterior:
         room = -(-room // 16) * 16
         squares = np.zeros((room, room)), np.zeros(room), np.zeros((room, room))
         basis = np.zeros((len(self.grid), room))
-        return Posterior(self.grid, shape, basis, *squares, np.zeros(2, np.int64))
+        return Posterior(self.grid, theta, basis, *squares, np.zeros(2, np.int64))
 
     def fit(self, points: np.ndarray, scores: np.ndarray, steps: int) -> None:
-        """Take RPROP steps toward the likeliest shape, then condition on every trial."""
+        """Take RPROP steps toward the likeliest hyperparameters, then condition on every trial."""
         sample = thinned(len(scores), self.sample_size)
         rows, columns, previous = points[sample], points[sample].T.copy(), np.zeros_like(self.logs)
         sizes = np.clip(1.5 * self._sizes, 0.15, 1.0)
         scaled, gradient = scores[sample], np.zeros_like(self.logs)
-        bend = None if self.flags else Bend(scaled, float(scores.min()))
+        bend = None if self.flags else WarpFamily(scaled, float(scores.min()))
         for _ in range(steps):
             if bend:
                 _, scaled, slopes, jacobian = bend.at(self.logs[-1])
-            by_shape, solved = likelihood_gradient(self.grid, self._shape(), rows, columns, scaled)
-            gradient[:-1], gradient[-1] = by_shape, solved @ slopes + jacobian if bend else 0.0
+            by_theta, solved = likelihood_gradient(self.grid, self._theta(), rows, columns, scaled)
+            gradient[:-1], gradient[-1] = by_theta, solved @ slopes + jacobian if bend else 0.0
             pull = (self.logs - self._centres) / self._widths
             # A heavy tail lets a parameter matter far more, or far less, than the others.
             pull[: len(self.grid)] /= 1 + 0.3 * pull[: len(self.grid)] ** 2
@@ -79,16 +79,16 @@ class Process:
             self.logs = np.clip(self.logs + move, self._least, self._most)
         self._sizes = sizes
         if bend:
-            self.scale = bend.at(self.logs[-1])[0]
-        self._condition(points, self.scale.all(scores) if bend else scores)
+            self.warp = bend.at(self.logs[-1])[0]
+        self._condition(points, self.warp.forward(scores) if bend else scores)
 
-    def _shape(self) -> np.ndarray:
-        shape = np.exp(self.logs[:-1])
-        shape[NOISE] += 1e-9 * (1 + shape[SMOOTH] + shape[ROUGH])
-        return shape
+    def _theta(self) -> np.ndarray:
+        theta = np.exp(self.logs[:-1])
+        theta[NOISE] += 1e-9 * (1 + theta[SMOOTH] + theta[ROUGH])
+        return theta
 
     def _condition(self, points: np.ndarray, scores: np.ndarray) -> None:
-        shape, count = self._shape(), len(scores)
+        theta, count = self._theta(), len(scores)
         recent = max(count - _POOL // 2, 0)
         pool = np.r_[thinned(recent, _POOL // 2), recent:count]
         worth = np.ones(len(pool))
@@ -96,27 +96,27 @@ class Process:
             # Detail matters most where the scores are good.
             guess = self.means(points[pool]) if self.state.counts[SIZE] else scores[pool]
             gaps = guess - guess.min()
-            worth = 1 / (gaps + 0.3 * np.median(gaps) + math.sqrt(shape[NOISE])) ** 2
+            worth = 1 / (gaps + 0.3 * np.median(gaps) + math.sqrt(theta[NOISE])) ** 2
         basis = points[
-            pool[posterior.pivots(self.grid, shape, points[pool], worth, self.basis_size)]
+            pool[posterior.pivots(self.grid, theta, points[pool], worth, self.basis_size)]
         ]
         size, columns = len(basis), basis.T.copy()
-        prior = 1 + shape[SMOOTH] + shape[ROUGH]
-        own = covariance.matrix(self.grid, shape, columns, basis, True)
+        prior = 1 + theta[SMOOTH] + theta[ROUGH]
+        own = covariance.matrix(self.grid, theta, columns, basis, True)
         whitener = lapack.dtrtri(_factor(own, 1e-13 * prior))[0].T
         precision, pull = np.eye(size, order="F"), np.zeros(size)
         for first in range(0, count, _CHUNK):
             part = slice(first, first + _CHUNK)
-            across = covariance.matrix(self.grid, shape, columns, points[part], False)
+            across = covariance.matrix(self.grid, theta, columns, points[part], False)
             features = blas.dtrmm(1.0, whitener.T, across.T, trans_a=1, overwrite_b=1)
-            rests = np.maximum(prior - np.einsum("ij,ij->j", features, features), 0)
-            scales = 1 / np.sqrt(rests + shape[NOISE])
+            residuals = np.maximum(prior - np.einsum("ij,ij->j", features, features), 0)
+            scales = 1 / np.sqrt(residuals + theta[NOISE])
             features *= scales
             precision += blas.dsyrk(1.0, features)
             pull += features @ (scores[part] * scales)
         factor = _factor(precision.T, 0.0)
         spread = lapack.dpotri(factor)[0]
-        state = self.state = self._empty(shape, min(count, self.basis_size) + _SPARE)
+        state = self.state = self._empty(theta, min(count, self.basis_size) + _SPARE)
         state.basis[:, :size], state.whitener[:size, :size] = columns, whitener
         state.mean[:size] = lapack.dpotrs(factor, pull)[0]
         state.covariance[:size, :size] = spread + spread.T - np.diag(spread.diagonal())
@@ -133,7 +133,7 @@ class Process:
         if not len(pending):
             return self.state
         size = self.state.counts[SIZE]
-        state = self._empty(self.state.shape, size + len(pending))
+        state = self._empty(self.state.theta, size + len(pending))
         state.basis[:, :size], state.mean[:size] = (
             self.state.basis[:, :size],
             self.state.mean[:size],
@@ -144,19 +144,19 @@ class Process:
         posterior.observe(state, pending, math.nan)
         return state
 
-    def copy(self) -> "Process":
+    def copy(self) -> "GaussianProcess":
         """One that can be fitted further, leaving this as it is: `fit` writes to no old array."""
         return copy.copy(self)
 
 
 def likelihood_gradient(
-    grid: np.ndarray, shape: np.ndarray, rows: np.ndarray, columns: np.ndarray, scores: np.ndarray
+    grid: np.ndarray, theta: np.ndarray, rows: np.ndarray, columns: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of minus the log likelihood: by the logarithm of `shape`, and by the scores."""
-    factor = _factor(covariance.matrix(grid, shape, columns, rows, True), shape[NOISE])
+    """Of minus the log likelihood: by the logarithm of `theta`, and by the scores."""
+    factor = _factor(covariance.matrix(grid, theta, columns, rows, True), theta[NOISE])
     solved = lapack.dpotrs(factor, scores)[0]
     inverse = lapack.dpotri(factor, overwrite_c=1)[0].T
-    return covariance.shape_gradient(grid, shape, columns, rows, inverse, solved), solved
+    return covariance.theta_gradient(grid, theta, columns, rows, inverse, solved), solved
 
 
 def _factor(lower: np.ndarray, ridge: float) -> np.ndarray:

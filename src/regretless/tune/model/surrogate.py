@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from regretless.parallel.threads import serial_blas
-from regretless.tune.model.climbing import climb
+from regretless.tune.model.acquisition import climb
 from regretless.tune.model.posterior import SIZE
-from regretless.tune.model.process import Process
-from regretless.tune.model.scale import Scale
+from regretless.tune.model.process import GaussianProcess
+from regretless.tune.model.warp import Warp
 
 
 class Surrogate:
@@ -19,11 +19,11 @@ class Surrogate:
     """
 
     def __init__(self, grid: np.ndarray) -> None:
-        self.scores, self.failures = Process(grid), Process(grid, flags=True)
-        self.scale, self.worst = Scale(), 1.0
+        self.scores, self.failures = GaussianProcess(grid), GaussianProcess(grid, flags=True)
+        self.warp, self.worst = Warp(), 1.0
         self.fitted = self.has_failures = False
-        self.leader = np.zeros(len(grid))
-        self.rivals = np.zeros((0, len(grid)))
+        self.incumbent = np.zeros(len(grid))
+        self.contenders = np.zeros((0, len(grid)))
 
     def fit(self, points: np.ndarray, scores: np.ndarray, steps: int) -> None:
         """Scores of NaN are failures; at least one is not."""
@@ -33,16 +33,16 @@ class Surrogate:
             if failed.any():
                 self.failures.fit(points, 1.0 * failed, steps if self.has_failures else 3 * steps)
         self.fitted, self.has_failures = True, bool(failed.any())
-        state, self.scale = self.scores.state, self.scores.scale
-        self.worst = self.scale.one(float(scores[~failed].max())) + 0.5
+        state, self.warp = self.scores.state, self.scores.warp
+        self.worst = self.warp.forward_one(float(scores[~failed].max())) + 0.5
         basis = state.basis[:, : state.counts[SIZE]].T.copy()
-        self.rivals = basis[np.argsort(self.scores.means(basis), kind="stable")]
-        self.leader = self.rivals[0]
+        self.contenders = basis[np.argsort(self.scores.means(basis), kind="stable")]
+        self.incumbent = self.contenders[0]
 
     def add(self, point: np.ndarray, score: float) -> float:
         """Learn from one trial, and return its score on the model's scale."""
         failed = math.isnan(score)
-        scaled = self.worst if failed else self.scale.one(score)
+        scaled = self.worst if failed else self.warp.forward_one(score)
         if not failed:
             self.scores.add(point, scaled)
         if self.has_failures:
@@ -50,9 +50,11 @@ class Surrogate:
         return scaled
 
     def follow(self, latest: np.ndarray, state: np.ndarray) -> None:
-        """Keep the leader at the lowest mean, which the `latest` trials may have moved."""
-        starts = np.concatenate((self.leader[None], latest))
-        self.leader = self.search(starts, latest[:0], state, optimism=0.0, neighbours=3, rounds=2)
+        """Keep the incumbent at the lowest mean, which the `latest` trials may have moved."""
+        starts = np.concatenate((self.incumbent[None], latest))
+        self.incumbent = self.search(
+            starts, latest[:0], state, optimism=0.0, neighbours=3, rounds=2
+        )
 
     def search(
         self,
@@ -61,12 +63,14 @@ class Surrogate:
         state: np.ndarray,
         *,
         optimism: float,
-        neighbours: int,
+        neighbours: int = 8,
         rounds: int,
     ) -> np.ndarray:
-        """The point of lowest bound that a climb from `given` or near the leader finds."""
+        """The point of lowest bound that a climb from `given` or near the incumbent finds."""
         models = self.scores.expecting(pending), self.failures.state
-        return climb(*models, optimism, self.worst, given, self.leader, neighbours, rounds, state)
+        return climb(
+            *models, optimism, self.worst, given, self.incumbent, neighbours, rounds, state
+        )
 
     def copy(self) -> "Surrogate":
         twin = copy.copy(self)

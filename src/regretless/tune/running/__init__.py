@@ -1,1 +1,1 @@
-"""Run trials: in turn, on an executor, in processes that can be killed, or as programs."""
+"""Run the trials of a study: in turn, on threads, in processes or on a cluster."""

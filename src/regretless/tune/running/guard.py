@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from regretless.core.errors import InputError
-from regretless.tune.running.fingerprint import (
+from regretless.tune.objectives.fingerprint import (
     Fingerprint,
     ProgramFiles,
     digest,
     function_fingerprint,
 )
-from regretless.tune.running.program import Program
+from regretless.tune.objectives.program import Program
 from regretless.tune.study import Study
 
 _COMMAND = "the command"
@@ -33,7 +33,7 @@ def changed_part(study: Study, objective: Callable[..., object]) -> str | None:
     return next((part for part, was in known.items() if current.get(part) != was), None)
 
 
-class Guard:
+class ObjectiveGuard:
     """Refuses an objective that has changed, and stores the fingerprint of a new one.
 
     With `trusting`, the user has said that the old scores hold, whatever has changed.
@@ -43,24 +43,29 @@ class Guard:
         if not trusting and (part := changed_part(study, objective)):
             raise ObjectiveChanged(study, part)
         self._study, self._trusting = study, trusting
-        self._files = ProgramFiles(objective.command) if isinstance(objective, Program) else None
+        self._files: ProgramFiles | None = None
+        if study.path is None:
+            return
+        if isinstance(objective, Program):
+            self._files = ProgramFiles(objective.command)
         known = study.fingerprint
         if known is None or trusting or not study.counts()[0]:
             known = study.fingerprint = _fingerprint(objective)
         self._known = known
 
-    def check(self) -> None:
-        """Stop if a program's code was edited during the run, and forget files that it writes."""
+    def check(self) -> ObjectiveChanged | None:
+        """The error if a program's code was edited during the run. Files it writes are dropped."""
         if self._files is None:
-            return
+            return None
         current, known = self._files.fingerprint(), self._known
         changed = [part for part in known if part != _COMMAND and current.get(part) != known[part]]
         for part in changed:
             if self._files.is_code(part) and not self._trusting:
-                raise ObjectiveChanged(self._study, part)
+                return ObjectiveChanged(self._study, part)
         if changed:
             kept = {part: was for part, was in known.items() if part not in changed}
             self._known = self._study.fingerprint = kept
+        return None
 
 
 def _fingerprint(objective: Callable[..., object]) -> Fingerprint:

@@ -1,55 +1,60 @@
-"""Which trials were asked and how they ended: in memory, and in step with any file."""
+"""The record of which trials were asked and how they ended, kept in step with any file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from regretless.core.errors import InputError
-from regretless.tune.attempt import Failure, as_number
-from regretless.tune.ledger import FREE, KEPT, Ledger
+from regretless.tune.objectives.attempt import LARGEST_SCORE, TrialOutcome
+from regretless.tune.search.tree import with_room
 from regretless.tune.space import Space, label
-from regretless.tune.tree import with_room
+from regretless.tune.storage.database import FREE, KEPT, StudyDatabase
 from regretless.tune.trials import Trial
 
 # A trial that was running each time its whole process died is the likely cause.
 _MOST_DEATHS = 5
-LARGEST_SCORE = 1e150
 
 
-class Book:
-    """`order` lists the finished trials. The methods that change anything need `writing`."""
+class TrialLog:
+    """The trials by number, their `points`, and the `order` in which they finished.
 
-    def __init__(self, space: Space, seeds: Any, ledger: Ledger | None) -> None:
-        self.space, self.ledger, self._seed_of = space, ledger, seeds
+    Call `start`, `end`, `adopt` and `release` inside `writing`, which makes them one transaction.
+    """
+
+    def __init__(
+        self, space: Space, seeds: Callable[[int], int], database: StudyDatabase | None
+    ) -> None:
+        self.space, self.database, self.seed_of = space, database, seeds
         self.trials: list[Trial] = []
         self.points = np.zeros((0, len(space.axes)))
         self.order: list[int] = []
         self.pending: dict[int, None] = {}
         self.failures = 0
-        self._claimed: set[int] = set()
+        self.claimed: set[int] = set()
         # True while memory may differ from the file, as after Ctrl-C in the middle of a change.
-        self._in_doubt = False
+        self._may_differ = False
 
     def catch_up(self) -> None:
-        if self.ledger is None:
+        """Read what other processes have written since the last time."""
+        if self.database is None:
             return
-        doubt, self._in_doubt = self._in_doubt, True
-        if doubt:
+        reread, self._may_differ = self._may_differ, True
+        if reread:
             self.trials, self.order, self.pending, self.failures = [], [], {}, 0
-        starts, ends = self.ledger.news(len(self.trials), len(self.order), certainly=doubt)
+        starts, ends = self.database.news(len(self.trials), len(self.order), certainly=reread)
         try:
             for number, point in starts:
                 if number != len(self.trials):
                     raise ValueError(f"trial {len(self.trials)} is missing")
                 self.note_start(self.checked(np.frombuffer(point, "<f8")))
-            for end in ends:
-                self.note_end(*end)
+            for number, *outcome in ends:
+                self.note_end(number, TrialOutcome(*outcome))
         except (ValueError, TypeError, LookupError) as error:
-            raise self.ledger.damaged(error) from error
-        self._in_doubt = False
+            raise self.database.damaged(error) from error
+        self._may_differ = False
 
     def checked(self, point: np.ndarray) -> np.ndarray:
         if point.shape != (len(self.space.axes),) or not 0 <= point.min() <= point.max() <= 1:
@@ -58,70 +63,68 @@ class Book:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        if self.ledger is None:
+        if self.database is None:
             yield
             return
-        with self.ledger.writing():
+        with self.database.writing():
             self.catch_up()
-            self._in_doubt = True
+            self._may_differ = True
             yield
-        self._in_doubt = False
+        self._may_differ = False
 
     def note_start(self, point: np.ndarray) -> Trial:
         number = len(self.trials)
         self.points = with_room(self.points, number + 1)
         self.points[number] = point
-        self.trials.append(Trial(number, self.space.settings(point), self._seed_of(number)))
+        self.trials.append(Trial(number, self.space.settings(point), self.seed_of(number)))
         self.pending[number] = None
         return self.trials[number]
 
-    def note_end(
-        self, number: int, score: float | None, error: str | None, seconds: float | None
-    ) -> None:
+    def note_end(self, number: int, outcome: TrialOutcome) -> None:
+        score, error, seconds = outcome
         if score is not None and not abs(score) <= LARGEST_SCORE:
             raise ValueError(f"trial {number} has the score {score}")
         del self.pending[number]
         old = self.trials[number]
-        state: Any = "failed" if score is None else "done"
+        state: Literal["failed", "done"] = "failed" if score is None else "done"
         self.trials[number] = Trial(number, old.params, old.seed, state, score, error, seconds)
         self.order.append(number)
         self.failures += score is None
-        self._claimed.discard(number)
+        self.claimed.discard(number)
 
     def start(self, point: np.ndarray, *, keep: bool) -> Trial:
         trial = self.note_start(point)
-        if self.ledger:
-            params, owner = json.dumps(label(trial.params)), KEPT if keep else self.ledger.owner
-            self.ledger.start(trial.number, params, point.astype("<f8").tobytes(), owner)
-        self._claimed.add(trial.number)
+        if self.database:
+            params, owner = json.dumps(label(trial.params)), KEPT if keep else self.database.owner
+            self.database.start(trial.number, params, point.astype("<f8").tobytes(), owner)
+        self.claimed.add(trial.number)
         return trial
 
-    def end(self, number: int, *outcome: Any) -> None:
-        if self.ledger:
-            self.ledger.finish(number, len(self.order), *outcome)
-        self.note_end(number, *outcome)
+    def end(self, number: int, outcome: TrialOutcome) -> None:
+        if self.database:
+            self.database.finish(number, len(self.order), *outcome)
+        self.note_end(number, outcome)
 
     def adopt(self, *, keep: bool) -> Trial | None:
         """Take over the first pending trial that no one is running."""
-        others = [number for number in self.pending if number not in self._claimed]
-        found = self.ledger.abandoned(others) if self.ledger else ((n, 0) for n in others)
+        others = [number for number in self.pending if number not in self.claimed]
+        found = self.database.abandoned(others) if self.database else ((n, 0) for n in others)
         for number, deaths in found:
             if deaths >= _MOST_DEATHS:
-                self.end(number, None, f"the tuner died {deaths} times while running it", None)
+                self.end(
+                    number, TrialOutcome(None, f"the tuner died {deaths} times while running it")
+                )
                 continue
-            if self.ledger:
-                self.ledger.hand(number, KEPT if keep else self.ledger.owner)
-            self._claimed.add(number)
+            if self.database:
+                self.database.hand(number, KEPT if keep else self.database.owner)
+            self.claimed.add(number)
             return self.trials[number]
         return None
 
     def release(self, number: int) -> None:
-        if number in self.pending and self.ledger:
-            self.ledger.hand(number, FREE)
-        self._claimed.discard(number)
-
-    def claimed(self) -> set[int]:
-        return set(self._claimed)
+        if number in self.pending and self.database:
+            self.database.hand(number, FREE)
+        self.claimed.discard(number)
 
     def refusal(self, number: int) -> InputError | None:
         """Why a score for this trial cannot be taken, if it cannot."""
@@ -130,12 +133,3 @@ class Book:
         if 0 <= number < len(self.trials):
             return InputError(f"trial {number} has already finished; tell each trial once")
         return InputError(f"there is no trial {number}; tell one that `ask` returned")
-
-
-def outcome_of(score: Any) -> tuple[float | None, str | None]:
-    """A score as a float, or else why it fails its trial."""
-    try:
-        value = as_number(score)
-    except Failure as failure:
-        raise InputError(str(failure)) from None
-    return (value, None) if abs(value) <= LARGEST_SCORE else (None, f"the score was {value}")

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regretless.tune import Choice, Program, Study, optimize
-from regretless.tune.attempt import Failure
-from regretless.tune.running.scores import ScoreReader
+from regretless.tune.objectives.attempt import TrialFailure
+from regretless.tune.objectives.scores import ScoreReader
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_scores_are_read(output, name, score):
     ],
 )
 def test_unclear_output_is_never_guessed_at(output, name):
-    with pytest.raises(Failure):
+    with pytest.raises(TrialFailure):
         ScoreReader(name).read(output)
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from regretless.tune.tree import with_room
+from regretless.tune.search.tree import with_room
 
 # Repeats must agree so often that luck would explain it once in e to this power.
 _PROOF = 5.5
@@ -13,7 +13,7 @@ _PROOF = 5.5
 _OUTCOMES = {0.0, 0.5, 1.0}
 
 
-class History:
+class TrialHistory:
     """The points and losses of finished trials. Low losses are good, and NaN is a failure.
 
     It also watches whether repeated settings give the same loss. Until one does not, `tries`

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
-from regretless.tune.cube import LEVELS, LOG_END, LOG_START, UNORDERED, snap, uniform
+from regretless.tune.search.cube import LEVELS, LOG_END, LOG_START, UNORDERED, snap, uniform
 
 AXIS, CHILD, PARENT, FIRST, COUNT, PENDING, DUE = range(7)
 CUT, MEAN, SQUARES = range(3)

@@ -1,12 +1,15 @@
-"""What every method of search is, and the simplest of them."""
+"""The base of every method of search."""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regretless.tune import cube
-from regretless.tune.history import History
-from regretless.tune.model.surrogate import Surrogate
+from regretless.tune.search import cube
+from regretless.tune.search.history import TrialHistory
+
+if TYPE_CHECKING:
+    from regretless.tune.model.surrogate import Surrogate
 
 # From this trial on, a setting may be run again, so many times, to learn whether there is noise.
 _FIRST_REPEAT, _TESTS = 16, 2
@@ -16,17 +19,17 @@ _ATTEMPTS = 32
 
 
 class Searcher:
-    """Random search, and the base of the other methods.
+    """Proposes points of the unit cube, and learns their scores. A method overrides `_suggest`.
 
     Only `learn` changes a searcher, and `propose` draws from the trial's own random stream. So a
     study is restored by telling a new searcher the finished trials, in their order.
     """
 
-    surrogate: Surrogate | None = None
+    surrogate: "Surrogate | None" = None
 
     def __init__(self, grid: np.ndarray, seed: int, exploration: float) -> None:
         self.grid, self.seed, self.exploration = grid, seed, exploration
-        self.history = History(len(grid))
+        self.history = TrialHistory(len(grid))
         self._settings: np.ndarray | None = None  # all of them, listed once few are left untried
 
     def propose(self, number: int, pending: np.ndarray) -> np.ndarray:
@@ -44,7 +47,7 @@ class Searcher:
 
     def _suggest(self, number: int, pending: np.ndarray) -> np.ndarray:
         """The method's own choice."""
-        return cube.anywhere(self.grid, self.seed, number)
+        raise NotImplementedError
 
     @property
     def exhausted(self) -> bool:
@@ -80,6 +83,6 @@ class Searcher:
         self.history.add(point, score)
 
     @staticmethod
-    def luck(number: int) -> int:
-        """Trials with the same luck are offered the same seed for their own random numbers."""
+    def seed_group(number: int) -> int:
+        """Trials of one group are offered the same seed for their own random numbers."""
         return number

@@ -1,4 +1,4 @@
-"""Scores on the scale that suits the model.
+"""Warp scores to the scale that suits the model.
 
 Tuned programs often have a flat floor and steep walls, and a few trials blow up. Scores worse than
 a knee therefore count by their logarithm: with e = (score − knee) / reach, e is bent to ln(1 + e).
@@ -8,15 +8,19 @@ and grows until nothing is bent where the noise is the same everywhere.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+
+Number = TypeVar("Number", float, np.ndarray)
 
 _LOWEST, _HIGHEST = -1e3, 1e6
 
 
 @dataclass(frozen=True)
-class Scale:
+class Warp:
+    """Bends the scores above `knee`, then subtracts `centre` and divides by `spread`."""
+
     knee: float = 0.0
     reach: float = 1.0
     centre: float = 0.0
@@ -26,25 +30,25 @@ class Scale:
         with np.errstate(over="ignore"):
             return np.minimum(np.maximum((scores - self.knee) / self.reach, _LOWEST), _HIGHEST)
 
-    def all(self, scores: np.ndarray) -> np.ndarray:
+    def forward(self, scores: np.ndarray) -> np.ndarray:
         excess = self._excess(scores)
         return (np.minimum(excess, 0) + np.log1p(np.maximum(excess, 0)) - self.centre) / self.spread
 
-    def one(self, score: float) -> float:
+    def forward_one(self, score: float) -> float:
         excess = min(max((score - self.knee) / self.reach, _LOWEST), _HIGHEST)
         return ((math.log1p(excess) if excess > 0 else excess) - self.centre) / self.spread
 
-    def back(self, value: float) -> float:
+    def inverse(self, value: float) -> float:
         bent = float(value) * self.spread + self.centre
         return self.knee + self.reach * (math.expm1(min(bent, 50)) if bent > 0 else bent)
 
-    def straight(self, values: Any) -> Any:
-        """Back to the scores' units, with the bend left in."""
+    def unstandardised(self, values: Number) -> Number:
+        """Warped values in the scores' units, with the bend left in."""
         return self.knee + self.reach * (values * self.spread + self.centre)
 
 
-class Bend:
-    """The scales that a sample of scores may be given, by the logarithm of reach / `unit`."""
+class WarpFamily:
+    """The warps that a sample of scores may be given, by the logarithm of reach / `unit`."""
 
     def __init__(self, sample: np.ndarray, best: float) -> None:
         ordered = np.sort(sample)
@@ -53,9 +57,9 @@ class Bend:
         middle = above[len(above) // 3] if len(above) else self.knee
         self.unit = max(float(middle - best), 1e-290) if middle > best else 1.0
 
-    def at(self, logarithm: float) -> tuple[Scale, np.ndarray, np.ndarray, float]:
-        """The scale; the sample on it; and by `logarithm`, its slope and that of −ln Jacobian."""
-        plain = Scale(self.knee, self.unit * math.exp(logarithm))
+    def at(self, logarithm: float) -> tuple[Warp, np.ndarray, np.ndarray, float]:
+        """The warp, the warped sample, and the derivatives of that and of −ln Jacobian."""
+        plain = Warp(self.knee, self.unit * math.exp(logarithm))
         excess, count = plain._excess(self.sample), len(self.sample)
         above = np.maximum(excess, 0)
         bent, slopes = excess - above + np.log1p(above), -excess / (1 + above)
@@ -65,5 +69,5 @@ class Bend:
         scaled, slopes = (bent - centre) / spread, (slopes - slopes.sum() / count) / spread
         widening = float(scaled @ slopes) / count
         jacobian = float((1 / (1 + above)).sum()) + count * widening
-        scale = Scale(plain.knee, plain.reach, centre, spread)
+        scale = Warp(plain.knee, plain.reach, centre, spread)
         return scale, scaled, slopes - widening * scaled, jacobian

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from regretless.tune import cube
 from regretless.tune.model import covariance
 from regretless.tune.model.surrogate import Surrogate
+from regretless.tune.search import cube
 
 # Of the answer's lead over the trials near it: if the optimum is sharper, flatter, or only luck.
 _SHARPER, _FLATTER, _OVERFITTED = 0.55, 0.35, 1.3
@@ -23,11 +23,11 @@ _CLOSEST, _NEAR, _PROBES = 3, 40, 64
 def distances(surrogate: Surrogate, points: np.ndarray, point: np.ndarray) -> np.ndarray:
     """With each parameter weighted as the model has learned."""
     model, squares = surrogate.scores.state, np.empty(len(points))
-    covariance.squared_distances(model.grid, model.shape, points.T.copy(), point, squares)
+    covariance.squared_distances(model.grid, model.theta, points.T.copy(), point, squares)
     return np.sqrt(squares)
 
 
-def doubt_of_shape(
+def misfit_margins(
     surrogate: Surrogate,
     point: np.ndarray,
     near: np.ndarray,
@@ -38,21 +38,21 @@ def doubt_of_shape(
 
     `near` are the trials near it, the nearest first, and `scores` those of all trials.
     """
-    process, scale = surrogate.scores, surrogate.scale
+    process, warp = surrogate.scores, surrogate.warp
     mean, fitted, scaled = (
         process.means(point[None])[0],
         process.means(near),
-        scale.all(near_scores),
+        warp.forward(near_scores),
     )
-    lead = max(scale.back(scaled[:_NEAR].mean()) - scale.back(mean), 0.0)
-    missed = scale.back(scaled[:_CLOSEST].mean()) - scale.back(fitted[:_CLOSEST].mean())
+    lead = max(warp.inverse(scaled[:_NEAR].mean()) - warp.inverse(mean), 0.0)
+    missed = warp.inverse(scaled[:_CLOSEST].mean()) - warp.inverse(fitted[:_CLOSEST].mean())
     # Residuals smaller than the noise show a fit that runs through it.
-    overfit = max(1 - np.mean((scaled - fitted) ** 2) / process.state.shape[covariance.NOISE], 0.0)
-    probes = np.array([cube.anywhere(process.grid, 0, number) for number in range(_PROBES)])
-    top = max(np.median(process.means(probes)), np.quantile(scale.all(scores), 0.9), mean)
+    overfit = max(1 - np.mean((scaled - fitted) ** 2) / process.state.theta[covariance.NOISE], 0.0)
+    probes = np.array([cube.random_point(process.grid, 0, number) for number in range(_PROBES)])
+    top = max(np.median(process.means(probes)), np.quantile(warp.forward(scores), 0.9), mean)
     gap = distances(surrogate, near[:_CLOSEST], point).mean()
     share = min(gap / (distances(surrogate, probes, point).mean() + 1e-300), 1.0)
-    funnel = share**_STEEPNESS * (scale.straight(top) - scale.straight(mean))
+    funnel = share**_STEEPNESS * (warp.unstandardised(top) - warp.unstandardised(mean))
     better = math.hypot(_SHARPER * lead, min(missed, 0.0), _DOWN * funnel)
     worse = math.hypot((_FLATTER + _OVERFITTED * overfit) * lead, max(missed, 0.0), _UP * funnel)
     return better, worse

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 from regretless.core.errors import InputError
 from regretless.parallel.processes import ChildFailed, Children, deadline, ending
-from regretless.tune.attempt import Failure
-from regretless.tune.running.scores import Reading, ScoreReader
+from regretless.tune.objectives.attempt import TrialFailure
+from regretless.tune.objectives.scores import ScoreReader, ScoreReading
 
 _SLOT = re.compile(r"\{([^{}]+)\}")
 _SEARCHED_BYTES = 2**22
@@ -67,24 +67,24 @@ class Program:
                 streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors}
                 child = self._children.start(words, **streams)
             except (OSError, ValueError) as error:
-                raise Failure(f"cannot run {words[0]!r}: {error}") from None
+                raise TrialFailure(f"cannot run {words[0]!r}: {error}") from None
             try:
                 with deadline(child, self.timeout):
                     child.wait()
                 if child.returncode:
-                    raise Failure(f"the program {ending(child.returncode)}")
+                    raise TrialFailure(f"the program {ending(child.returncode)}")
                 return self._accept(self.reader.read(_tail(output, _SEARCHED_BYTES)))
-            except (Failure, ChildFailed) as failure:
+            except (TrialFailure, ChildFailed) as failure:
                 said = _tail(errors, _SHOWN_BYTES) or _tail(output, _SHOWN_BYTES)
-                raise Failure(f"{failure}\n{said}".rstrip()) from None
+                raise TrialFailure(f"{failure}\n{said}".rstrip()) from None
             finally:
                 self._children.end(child)
 
-    def _accept(self, reading: Reading) -> float:
+    def _accept(self, reading: ScoreReading) -> float:
         """Scores in different units, such as 900 ms and 1.2 s, cannot be compared."""
         if math.isfinite(reading.score):
             if self._unit not in (None, reading.unit):
-                raise Failure(
+                raise TrialFailure(
                     f"it printed {reading.text!r:.200}, but earlier {self.example!r:.200}; "
                     "print every score in the same unit"
                 )

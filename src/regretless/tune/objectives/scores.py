@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from regretless.core.errors import InputError
-from regretless.tune.attempt import Failure
+from regretless.tune.objectives.attempt import TrialFailure
 
 _DIGITS = r"[-+]?(?:(?:\d+\.\d*|\.\d+|\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)"
 # A number that is no part of a word, a version, a date, a time, a fraction or a number with commas.
@@ -31,7 +31,7 @@ _SIGNS_OF_NO_SCORE = re.compile(rf"^\W*{_NO_VALUE}|\bdiverged\b|{_SCORE_WORD} ?[
 _NAME_IT = "print it alone on the last line, or name it with --score"
 
 
-class Reading(NamedTuple):
+class ScoreReading(NamedTuple):
     """A score, the text that held it, and the unit that followed it, if any."""
 
     score: float
@@ -40,7 +40,7 @@ class Reading(NamedTuple):
 
 
 class ScoreReader:
-    """Finds the score in a program's output, or raises `Failure`.
+    """Finds the score in a program's output, or raises `TrialFailure`.
 
     `score` is the name that comes before the number, or a regular expression with one group. Its
     last occurrence counts, and if that one holds no number an earlier one is never used instead.
@@ -62,18 +62,18 @@ class ScoreReader:
         if self._pattern.groups != 1:
             raise InputError(f"score is {score!r}; put one group, in brackets, around the number")
 
-    def read(self, output: str) -> Reading:
+    def read(self, output: str) -> ScoreReading:
         output = _COLOURS.sub("", output).replace("−", "-").replace("\r\n", "\n")
         if self._pattern is None:
             return _read_last_line(_CURRENCY.sub("", output).splitlines())
         by_pattern = "(" in (self.score or "")
         reading = (_read_pattern if by_pattern else _read_name)(self._pattern, output)
         if reading is None:
-            raise Failure(f"it printed no number for {self.score!r}")
+            raise TrialFailure(f"it printed no number for {self.score!r}")
         return reading
 
 
-def _read_name(name: re.Pattern[str], output: str) -> Reading | None:
+def _read_name(name: re.Pattern[str], output: str) -> ScoreReading | None:
     """The number after the last mention of the name, passing over mentions in mere prose."""
     prose: dict[str, str] = {}
     for line in reversed(output.splitlines()):
@@ -88,7 +88,7 @@ def _read_name(name: re.Pattern[str], output: str) -> Reading | None:
                     raise _no_number(text)
                 if _wording(before) in prose:  # a later line of the same form had no number
                     raise _no_number(prose[_wording(before)])
-                return Reading(float(value[2]), mention[0] + value[0], _unit(rest))
+                return ScoreReading(float(value[2]), mention[0] + value[0], _unit(rest))
             is_prose = re.match(rf"[.,!]| +(?!{_LINK}*{_NO_VALUE})[a-z]", after, re.IGNORECASE)
             if not is_prose or _LONE_NUMBER.search(after):
                 raise _no_number(text)
@@ -96,7 +96,7 @@ def _read_name(name: re.Pattern[str], output: str) -> Reading | None:
     return None
 
 
-def _read_pattern(pattern: re.Pattern[str], output: str) -> Reading | None:
+def _read_pattern(pattern: re.Pattern[str], output: str) -> ScoreReading | None:
     """The group of the last match, unless the pattern cut a number or missed a later one."""
     match = next(reversed(list(pattern.finditer(output))), None)
     if match is None:
@@ -108,24 +108,28 @@ def _read_pattern(pattern: re.Pattern[str], output: str) -> Reading | None:
     start, end = match.span(1)
     cut_left = start == match.start() and re.search(r"(\d[.,]?|(?<!\w)-)$", output[:start][-2:])
     if cut_left or (end == match.end() and re.match(r"[.,]?\d|[eE][-+]?\d", output[end:])):
-        raise Failure(f"the pattern takes only {match[1]!r} of a longer number; widen its group")
+        raise TrialFailure(
+            f"the pattern takes only {match[1]!r} of a longer number; widen its group"
+        )
     lead, trail = output[match.start() : start], output[end : match.end()]
     if re.search(r"[^\W\d]", lead):
         alike = re.sub(r"\d+", r"\\d+", rf"(?<!\w){re.escape(lead)}.*{re.escape(trail)}")
         if later := re.search(alike, output[match.end() :]):
             raise _no_number(later[0])
-    return Reading(score, match[0], _unit(output[end : end + 8]))
+    return ScoreReading(score, match[0], _unit(output[end : end + 8]))
 
 
-def _read_last_line(lines: list[str]) -> Reading:
+def _read_last_line(lines: list[str]) -> ScoreReading:
     """The one number on the last line with digits, unless another line has as good a claim."""
     numbered = [i for i, line in enumerate(lines) if re.search(r"\d", line) or _parts(line)]
     if not numbered:
-        raise Failure("it printed no number; print the score on the last line of standard output")
+        raise TrialFailure(
+            "it printed no number; print the score on the last line of standard output"
+        )
     last = numbered[-1]
     line, parts = lines[last].strip(), _parts(lines[last])
     if parts is None:
-        raise Failure(f"the score in {line!r:.200} is unclear; {_NAME_IT}")
+        raise TrialFailure(f"the score in {line!r:.200} is unclear; {_NAME_IT}")
     before, number, after = parts
     for later in lines[last + 1 :]:
         said = later.strip().lower()
@@ -133,14 +137,14 @@ def _read_last_line(lines: list[str]) -> Reading:
             raise _no_number(later.strip())
     claim = _claim(before, after)
     if not claim:
-        raise Failure(f"the number in {line!r:.200} does not look like a score; {_NAME_IT}")
+        raise TrialFailure(f"the number in {line!r:.200} does not look like a score; {_NAME_IT}")
     for other in reversed(lines[:last] if claim < 2 else []):
         rival = _parts(other)
         is_rival = rival and (rival[0], rival[2]) != (before, after) and _claim(rival[0], rival[2])
         if is_rival or (rival is None and re.search(rf"{_SCORE_WORD}{_LINK}+\S*\d", other.lower())):
             both = f"{other.strip()!r:.200} or in {line!r:.200}"
-            raise Failure(f"the score could be in {both}; {_NAME_IT}")
-    return Reading(float(number), line, _unit(after))
+            raise TrialFailure(f"the score could be in {both}; {_NAME_IT}")
+    return ScoreReading(float(number), line, _unit(after))
 
 
 def _parts(line: str) -> tuple[str, str, str] | None:
@@ -175,5 +179,5 @@ def _unit(rest: str) -> str:
     return unit[1] if unit else ""
 
 
-def _no_number(text: str) -> Failure:
-    return Failure(f"it printed {text!r:.200}, which holds no single plain number")
+def _no_number(text: str) -> TrialFailure:
+    return TrialFailure(f"it printed {text!r:.200}, which holds no single plain number")

@@ -5,6 +5,7 @@ drops that lock when the owner dies, so a trial is handed out again with no hear
 """
 
 import json
+import os
 import re
 import sqlite3
 import time
@@ -39,7 +40,7 @@ _TABLES = (
 )
 
 
-class Ledger:
+class StudyDatabase:
     """Opens the file; with a `description`, starts a study there if it holds none."""
 
     def __init__(self, path: PathLike, description: dict[str, Any] | None) -> None:
@@ -48,6 +49,7 @@ class Ledger:
             raise InputError(f"{path}: no such file; give the path of a study")
         self.owner, self._version, self._flushed = uuid4().hex, -1, time.monotonic()
         self._lock: list[sqlite3.Connection] = []
+        self._process = os.getpid()
         with self._explained():
             self._db = _connect(self.path, _PATIENCE)
             self.close = weakref.finalize(
@@ -103,6 +105,8 @@ class Ledger:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        if os.getpid() != self._process:  # SQLite's locks do not survive a fork
+            raise InputError(f"{self.name} was opened before a fork; open it in this process")
         try:
             yield
         except (sqlite3.OperationalError, sqlite3.ProgrammingError) as error:
@@ -165,7 +169,7 @@ class Ledger:
             (number, params, point, owner),
         )
 
-    def finish(self, number: int, order: int, *outcome: Any) -> None:
+    def finish(self, number: int, order: int, *outcome: object) -> None:
         self._db.execute(
             "UPDATE trials SET owner = NULL, finished = ?, score = ?, error = ?, seconds = ? "
             "WHERE number = ?",

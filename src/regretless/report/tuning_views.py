@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from regretless.core.intervals import Estimate
-from regretless.tune import cells
-from regretless.tune.history import History
-from regretless.tune.recommend import recommend
-from regretless.tune.space import Axis, Real, label
-from regretless.tune.tree import Tree
+from regretless.tune.model.recommend import recommend
+from regretless.tune.search import cells
+from regretless.tune.search.history import TrialHistory
+from regretless.tune.search.tree import CellTree
+from regretless.tune.space import Real, SearchAxis, label
 from regretless.tune.trials import Result
 
 
@@ -29,7 +29,7 @@ class Cell:
 def top_cells(result: Result, cuts: int = 12) -> list[Cell]:
     """The most visited part of the tree over all trials, each cell before its children."""
     space, history = result.study.space, result.study.history()
-    tree = Tree(space.grid, exploration=0.0)
+    tree = CellTree(space.grid, exploration=0.0)
     # By ranks, so that one wild score does not decide the first cuts.
     ranks = np.unique(history.with_failures_as_worst(), return_inverse=True)[1]
     tree.replace(history.points, ranks.astype(float))
@@ -60,7 +60,7 @@ def top_cells(result: Result, cuts: int = 12) -> list[Cell]:
     return walk(0, 0, "all settings", np.ones(len(points), bool))
 
 
-def _conditions(axis: Axis, place: float, unordered: bool) -> tuple[str, str]:
+def _conditions(axis: SearchAxis, place: float, unordered: bool) -> tuple[str, str]:
     value = label(axis.setting(place))
     text = f"{value:.4g}" if isinstance(axis.parameter, Real) else str(value)
     first, second = ("=", "≠") if unordered else ("≤", ">")
@@ -71,7 +71,7 @@ def progress(result: Result, stops: int = 8) -> dict[int, Estimate]:
     """The estimate that the study would have given after so many finished trials."""
     study, whole = result.study, result.study.history()
     counts = set(np.geomspace(min(10, whole.count), whole.count, stops).round().astype(int)[:-1])
-    part, curve = History(len(study.space.axes)), {}
+    part, curve = TrialHistory(len(study.space.axes)), {}
     for point, score in zip(whole.points, whole.scores, strict=True):
         part.add(point, score)
         if part.count in counts and part.successes:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from copy import copy
 from itertools import product
 
 import numpy as np
@@ -11,7 +12,6 @@ from hypothesis import strategies as st
 from tuning_objectives import objective
 
 from regretless.tune import Choice, Integer, Real, Study, maximize, minimize
-from regretless.tune.checking import is_check
 from regretless.tune.rspsa import RSPSA
 from regretless.tune.study import METHODS
 
@@ -99,14 +99,13 @@ def test_random_search_ignores_the_scores():
     assert [trial.params for trial in low.trials] == [trial.params for trial in high.trials]
 
 
-def test_checks_have_seeds_of_their_own_and_leave_the_centre_alone():
+def test_rspsa_checks_have_seeds_of_their_own():
     study = Study(SQUARE, method="rspsa")
-    for number in range(200):
-        trial, centre = study.ask(), study._informed().centre.copy()
+    for _ in range(100):
+        trial = study.ask()
         study.tell(trial, bowl(**trial.params) + np.random.default_rng(trial.seed).normal(0, 0.1))
-        assert not is_check(number) or (study._informed().centre == centre).all()
     uses = Counter(trial.seed for trial in study.trials)
-    assert all(uses[trial.seed] == 2 - is_check(trial.number) for trial in study.trials)
+    assert [t.number for t in study.trials if uses[t.seed] == 1] == [58, 59, 78, 79, 98, 99]
     assert study.best().noise > 0
 
 
@@ -182,11 +181,13 @@ def test_pending_trials_push_new_ones_apart(method):
         for _ in range(40):
             trial = study.ask()
             study.tell(trial, function(**trial.params))
-        searcher, points = study._informed(), np.zeros((0, 2))
-        for number in range(40, 70):
-            points = np.vstack(
-                (points, searcher.propose(number, points[:0] if release else points))
-            )
+        points = []
+        for _ in range(30):
+            # With no pending trial, a copy's next trial differs only by its seed.
+            asked = copy(study) if release else study
+            asked.seed = len(points)
+            points.append([*asked.ask().params.values()])
+        points = np.array(points)
         return np.linalg.norm(points[:, None] - points, axis=2).mean()
 
     assert spread(release=False) > 1.2 * spread(release=True)

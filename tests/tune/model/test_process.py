@@ -3,34 +3,34 @@
 import numpy as np
 import pytest
 
-from regretless.tune import cube
 from regretless.tune.model import posterior
-from regretless.tune.model.process import Process, likelihood_gradient
-from regretless.tune.model.scale import Bend
+from regretless.tune.model.process import GaussianProcess, likelihood_gradient
 from regretless.tune.model.surrogate import Surrogate
+from regretless.tune.model.warp import WarpFamily
+from regretless.tune.search import cube
 
 GRID = np.array([[0, 0, 0, 0], [0, 0, 0, 0], [3, 1, 0, 0]], float)
 
 
 def trials(count, seed=0):
-    points = np.array([cube.anywhere(GRID, seed, number) for number in range(count)])
+    points = np.array([cube.random_point(GRID, seed, number) for number in range(count)])
     noise = np.random.default_rng(seed).normal(0, 0.2, count)
     return points, np.sin(5 * points[:, 0]) + points[:, 1] + (points[:, 2] == 0.5) + noise
 
 
-def covariance(shape, a, b):
+def covariance(theta, a, b):
     gaps = (a[:, None] - b) ** 2
     gaps[..., 2] = gaps[..., 2] > 0
-    r2 = gaps @ shape[:3]
-    return 1 + shape[3] * (1 + r2 / 16) ** -8 + shape[4] * (1 + shape[5] * r2**0.5 / 4) ** -4
+    r2 = gaps @ theta[:3]
+    return 1 + theta[3] * (1 + r2 / 16) ** -8 + theta[4] * (1 + theta[5] * r2**0.5 / 4) ** -4
 
 
-def exact(shape, points, scores, new):
-    across = covariance(shape, new, points)
+def exact(theta, points, scores, new):
+    across = covariance(theta, new, points)
     weights = across @ np.linalg.inv(
-        covariance(shape, points, points) + shape[6] * np.eye(len(points))
+        covariance(theta, points, points) + theta[6] * np.eye(len(points))
     )
-    return weights @ scores, 1 + shape[3] + shape[4] - (weights * across).sum(1)
+    return weights @ scores, 1 + theta[3] + theta[4] - (weights * across).sum(1)
 
 
 def test_the_gradient_is_that_of_the_likelihood():
@@ -48,37 +48,37 @@ def test_the_gradient_is_that_of_the_likelihood():
 
 def test_a_fit_then_single_trials_then_pending_ones_give_the_exact_posterior():
     (points, scores), new = trials(60), trials(9, seed=1)[0]
-    process = Process(GRID)
+    process = GaussianProcess(GRID)
     process.fit(points[:30], scores[:30], 10)
-    scores = process.scale.all(scores)
+    scores = process.warp.forward(scores)
     for point, score in zip(points[30:50], scores[30:50], strict=True):
         process.add(point, score)
-    mean, variance = exact(process.state.shape, points[:50], scores[:50], new)
+    mean, variance = exact(process.state.theta, points[:50], scores[:50], new)
     found = posterior.predict(process.state, new)
     np.testing.assert_allclose(found[:, 0], mean, atol=1e-3)
     np.testing.assert_allclose(found[:, 1:].sum(1), variance, atol=1e-3)
     expected = posterior.predict(process.expecting(points[50:]), new)
     np.testing.assert_allclose(expected[:, 0], mean, atol=1e-3)
-    narrower = exact(process.state.shape, points, scores, new)[1]
+    narrower = exact(process.state.theta, points, scores, new)[1]
     np.testing.assert_allclose(expected[:, 1:].sum(1), narrower, atol=1e-3)
 
 
 def test_a_bounded_basis_stays_near_the_exact_posterior_and_finds_the_noise():
     (points, scores), new = trials(900), trials(50, seed=1)[0]
-    process = Process(GRID)
+    process = GaussianProcess(GRID)
     process.fit(points, scores, 40)
     assert process.state.counts[posterior.SIZE] < 100
-    mean = exact(process.state.shape, points, process.scale.all(scores), new)[0]
+    mean = exact(process.state.theta, points, process.warp.forward(scores), new)[0]
     assert np.abs(process.means(new) - mean).mean() < 0.04
-    unit = process.scale.reach * process.scale.spread
-    assert unit * process.state.shape[-1] ** 0.5 == pytest.approx(0.2, rel=0.25)
+    unit = process.warp.reach * process.warp.spread
+    assert unit * process.state.theta[-1] ** 0.5 == pytest.approx(0.2, rel=0.25)
 
 
 def test_the_climb_finds_a_mean_as_low_as_a_fine_grid_does():
     surrogate = Surrogate(GRID)
     surrogate.fit(*trials(80), 10)
     starts, none = trials(8, seed=2)[0], np.zeros((0, 3))
-    found = surrogate.search(starts, none, cube.stream(0, 0), optimism=0.0, neighbours=8, rounds=24)
+    found = surrogate.search(starts, none, cube.stream(0, 0), optimism=0.0, rounds=24)
     line = np.linspace(0, 1, 60)
     everywhere = np.stack(np.meshgrid(line, line, [1 / 6, 0.5, 5 / 6]), -1).reshape(-1, 3)
     assert surrogate.scores.means(found[None])[0] < surrogate.scores.means(everywhere).min() + 0.01
@@ -86,19 +86,19 @@ def test_the_climb_finds_a_mean_as_low_as_a_fine_grid_does():
 
 def test_the_scale_keeps_order_and_has_an_inverse():
     scores = np.sort(np.random.default_rng(0).lognormal(0, 2, 50))
-    scale = Bend(scores, scores[0]).at(0.5)[0]
-    scaled = scale.all(scores)
+    warp = WarpFamily(scores, scores[0]).at(0.5)[0]
+    scaled = warp.forward(scores)
     assert (np.diff(scaled) > 0).all()
-    np.testing.assert_allclose([scale.one(score) for score in scores], scaled)
-    np.testing.assert_allclose([scale.back(value) for value in scaled], scores)
+    np.testing.assert_allclose([warp.forward_one(score) for score in scores], scaled)
+    np.testing.assert_allclose([warp.inverse(value) for value in scaled], scores)
 
 
 def test_the_slopes_of_the_bend_match_differences():
     scores = np.random.default_rng(0).lognormal(0, 1, 50)
-    bend = Bend(scores, scores.min())
+    bend = WarpFamily(scores, scores.min())
 
-    def jacobian(scale):
-        return -np.log((scale.all(scores + 1e-7) - scale.all(scores)) / 1e-7).sum()
+    def jacobian(warp):
+        return -np.log((warp.forward(scores + 1e-7) - warp.forward(scores)) / 1e-7).sum()
 
     below, here, above = (bend.at(0.3 + step) for step in (-1e-3, 0, 1e-3))
     np.testing.assert_allclose(here[2], (above[1] - below[1]) / 2e-3, atol=1e-5)

@@ -12,7 +12,8 @@ import numpy as np
 from regretless.compiled.kernel import inline, kernel
 from regretless.rows.ops import scramble
 
-# Columns of `Space.grid`.
+# A space's `grid` has a row for each axis, with these columns: its number of levels, or 0 if it is
+# continuous; whether its levels have no order; and the ends of an integer's log scale.
 LEVELS, UNORDERED, LOG_START, LOG_END = range(4)
 _MOST_LISTED = 100_000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -32,7 +33,7 @@ def uniform(state: np.ndarray) -> float:
 
 
 @inline
-def bell(state: np.ndarray) -> float:
+def nearly_normal(state: np.ndarray) -> float:
     """Nearly normal, with mean 0 and variance 1."""
     return 2 * (uniform(state) + uniform(state) + uniform(state)) - 3
 
@@ -53,7 +54,7 @@ def snap(grid: np.ndarray, point: np.ndarray) -> None:
 
 
 @kernel
-def anywhere(grid: np.ndarray, seed: int, number: int) -> np.ndarray:
+def random_point(grid: np.ndarray, seed: int, number: int) -> np.ndarray:
     state, point = stream(seed, number), np.empty(len(grid))
     for axis in range(len(point)):
         point[axis] = uniform(state)
@@ -69,7 +70,7 @@ def nearby(grid: np.ndarray, centre: np.ndarray, reach: float, state: np.ndarray
         if uniform(state) < reach * (1.0 if grid[axis, UNORDERED] else 0.25):
             point[axis] = uniform(state)
         elif not grid[axis, UNORDERED]:
-            point[axis] += min(reach, 0.5) * bell(state)
+            point[axis] += min(reach, 0.5) * nearly_normal(state)
     snap(grid, point)
     return point
 
@@ -98,7 +99,7 @@ def every_point(grid: np.ndarray) -> np.ndarray | None:
     return np.unique(points, axis=0)
 
 
-def spread_out(grid: np.ndarray, seed: int, number: int, block: int) -> np.ndarray:
+def latin_hypercube(grid: np.ndarray, seed: int, number: int, block: int) -> np.ndarray:
     """The point of this number in a sequence of Latin hypercubes, each of `block` points.
 
     An axis with fewer levels than that goes through all of them before it repeats one.

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from regretless.core.intervals import Estimate
-from regretless.tune import cube
-from regretless.tune.history import History
 from regretless.tune.model import covariance, posterior
+from regretless.tune.model.misfit import distances, misfit_margins
 from regretless.tune.model.surrogate import Surrogate
-from regretless.tune.support import distances, doubt_of_shape
+from regretless.tune.search import cube
+from regretless.tune.search.history import TrialHistory
 
 # Of two settings that look alike, the better known wins: this many deviations are added.
 _CAUTION = 1.5
@@ -36,7 +36,7 @@ class Recommendation:
 
 
 def recommend(
-    grid: np.ndarray, history: History, level: float, start: Surrogate | None = None
+    grid: np.ndarray, history: TrialHistory, level: float, start: Surrogate | None = None
 ) -> Recommendation:
     """Minimise a model of all the trials, fitted with more care than one that guides a search.
 
@@ -53,29 +53,29 @@ def recommend(
     surrogate.scores.sample_size *= _CARE
     surrogate.scores.basis_size *= _CARE
     surrogate.fit(history.points, history.scores, _FIT_STEPS)
-    starts = np.vstack((surrogate.rivals[:15], luckiest))
-    point = surrogate.search(
-        starts, starts[:0], cube.stream(0, 0), optimism=-_CAUTION, neighbours=8, rounds=24
-    )
+    starts = np.vstack((surrogate.contenders[:15], luckiest))
+    point = surrogate.search(starts, starts[:0], cube.stream(0, 0), optimism=-_CAUTION, rounds=24)
     point = _supported(surrogate, history, point)
     return Recommendation(point, *_estimate(surrogate, history, point, level))
 
 
-def _supported(surrogate: Surrogate, history: History, point: np.ndarray) -> np.ndarray:
+def _supported(surrogate: Surrogate, history: TrialHistory, point: np.ndarray) -> np.ndarray:
     """`point`, or the best setting that has worked where the trials give reason to doubt it."""
     model, failed = surrogate.scores.state, np.isnan(history.scores)
     # Under real noise the luckiest trial beats the truth. A loose fit that promises still better
     # has carried a slope on through a floor, and what it calls noise is partly signal.
-    promise = surrogate.scale.back(surrogate.scores.means(point[None])[0])
-    too_good = promise < history.lowest and model.shape[covariance.NOISE] > _LOOSE_FIT
+    promise = surrogate.warp.inverse(surrogate.scores.means(point[None])[0])
+    too_good = promise < history.lowest and model.theta[covariance.NOISE] > _LOOSE_FIT
     # The edge of a region that fails is known only roughly.
     near_failure = failed[_nearest(surrogate, history.points, point, 8 + len(point))].any()
     if not too_good and not near_failure:
         return point
     worked = history.points[~failed]
-    mean, variance, rest = posterior.predict(model, worked).T
-    bounds = mean + _CAUTION * np.sqrt(variance + rest)
-    return worked[np.argmin(bounds + 3 * too_good * surrogate.scale.all(history.scores[~failed]))]
+    mean, variance, residual = posterior.predict(model, worked).T
+    bounds = mean + _CAUTION * np.sqrt(variance + residual)
+    return worked[
+        np.argmin(bounds + 3 * too_good * surrogate.warp.forward(history.scores[~failed]))
+    ]
 
 
 def _nearest(surrogate: Surrogate, points: np.ndarray, point: np.ndarray, count: int) -> np.ndarray:
@@ -83,34 +83,36 @@ def _nearest(surrogate: Surrogate, points: np.ndarray, point: np.ndarray, count:
 
 
 def _estimate(
-    surrogate: Surrogate, history: History, point: np.ndarray, level: float
+    surrogate: Surrogate, history: TrialHistory, point: np.ndarray, level: float
 ) -> tuple[Estimate, float]:
     """The model's interval, corrected by the trials near `point`; and the noise among those.
 
     The model assumes one size of noise everywhere, and plays down very bad scores.
     """
-    model, scale = surrogate.scores.state, surrogate.scale
+    model, warp = surrogate.scores.state, surrogate.warp
     succeeded = ~np.isnan(history.scores)
     points, scores = history.points[succeeded], history.scores[succeeded]
     near = _nearest(surrogate, points, point, max(len(scores) // 5, 5))
-    fitted, scaled = surrogate.scores.means(points[near]), scale.all(scores[near])
-    noise = math.sqrt(model.shape[covariance.NOISE])
+    fitted, scaled = surrogate.scores.means(points[near]), warp.forward(scores[near])
+    noise = math.sqrt(model.theta[covariance.NOISE])
     local = math.sqrt(np.mean((scaled - fitted) ** 2))
-    mean, variance, rest = posterior.predict(model, point[None])[0]
-    deviation = _ALLOWANCE * math.sqrt(variance + rest) * max(1.0, local / noise)
+    mean, variance, residual = posterior.predict(model, point[None])[0]
+    deviation = _ALLOWANCE * math.sqrt(variance + residual) * max(1.0, local / noise)
     # With few trials for its many numbers, the shape itself is in doubt.
-    deviation = math.hypot(deviation, len(model.shape) / len(scores) / 2)
+    deviation = math.hypot(deviation, len(model.theta) / len(scores) / 2)
     quantile = float(stdtrit(max(len(scores) // 3, 2), (1 + level) / 2))
-    value = scale.back(mean)
-    below, above = (abs(scale.back(mean + side * quantile * deviation) - value) for side in (-1, 1))
+    value = warp.inverse(mean)
+    below, above = (
+        abs(warp.inverse(mean + side * quantile * deviation) - value) for side in (-1, 1)
+    )
     # What bending took from the scores of settings as good as this one belongs to its mean.
     alike = fitted <= mean + 2 * max(noise, local)
-    lost = (scores[near] - scale.straight(scaled))[alike] - (value - scale.straight(mean))
+    lost = (scores[near] - warp.unstandardised(scaled))[alike] - (value - warp.unstandardised(mean))
     shift = float(lost.mean()) if len(lost) > 1 else 0.0
     margin = quantile * float(lost.std()) / math.sqrt(len(lost)) if len(lost) > 1 else 0.0
-    better, worse = doubt_of_shape(surrogate, point, points[near], scores[near], scores)
+    better, worse = misfit_margins(surrogate, point, points[near], scores[near], scores)
     stretch = float(ndtri((1 + level) / 2) / ndtri(0.975))
     low = value - math.hypot(below, margin, stretch * better)
     high = value + math.hypot(above, margin, stretch * worse)
-    spread = scale.reach * scale.spread * (local if len(near) >= 20 else noise)
+    spread = warp.reach * warp.spread * (local if len(near) >= 20 else noise)
     return Estimate(value + shift, low + shift, high + shift), spread

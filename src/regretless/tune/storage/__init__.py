@@ -1,0 +1,1 @@
+"""Where a study keeps its trials: in memory, and in step with an SQLite file."""
