@@ -17,12 +17,10 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from numba import njit
 
 import regretless as rl
-from regretless.explore import PSRL, UCRL, AdaptiveUCRL, steps
-from regretless.explore.drifting import Stream, as_stream, outcome
-from regretless.explore.memory import Memory
+from regretless.explore import PSRL, UCRL, AdaptiveUCRL, Learner
+from regretless.explore.continuous.world import as_drift_world
 from regretless.mdp import Drift
 
 RIVERS = {
@@ -34,23 +32,17 @@ TASKS = ("MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1")
 GRIDS = list(product((4, 8, 12, 16, 24, 32, 48), (2, 4, 8, 16)))
 
 
-@njit
-def binned(
-    memory: Memory,
-    rng: np.random.Generator,
-    stream: Stream,
-    luck: np.random.Generator,
-    count: int,
-) -> float:
+def binned(agent: Learner, river: Drift, count: int, seed: int) -> float:
     """The total reward of a tabular learner that sees only the bin of the state."""
-    head, states, pairs, moves, _ = memory
-    position, state, total = 0.0, 0, 0.0
-    for _ in range(count):
-        action = steps.planned(head, states, pairs, moves, state)
-        action = steps.replan(memory, rng, state) if action < 0 else action
-        position, reward, _, _ = outcome(stream, position, (action + 0.5) / head[0].actions, luck)
-        after = min(int(position * len(states)), len(states) - 1)
-        steps.learn(head, states, pairs, moves, state, action, reward, after)
+    (bins, strokes), fields = agent.visits_.shape, as_drift_world(river).fields
+    middles = ((np.arange(strokes) + 0.5) / strokes * (fields.shape[1] - 1)).round().astype(int)
+    table, position, state, total = fields[:, middles].tolist(), 0.0, 0, 0.0
+    for noise in np.random.default_rng([seed, 1, 1]).normal(0, river.noise, count).tolist():
+        action = agent.act(state)
+        move, reward, _ = table[round(position * (len(table) - 1))][action]
+        position = min(max(position + move + noise, 0.0), 1.0)
+        after = min(int(position * bins), bins - 1)
+        agent.observe(state, action, reward, after)
         state, total = after, total + reward
     return total
 
@@ -59,12 +51,10 @@ def regrets(name: str, grid: tuple[int, int], river: Drift, count: int, seeds: r
     if name == "same":
         learner = AdaptiveUCRL(grid=grid)
         return rl.explore.simulate(learner, river, count, seed=seeds[0], runs=len(seeds)).regrets
-    totals, stream = [], as_stream(river)
+    totals = []
     for seed in seeds:
         agent = {"ucrl": UCRL, "psrl": PSRL}[name](states=grid[0], actions=grid[1], seed=seed)
-        room = np.zeros(4 * grid[0] ** 2 * grid[1], agent._memory.moves.dtype)
-        memory, luck = agent._memory._replace(moves=room), np.random.default_rng([seed, 1, 1])
-        totals.append(binned(memory, agent._rng, stream, luck, count))
+        totals.append(binned(agent, river, count, seed))
     return count * river.gain - np.array(totals)
 
 

@@ -20,6 +20,7 @@ import harness
 
 # isort: split
 import io
+import pickle
 import warnings
 from argparse import Namespace
 from bisect import bisect
@@ -102,7 +103,7 @@ def large(args: Namespace) -> None:
     mdp = rl.envs.random_mdp(1000, 4, 3, seed=args.seed)
     rl.explore.simulate(rl.explore.UCRL(), mdp, 10)
     seconds, run = harness.timed(lambda: rl.explore.simulate(rl.explore.UCRL(), mdp, args.steps))
-    held = sum(table.nbytes for table in run.learner._memory) / 1e6
+    held = len(pickle.dumps(run.learner)) / 1e6
     figures = {"held_mb": held, "seen": run.learner.counts_.nnz, "rounds": run.learner.rounds_}
     harness.report("large", "ucrl simulate", seconds, gaps=run.gap_regret, **figures)
 

@@ -4,20 +4,23 @@ from scipy import stats
 
 from regretless import envs
 from regretless.explore import PSRL, simulate
-from regretless.explore.steps import replan
+from regretless.explore.psrl import Posterior, plan
+from regretless.explore.tabular.confidence import NO_SETS
+from regretless.explore.tabular.model import blank_model, count_step
 
 
 def test_draws_follow_the_posterior():
-    agent = PSRL(states=4, actions=1, prior=1, seed=0)
+    model = blank_model(np.ones((4, 1), bool), (0, 1), jumps=4)
+    options = Posterior(1.0, True, np.random.default_rng(0))
     for reward, after in [(1.0, 1), (0.0, 1), (0.0, 1), (1.0, 2), (0.0, 1)]:
-        agent.observe(0, 0, reward, after)
-    _, _, pairs, moves, jumps = agent._memory
+        count_step(model, 0, 0, reward, after)
+    _, _, pairs, moves, jumps = model
     rows, rewards = np.zeros((4000, 4)), []
     for row in rows:
-        replan(agent._memory, agent._rng, 0)
+        plan(model, NO_SETS, options, 0)
         for part in (moves[pairs["begin"][0] :][:2], jumps[0]):
             np.add.at(row, part["after"], part["chance"])
-        rewards.append(pairs["pay"][0])
+        rewards.append(pairs["reward"][0])
     posterior = stats.dirichlet(np.array([0, 4, 1, 0]) + 1 / 4)
     np.testing.assert_allclose(rows.mean(axis=0), posterior.mean(), atol=0.01)
     np.testing.assert_allclose(rows.var(axis=0), posterior.var(), rtol=0.2)

@@ -1,63 +1,14 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.optimize import brentq, linprog, minimize_scalar
+from scipy.optimize import brentq
 from scipy.special import rel_entr
 
 from regretless import envs
 from regretless.explore import UCRL, QLearning, simulate
-from regretless.explore.confidence import all_bounds, favour_kl, favour_l1
 from regretless.mdp import MDP
-
-
-def taught(counts, values, radius):
-    """The tables of a learner whose first pair has seen these successors."""
-    agent = UCRL(states=len(counts), actions=1)
-    for after in np.repeat(np.arange(len(counts)), counts):
-        agent.observe(0, 0, 0.0, after)
-    _, states, pairs, moves, _ = agent._memory
-    states["value"], pairs["radius"] = values, radius
-    return pairs[0], moves, states, values.max()
-
-
-cases = given(st.integers(0, 10**6), st.sampled_from([1e-4, 0.05, 0.7, 5.0]))
-
-
-@cases
-def test_the_best_of_an_l1_ball_is_a_linear_programs(seed, radius):
-    rng = np.random.default_rng(seed)
-    counts, values = rng.integers(0, 6, 6) + np.eye(6, dtype=int)[0], rng.random(6)
-    seen = counts / counts.sum()
-    limits = [(0, None)] * 6 + [(0, share) for share in seen]  # what is added, and taken away
-    costs, balance = np.append(-values, values), np.repeat([[1, -1]], 6, axis=1)
-    gain = -linprog(costs, np.ones((1, 12)), [radius], balance, [0], limits).fun
-    assert favour_l1(*taught(counts, values, radius))[0] == pytest.approx(seen @ values + gain)
-
-
-@cases
-def test_the_best_of_a_kl_ball_meets_its_dual(seed, radius):
-    rng = np.random.default_rng(seed)
-    counts, values = rng.integers(0, 5, 5) ** 2 + 2 * np.eye(5, dtype=int)[0], rng.random(5)
-    weights = (counts - 1).clip(0) / (counts - 1).clip(0).sum()
-    pair, moves, states, top = taught(counts, values, radius)
-    value, jump = favour_kl(pair, moves, states, top)
-
-    def dual(log):
-        return (
-            top
-            + math.exp(log)
-            - math.exp(weights @ np.log(math.exp(log) + (top - values)) - radius)
-        )
-
-    least = minimize_scalar(dual, bounds=(-40, 8), options={"xatol": 1e-9}).fun
-    assert least - 1e-8 <= value <= least + 1e-4
-    chosen, row = jump * (values == top), moves[pair["begin"] :][: pair["length"]]
-    chosen[row["after"]] += row["chance"]
-    assert chosen.sum() == pytest.approx(1) and rel_entr(weights, chosen).sum() <= 1.011 * radius
-    assert chosen @ values == pytest.approx(value, abs=3e-3)
 
 
 def test_the_bound_on_coin_flips_is_the_bernoulli_divergences():
@@ -66,7 +17,8 @@ def test_the_bound_on_coin_flips_is_the_bernoulli_divergences():
         agent.observe(0, 0, reward, 0)
     level = math.log(8 / 0.05 * 10 * math.sqrt(101)) / 100
     exact = brentq(lambda q: rel_entr([0.3, 0.7], [q, 1 - q]).sum() - level, 0.3, 0.999)
-    assert all_bounds(agent._memory)[0][0] == pytest.approx(exact, abs=1e-6)
+    assert agent.plausible(MDP([[[1.0]]], exact - 1e-6))
+    assert not agent.plausible(MDP([[[1.0]]], exact + 1e-6))
 
 
 def failures(mdp, delta, runs, steps, draw_reward, confidence="kl"):
@@ -145,17 +97,29 @@ def test_an_unlucky_first_reward_is_not_final():
     assert simulate(agent, MDP(np.ones((1, 2, 1)), [[0.9, 0.5]]), 10_000).gap_regret < 100
 
 
-def test_a_bound_on_the_span_ends_the_search_for_an_unreachable_state():
-    def late_reward(agent):
-        rewards = []
-        for _ in range(20_000):
-            rewards.append(0.5 * agent.act(0))
-            agent.observe(0, int(2 * rewards[-1]), rewards[-1], 0)
-        return np.mean(rewards[10_000:])
+@pytest.mark.parametrize("options", [{}, {"span": 5, "confidence": "l1"}])
+def test_a_state_that_cannot_be_reached_is_not_sought_for_ever(options):
+    agent, rewards = UCRL(states=3, actions=2, **options), []
+    for _ in range(40_000):
+        rewards.append(0.5 * agent.act(0))
+        agent.observe(0, int(2 * rewards[-1]), rewards[-1], 0)
+    assert np.mean(rewards[20_000:]) > (0.4 if options else 0.49)
 
-    assert late_reward(UCRL(states=2, actions=2, span=5)) > 0.49
+
+def test_a_start_that_is_left_for_good_is_not_sought_for_ever():
+    P = np.zeros((3, 2, 3))
+    P[:, 0, 1] = P[:, 1, 2] = 1
+    run = simulate(UCRL(), MDP(P, [[0, 0], [0.1, 0], [0, 0.5]], 0), 1_000_000)
+    early, late = np.interp([10**4, 10**6], run.times, run.gap_curves[0])
+    assert late < 15 * early < 10_000
+
+
+def test_a_rare_way_out_is_still_found():
+    P = np.array([[[1, 0], [0.995, 0.005]], [[0, 1], [0, 1]]])
+    run = simulate(UCRL(), MDP(P, [[0.3, 0], [1, 1]], 0), 400_000, runs=10)
+    assert run.reward > 0.9 * 400_000
 
 
 def test_memory_follows_the_transitions_seen():
     agent = simulate(UCRL(), envs.random_mdp(1000, 4, 3), 3000).learner
-    assert sum(table.nbytes for table in agent._memory) < 1_000_000  # S²A would be 32 MB
+    assert len(pickle.dumps(agent)) < 1_000_000  # S²A would be 32 MB

@@ -3,24 +3,34 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
-from regretless.explore.adaptive import AdaptiveUCRL
-from regretless.explore.learner import Learner, check_learner, check_size
-from regretless.explore.worlds import playable
+from regretless.core.seeds import check_seed
+from regretless.explore.adaptive_ucrl import AdaptiveUCRL
+from regretless.explore.tabular.learner import Learner, check_learner, check_size
+from regretless.explore.tabular.world import Outline, outline_of
 from regretless.mdp import MDP
 from regretless.mdp.sources.outcomes import gather
 from regretless.mdp.sources.toy_text import read_environment
 
+if TYPE_CHECKING:
+    from gymnasium import Env
+
 MOST_STEPS = 10**9
 
-# How to read an observation, to send an action, and to tell the learner of a step. The step's last
-# part is the next episode's first state after a termination, and else None.
-Joint = tuple[Callable[[Any], Any], Callable[[Any], Any], Callable[..., None]]
+
+class _Adapter(NamedTuple):
+    """How a learner and an environment talk, in whatever types their spaces have."""
+
+    is_new: bool  # whether the learner has no past
+    read: Callable[[Any], Any]  # from an observation to a state
+    send: Callable[[Any], Any]  # from the learner's action to the environment's
+    # Takes a step, and then the next episode's first state after a termination, or else None.
+    observe: Callable[..., None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,25 +50,28 @@ class Played:
 
 
 def play(
-    learner: Learner | AdaptiveUCRL, env: Any, steps: int = 100_000, *, seed: int | None = 0
+    learner: Learner | AdaptiveUCRL, env: "Env", steps: int = 100_000, *, seed: int | None = 0
 ) -> Played:
     """Train `learner` on the reward per step of an endless series of episodes.
 
     Spaces must be discrete, or tuples of such. Termination counts as a move to the next episode's
     first state; a time limit only restarts the episode. If the environment has a toy-text table,
     a new learner is told its range of rewards and which states can occur, and nothing more.
+    Where no reward is above 0, ending could never raise the reward per step. So the learner is then
+    paid a bonus at each termination, which `Played` leaves out.
 
     `AdaptiveUCRL` takes `Box` spaces instead, and for it nothing follows a termination.
     """
-    if not isinstance(learner, AdaptiveUCRL):
-        check_learner(learner)
-    if check_count("steps", steps, least=1) > MOST_STEPS:
-        raise InputError(f"steps is {steps:,}; give at most {MOST_STEPS:,}")
+    steps, seed = check_count("steps", steps, least=1, most=MOST_STEPS), check_seed("seed", seed)
     if not all(hasattr(env, name) for name in ("observation_space", "action_space", "step")):
         raise InputError(f"env is {env!r:.60}; give a Gymnasium environment, or use `simulate`")
-    entropy = None if seed is None else [check_count("seed", seed), 0]
-    join: Any = _join_boxes if isinstance(learner, AdaptiveUCRL) else _join_tables
-    read, send, observe = join(learner, env, entropy)
+    is_new, read, send, observe = (
+        _for_boxes(learner, env)
+        if isinstance(learner, AdaptiveUCRL)
+        else _for_tables(check_learner(learner), env)
+    )
+    if is_new and seed is not None:
+        learner._draw_for_run(seed)
     rewards, returns, ends, began = np.empty(steps), [], [], 0
     state = read(env.reset(seed=seed)[0])
     for step in range(steps):
@@ -75,55 +88,64 @@ def play(
     return Played(rewards, np.array(returns), np.diff(last, prepend=0), terminal != 0)
 
 
-def _join_tables(learner: Learner, env: Any, entropy: list[int] | None) -> Joint:
+def _for_tables(learner: Learner, env: "Env") -> _Adapter:
     states, number = _numbering(env.observation_space)
-    actions = env.action_space
+    actions: Any = env.action_space
     if type(actions).__name__ != "Discrete":
         raise InputError(f"the action space is {actions}; give an environment with a Discrete one")
-    learner._fit_to(*_outline(env, states, int(actions.n)), entropy)
+    outline = _outline(env, states, int(actions.n))
+    low, high = outline.rewards if outline else learner.reward_range or (0.0, 1.0)
+    costs_only, highest = high <= 0, high if outline else low
+    if costs_only:
+        high += high - low
+    outline = outline or Outline(np.ones((states, int(actions.n)), bool), (low, high))
+    is_new = learner._fit_to(outline._replace(rewards=(low, high)))
 
     def observe(state: int, action: int, reward: float, after: int, first: int | None) -> None:
+        nonlocal highest
+        highest = max(highest, reward)
+        if first is not None and costs_only:  # the best of rewards becomes the top of the range
+            reward = max(reward, learner._high - (highest - reward))
         learner.observe(state, action, reward, after if first is None else first)
 
-    return number, int(actions.start).__add__, observe
+    return _Adapter(is_new, number, int(actions.start).__add__, observe)
 
 
-def _join_boxes(learner: AdaptiveUCRL, env: Any, entropy: list[int] | None) -> Joint:
-    states, actions = env.observation_space, env.action_space
+def _for_boxes(learner: AdaptiveUCRL, env: "Env") -> _Adapter:
+    states = env.observation_space
+    actions: Any = env.action_space
     if type(states).__name__ != "Box":
         raise InputError(f"the observation space is {states!r:.80}; give a Box, or use UCRL()")
     discrete = type(actions).__name__ == "Discrete"
     if not (discrete or (type(actions).__name__ == "Box" and actions.dtype.kind == "f")):
         raise InputError(f"the action space is {actions}; give a Discrete one, or a Box of floats")
-    learner._fit_to(states, int(actions.n) if discrete else actions, None, entropy)
+    is_new = learner._fit_to(states, int(actions.n) if discrete else actions, None)
 
-    def send(action: Any) -> Any:
+    def send(action: int | np.ndarray) -> int | np.ndarray:
         if discrete:
             return action + int(actions.start)
         return np.array(action, actions.dtype).reshape(actions.shape)
 
-    def observe(state: Any, action: Any, reward: float, after: Any, first: Any) -> None:
+    def observe(
+        state: np.ndarray, action: np.ndarray, reward: float, after: np.ndarray, first: object
+    ) -> None:
         learner.observe(state, action, reward, after, first is not None)
 
-    return np.array, send, observe  # a copy, as an environment may reuse its array
+    return _Adapter(is_new, np.array, send, observe)  # a copy, as an array may be reused
 
 
-def _outline(env: Any, states: int, actions: int) -> tuple[np.ndarray, tuple[float, float]]:
+def _outline(env: "Env", states: int, actions: int) -> Outline | None:
+    """The outline of a toy-text environment, or None if no table describes it."""
     check_size(states, actions)
-    core = getattr(env, "unwrapped", env)
-    # A wrapper may renumber the states, and then has a space of its own.
-    if hasattr(core, "initial_state_distrib") and core.observation_space is env.observation_space:
-        try:
-            outcomes, names, start = read_environment(env)
-        except InputError:  # no true table: the learner finds out by itself
-            pass
-        else:
-            model = MDP(**gather(outcomes, names, start, True))
-            if model.shape == (states, actions):
-                paid = (*model.reward_range, outcomes.reward.min(), outcomes.reward.max())
-                ends = float(min(paid)), float(max(paid))
-                return playable([model]), ends
-    return np.ones((states, actions), bool), (0.0, 1.0)
+    try:
+        outcomes, names, start = read_environment(env)
+        model = MDP(**gather(outcomes, names, start, True))
+    except InputError:
+        return None
+    if start is None or model.shape != (states, actions):
+        return None
+    paid = (*model.reward_range, outcomes.reward.min(), outcomes.reward.max())
+    return outline_of([model])._replace(rewards=(float(min(paid)), float(max(paid))))
 
 
 def _numbering(space: Any) -> tuple[int, Callable[[Any], int]]:

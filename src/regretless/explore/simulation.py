@@ -8,20 +8,24 @@ from functools import partial
 from itertools import pairwise
 from numbers import Real
 from threading import Event
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate, interval
-from regretless.explore.adaptive import AdaptiveUCRL
-from regretless.explore.learner import Learner
-from regretless.explore.trials import DriftTrial, TableTrial
-from regretless.explore.worlds import Score
+from regretless.core.seeds import seed_or_fresh
+from regretless.explore.adaptive_ucrl import AdaptiveUCRL
+from regretless.explore.common.score import Scorecard
+from regretless.explore.tabular.learner import Learner
+from regretless.explore.trials import DriftTrial, TabularTrial
 from regretless.mdp import MDP, Drift
 from regretless.parallel.cluster import DaskExecutor
 from regretless.parallel.threads import spread, using_workers
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 MOST_STEPS = 10**12
 MOST_POINTS = 100_000_000
@@ -42,7 +46,7 @@ class Run:
     reward: float  # the mean total
     visits: np.ndarray  # models × S × A, the mean over runs
     gaps: np.ndarray  # models × S × A
-    learner: Any  # as the first run left it
+    learner: Learner | AdaptiveUCRL  # as the first run left it
 
     @property
     def regrets(self) -> np.ndarray:
@@ -87,7 +91,7 @@ def simulate(
     noise: Literal["bernoulli"] | None = None,
     points: int = 200,
     workers: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
 ) -> Run:
     """Run copies of `learner`, which stays as it is. Run i is what `seed` + i gives alone.
 
@@ -104,9 +108,12 @@ def simulate(
     if noise not in (None, "bernoulli"):
         raise InputError(f"noise is {noise!r}; give 'bernoulli', or leave it out")
     times = _times(steps, points, check_count("runs", runs, least=1))
-    first = int(np.random.default_rng().integers(2**62)) if seed is None else seed
-    kind: Any = DriftTrial if isinstance(mdp, Drift) else TableTrial
-    job = _Job(kind.of(copy(learner), mdp, bool(noise)), times, check_count("seed", first), runs)
+    trial = (
+        DriftTrial(copy(learner), mdp, bool(noise))
+        if isinstance(mdp, Drift)
+        else TabularTrial(copy(learner), mdp, bool(noise))
+    )
+    job = _Runs(trial, times, seed_or_fresh(seed), runs)
     with using_workers(workers, client):
         if client is None:
             parts = spread(partial(_some_runs, job, stop=Event()), runs, cost=50 * steps)
@@ -118,14 +125,19 @@ def simulate(
     return Run(times, realised, by_gaps, float(reward), visits, gaps, agents[0])
 
 
-class _Job:
+_Part = tuple[np.ndarray, np.ndarray, np.ndarray, Learner | AdaptiveUCRL | None]
+
+
+class _Runs:
     """No tuple or dataclass, which Dask would take apart."""
 
-    def __init__(self, trial: Any, times: np.ndarray, seed: int, runs: int) -> None:
+    def __init__(
+        self, trial: TabularTrial | DriftTrial, times: np.ndarray, seed: int, runs: int
+    ) -> None:
         self.trial, self.times, self.seed, self.runs = trial, times, seed, runs
 
 
-def _some_runs(job: _Job, low: int, high: int, stop: Event | None = None) -> tuple[Any, ...]:
+def _some_runs(job: _Runs, low: int, high: int, stop: Event | None = None) -> _Part:
     """Their curves, total rewards and summed visits, and the learner of run 0 if among them."""
     curves, rewards = np.empty((high - low, 2, len(job.times))), np.empty(high - low)
     played, kept, stop = np.zeros(job.trial.gaps.size, np.int64), None, stop or Event()
@@ -133,13 +145,12 @@ def _some_runs(job: _Job, low: int, high: int, stop: Event | None = None) -> tup
         for i in range(low, high):
             if i and i % max(1, job.runs // 4) == 0:
                 logging.getLogger("regretless").info(f"Run {i + 1:,} of {job.runs:,}")
-            agent = job.trial.learner._twin([job.seed + i, 0])
-            luck = np.random.default_rng([job.seed + i, 1, 1])
-            score = Score(np.zeros(3, np.int64), np.zeros(2), job.times, curves[i - low], played)
-            best = job.trial.run(agent, luck, score, stop)
+            chance = np.random.default_rng([job.seed + i, 1, 1])
+            score = Scorecard.blank(job.times, curves[i - low], played)
+            agent, best = job.trial.run(job.seed + i, chance, score, stop)
             if stop.is_set():
                 break
-            score.curves[0], rewards[i - low] = best - score.curves[0], score.sums[0]
+            score.curves[0], rewards[i - low] = best - score.curves[0], score.progress["reward"][0]
             kept = agent if i == 0 else kept
     except BaseException:
         stop.set()  # Ctrl-C reaches only one thread
@@ -147,7 +158,7 @@ def _some_runs(job: _Job, low: int, high: int, stop: Event | None = None) -> tup
     return curves, rewards, played, kept
 
 
-def _on_cluster(client: Any, job: _Job) -> list[tuple[Any, ...]]:
+def _on_cluster(client: "Client", job: _Runs) -> list[_Part]:
     dask = DaskExecutor(client)
     parts = min(job.runs, _TASKS_A_THREAD * max(dask.threads(), 4))
     slices = pairwise(job.runs * part // parts for part in range(parts + 1))

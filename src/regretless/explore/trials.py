@@ -1,100 +1,87 @@
 """All that the runs of one simulation share, in a form that can be sent to a worker."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 from threading import Event
-from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from regretless.core.errors import InputError
-from regretless.explore.adaptive import AdaptiveUCRL
-from regretless.explore.drifting import Stream, as_stream, swim
-from regretless.explore.learner import Learner, check_learner
-from regretless.explore.worlds import Score, World, as_world, playable, run
+from regretless.explore.adaptive_ucrl import AdaptiveUCRL
+from regretless.explore.common.score import Scorecard
+from regretless.explore.continuous import world as continuous
+from regretless.explore.tabular.learner import Learner, check_learner
+from regretless.explore.tabular.world import as_world, outline_of
 from regretless.mdp import MDP, Drift
 from regretless.mdp.checks import Names
 
 
-@dataclass(frozen=True, eq=False)
-class TableTrial:
-    learner: Learner
-    worlds: list[World]
-    start: np.ndarray
+class TabularTrial:
+    """A learner in one finite model, or in several by turns. `gaps` is models × S × A."""
 
-    @classmethod
-    def of(cls, learner: Any, given: Any, noisy: bool) -> Self:
-        mdps = _models(given)
-        check_learner(learner)
-        ranges = np.array([model.reward_range for model in mdps])
-        ends, allowed = (float(ranges.min()), float(ranges.max())), playable(mdps)
-        learner._fit_to(allowed, ends, None)
-        _check_fit(learner, mdps, allowed, ends if noisy else None)
-        worlds = {id(m): m for m in mdps}
-        solved = {key: as_world(m, ends if noisy else (0.0, 0.0)) for key, m in worlds.items()}
-        return cls(learner, [solved[id(model)] for model in mdps], mdps[0].start.copy())
-
-    @property
-    def gaps(self) -> np.ndarray:
-        return np.array([world.gaps for world in self.worlds])
+    def __init__(self, learner: object, given: object, noisy: bool) -> None:
+        mdps, self.learner = _models(given), check_learner(learner)
+        outline = outline_of(mdps)
+        self.learner._fit_to(outline)
+        _check_fit(self.learner, mdps, outline.allowed, outline.rewards if noisy else None)
+        noise, distinct = outline.rewards if noisy else (0.0, 0.0), {id(m): m for m in mdps}
+        solved = {key: as_world(model, noise) for key, model in distinct.items()}
+        self.worlds, self.start = [solved[id(model)] for model in mdps], mdps[0].start.copy()
+        self.gaps = np.array([world.gaps for world in self.worlds])
 
     def run(
-        self, agent: Learner, luck: np.random.Generator, score: Score, stop: Event
-    ) -> np.ndarray:
-        """Fill in the score, and return the best total reward at its times."""
+        self, seed: int, chance: np.random.Generator, score: Scorecard, stop: Event
+    ) -> tuple[Learner, np.ndarray]:
+        """Fill in the score; return the run's learner, and the best total reward at its times."""
+        agent, progress, count = self.learner._twin(seed), score.progress[0], len(self.worlds)
         steps, best = int(score.times[-1]), np.zeros(len(score.times))
-        ends, played, count = (agent._low, agent._high), score.played, len(self.worlds)
-        score.place[2] = luck.choice(len(self.start), p=self.start)
+        progress["state"] = chance.choice(len(self.start), p=self.start)
         for stretch, world in enumerate(self.worlds):
             begin, until = (steps * part // count for part in (stretch, stretch + 1))
-            gain = world.gain[score.place[2]]
-            score = score._replace(played=played.reshape(count, -1)[stretch])
-            best += gain * (score.times.clip(begin, until) - begin)
-            while score.place[0] < until and not stop.is_set():
-                tables = agent._memory, agent._notes
-                if run(*tables, agent._rng, world, luck, ends, score, gain, until):
-                    agent._make_room()
-        return best
+            progress["until"], progress["gain"] = until, world.gain[progress["state"]]
+            best += progress["gain"] * (score.times.clip(begin, until) - begin)
+            own_score = score._replace(played=score.played.reshape(count, -1)[stretch])
+            while progress["step"] < until and not stop.is_set():
+                agent._make_room()
+                agent._model.clock["work"] = 0
+                agent._kernels().run(world, own_score, chance)
+        return agent, best
 
 
-@dataclass(frozen=True, eq=False)
 class DriftTrial:
-    learner: AdaptiveUCRL
-    stream: Stream
-    start: float
-    gain: float
+    """`AdaptiveUCRL` in a `Drift`. `gaps` has a row for each of its points of the states."""
 
-    @classmethod
-    def of(cls, learner: Any, world: Drift, noisy: bool) -> Self:
+    def __init__(self, learner: object, drift: Drift, noisy: bool) -> None:
         if not isinstance(learner, AdaptiveUCRL):
             raise InputError(f"the learner is {learner!r:.60}; a Drift needs AdaptiveUCRL()")
         if noisy:
             raise InputError("noise applies to finite models only; leave it out")
-        learner._fit_to((0.0, 1.0), (-1.0, 1.0), world.reward_range, None)
+        self.learner, self.world = learner, continuous.as_drift_world(drift)
+        rewards = self.world.fields[..., 1]
+        least, most = float(rewards.min()), float(rewards.max())
+        learner._fit_to((0.0, 1.0), (-1.0, 1.0), (least, most) if least < most else None)
         if np.ravel([box.ends for box in learner._spaces]).tolist() != [0, 1, -1, 1]:  # type: ignore[union-attr]
             raise InputError("a Drift has states (0, 1) and actions (-1, 1); give a new learner")
-        low, high = learner._options["declared"] or (-np.inf, np.inf)
-        if not low <= world._fields[..., 1].min() <= world._fields[..., 1].max() <= high:
+        low, high = learner.reward_range or (-np.inf, np.inf)
+        if not low <= least <= most <= high:
             raise InputError(f"some rewards are not in [{low:g}, {high:g}]; widen reward_range")
-        return cls(learner, as_stream(world), world.start, world.gain)
-
-    @property
-    def gaps(self) -> np.ndarray:
-        return self.stream.fields[None, :, :, 2].copy()
+        self.start, self.gain, self.gaps = drift.start, drift.gain, self.world.fields[None, ..., 2]
 
     def run(
-        self, agent: AdaptiveUCRL, luck: np.random.Generator, score: Score, stop: Event
-    ) -> np.ndarray:
-        step = np.array([0.0, self.start, 0.0, 0.0, 0.0])
-        while score.place[0] < score.times[-1] and not stop.is_set():
-            if swim(agent._known, self.stream, luck, score, step):
-                agent._make_room()
-        return self.gain * score.times
+        self, seed: int, chance: np.random.Generator, score: Scorecard, stop: Event
+    ) -> tuple[AdaptiveUCRL, np.ndarray]:
+        """As `TabularTrial.run`."""
+        agent, step = self.learner._twin(seed), np.array([0.0, self.start, 0.0, 0.0, 0.0])
+        score.progress["until"] = score.times[-1]
+        while score.progress["step"][0] < score.times[-1] and not stop.is_set():
+            agent._model.clock["work"] = 0
+            continuous.run(agent._model, step, self.world, score, chance)
+            agent._make_room()
+        return agent, self.gain * score.times
 
 
-def _models(given: Any) -> list[MDP]:
-    mdps = list(given) if isinstance(given, list | tuple) else [given]
+def _models(given: object) -> list[MDP]:
+    mdps: list = list(given) if isinstance(given, list | tuple) else [given]
     if not mdps or not all(isinstance(model, MDP) for model in mdps):
         raise InputError(
             f"the model is {given!r:.60}; give an MDP, or use `play` for a Gymnasium environment"
@@ -121,7 +108,7 @@ def _aligned(model: MDP, first: MDP) -> MDP:
     )
 
 
-def _order(own: Sequence[Any], wanted: Sequence[Any]) -> np.ndarray:
+def _order(own: Sequence[Hashable], wanted: Sequence[Hashable]) -> np.ndarray:
     """Where each wanted name stands. Without names, states and actions go by place."""
     if isinstance(own, range) or isinstance(wanted, range) or own == wanted:
         return np.arange(len(own))
@@ -133,10 +120,10 @@ def _order(own: Sequence[Any], wanted: Sequence[Any]) -> np.ndarray:
 
 
 def _check_fit(
-    learner: Learner, mdps: list[MDP], allowed: np.ndarray, coin: tuple[float, float] | None
+    learner: Learner, mdps: list[MDP], allowed: np.ndarray, noise: tuple[float, float] | None
 ) -> None:
     """A learner with a past, or with options of its own, may not suit the model."""
-    own, names = learner._column("allowed") != 0, mdps[0].states
+    own, names = learner._allowed, mdps[0].states
     unfit = (own & ~mdps[0].allowed).any(axis=1) | (allowed.any(axis=1) & ~own.any(axis=1))
     if unfit.any():
         raise InputError(
@@ -153,5 +140,5 @@ def _check_fit(
                 f"{move}: the reward {paid[place]:g} is not in [{low:g}, {high:g}]; widen the "
                 "learner's reward_range"
             )
-    if coin and (coin[0] < low or coin[1] > high):
-        raise InputError(f"noisy rewards are {coin[0]:g} or {coin[1]:g}; widen reward_range")
+    if noise and (noise[0] < low or noise[1] > high):
+        raise InputError(f"noisy rewards are {noise[0]:g} or {noise[1]:g}; widen reward_range")

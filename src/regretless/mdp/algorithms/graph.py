@@ -20,10 +20,22 @@ def closed_classes(chain: sparse.csr_array) -> np.ndarray:
 
 def reachable(moves: sparse.csr_array, start: np.ndarray) -> np.ndarray:
     """The states that can occur, given moves of shape (S·A, S) and the chances of the first."""
-    states = len(start)
+    firsts = np.flatnonzero(start)
+    return np.isfinite(dijkstra(_links(moves), indices=firsts, unweighted=True, min_only=True))
+
+
+def strong_components(moves: sparse.csr_array) -> np.ndarray:
+    """Label states alike if moves of shape (S·A, S) lead from each to the other."""
+    return connected_components(_links(moves), connection="strong")[1]
+
+
+def _links(moves: sparse.csr_array) -> sparse.csr_array:
+    """S × S, with an entry wherever some action leads."""
+    states = moves.shape[1]
     entries = moves.data, moves.indices, moves.indptr[:: moves.shape[0] // states]
-    links, firsts = sparse.csr_array(entries, (states, states), copy=True), np.flatnonzero(start)
-    return np.isfinite(dijkstra(links, indices=firsts, unweighted=True, min_only=True))
+    links = sparse.csr_array(entries, (states, states), copy=True)
+    links.sum_duplicates()
+    return links
 
 
 def components(model: Dynamics, usable: np.ndarray) -> np.ndarray:

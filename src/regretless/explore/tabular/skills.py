@@ -1,8 +1,9 @@
 """Policies for new tasks, from the model that a learner has seen."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from regretless.mdp import MDP
@@ -19,9 +20,12 @@ class Fallback(NamedTuple):
     seen: np.ndarray
 
 
-def route(model: MDP, fallback: Fallback, goal: Any) -> np.ndarray:
-    """A slight discount stands in for the least expected time, which is infinite in the model
-    whenever a slip may end in a state with no known way on."""
+def route(model: MDP, fallback: Fallback, goal: object) -> np.ndarray:
+    """The quickest known way to a goal.
+
+    A slight discount stands in for the least expected time, which is infinite in the model
+    whenever a slip may end in a state with no known way on.
+    """
     (states, actions), moves = model.shape, model.transitions
     goals = goal_states(goal, Names(model.states, model.actions), "goal")
     ended = goals.repeat(actions)
@@ -35,10 +39,10 @@ def route(model: MDP, fallback: Fallback, goal: Any) -> np.ndarray:
     return _completed(task.solve(_FAR_SIGHT, tol=1e-4).policy, fallback, leads_there)
 
 
-def solve(model: MDP, fallback: Fallback, rewards: Any, discount: float) -> np.ndarray:
+def solve(model: MDP, fallback: Fallback, rewards: ArrayLike, discount: float) -> np.ndarray:
     return _completed(model.with_rewards(rewards).solve(discount).policy, fallback, True)
 
 
-def _completed(actions: np.ndarray, fallback: Fallback, useful: Any) -> np.ndarray:
+def _completed(actions: np.ndarray, fallback: Fallback, useful: np.ndarray | bool) -> np.ndarray:
     chosen = np.arange(fallback.policy.shape[1]) == actions[:, None]
     return np.where((fallback.seen & useful)[:, None], chosen, fallback.policy)

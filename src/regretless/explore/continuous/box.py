@@ -4,11 +4,14 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.compiled.kernel import kernel
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
 from regretless.mdp.checks import numbers
+
+Space = Any  # (low, high), an object with those attributes, or for actions a count
 
 MOST_AXES = 64
 MOST_ACTIONS = 10_000
@@ -16,7 +19,9 @@ _HUGE = 1e30  # Gymnasium's older environments write the largest float32 for "un
 _ROUNDING = 1e-6  # of a bound: single precision
 
 
-class Box:
+class ScaledBox:
+    """A box from `low` to `high`, whose points are scaled to the unit cube and back."""
+
     def __init__(self, low: np.ndarray, high: np.ndarray) -> None:
         self.low, self.high, self.size = low, high, low.size
         slack = _ROUNDING * np.maximum(abs(low), abs(high))
@@ -24,7 +29,7 @@ class Box:
         self._frame = np.reshape([low, width, low - slack, high + slack], (4, -1))
 
     @classmethod
-    def of(cls, given: Any, name: str) -> Self:
+    def of(cls, given: Space, name: str) -> Self:
         """From (low, high), or from anything with those attributes."""
         ends = (given.low, given.high) if hasattr(given, "low") else given
         if not (isinstance(ends, tuple | list) and len(ends) == 2):
@@ -51,14 +56,14 @@ class Box:
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         return self.low, self.high
 
-    def lies_in(self, other: Any) -> bool:
-        if not isinstance(other, Box) or other.size != self.size:
+    def lies_in(self, other: object) -> bool:
+        if not isinstance(other, ScaledBox) or other.size != self.size:
             return False
         return all(
             _scale(np.ravel(end), other._frame, False, np.empty(self.size)) < 0 for end in self.ends
         )
 
-    def scaled(self, point: Any, name: str, clip: bool) -> np.ndarray:
+    def scaled(self, point: ArrayLike, name: str, clip: bool) -> np.ndarray:
         values, unit = np.array(numbers(point, name)).reshape(-1), np.empty(self.size)
         if len(values) != self.size:
             raise InputError(f"{name} has {len(values)} numbers; give {self.size}")
@@ -70,7 +75,7 @@ class Box:
             )
         return unit
 
-    def unscaled(self, unit: np.ndarray) -> Any:
+    def unscaled(self, unit: np.ndarray) -> np.ndarray:
         return np.minimum(
             self.low + (self.high - self.low) * unit.reshape(self.low.shape), self.high
         )
@@ -86,20 +91,18 @@ def _scale(values: np.ndarray, frame: np.ndarray, clip: bool, unit: np.ndarray) 
     return -1
 
 
-def action_space(given: Any) -> Box | int:
+def action_space(given: Space) -> ScaledBox | int:
     if not isinstance(given, Integral):
-        return Box.of(given, "actions")
-    if check_count("actions", given, least=1) > MOST_ACTIONS:
-        raise InputError(f"actions is {given}; give at most {MOST_ACTIONS:,}, or a box")
-    return int(given)
+        return ScaledBox.of(given, "actions")
+    return check_count("actions", given, least=1, most=MOST_ACTIONS)
 
 
-def outline(actions: Box | int) -> tuple[int, int]:
+def action_shape(actions: ScaledBox | int) -> tuple[int, int]:
     """How many discrete actions there are, and how many numbers an action has."""
     return (actions, 1) if isinstance(actions, int) else (0, actions.size)
 
 
-def numbered(action: Any, count: int) -> int:
+def numbered(action: object, count: int) -> int:
     if isinstance(action, Integral) and 0 <= (number := int(action)) < count:
         return number
     raise InputError(f"action is {action!r}; give a whole number from 0 to {count - 1}")

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regretless.compiled.kernel import kernel, lean_kernel
-from regretless.explore.cells import ACTION_LEAST, CELL, NODE, Map, locate
-from regretless.explore.memory import MOVE, PAIR, record
-from regretless.explore.notes import doubled
+from regretless.explore.common.counts import MOVE, add_step, doubled
+from regretless.explore.continuous.cells import ACTION_LEAST, CELL, NODE, PAIR, CellModel, locate
 
 # A box of width w along an axis is halved after *_SOON/w² steps on evidence, or *_LATE/w³ without.
 _STATE_SOON, _STATE_LATE, _STATE_LEAST = 0.25, 1.0, 8
@@ -19,7 +18,7 @@ _FEW_ACTIONS = 4
 _SIGNIFICANT = 2.0**2
 
 
-class Evidence(NamedTuple):
+class SplitEvidence(NamedTuple):
     """For each box and axis: its `steps`, its `width`, and the `share` of the variance of a
     signal that halving it would explain."""
 
@@ -29,10 +28,10 @@ class Evidence(NamedTuple):
 
 
 # Which axes each box may be cut along, and at what fraction of its width
-Rule = Callable[[Evidence], tuple[np.ndarray, Any]]
+SplitRule = Callable[[SplitEvidence], tuple[np.ndarray, np.ndarray | float]]
 
 
-def _state_rule(actions: int, seen: Evidence) -> tuple[np.ndarray, float]:
+def _state_rule(actions: int, seen: SplitEvidence) -> tuple[np.ndarray, float]:
     """The evidence is that the place in a cell still shows in the next state.
 
     With many discrete actions it waits longer, as each new cell has to try them all.
@@ -42,19 +41,19 @@ def _state_rule(actions: int, seen: Evidence) -> tuple[np.ndarray, float]:
     return steps >= np.maximum(needed / seen.width**2, _STATE_LEAST), 0.5
 
 
-def _action_rule(seen: Evidence) -> tuple[np.ndarray, float]:
+def _action_rule(seen: SplitEvidence) -> tuple[np.ndarray, float]:
     """The evidence is that the halves differ significantly in what they earn."""
     telling = seen.share * seen.steps > _SIGNIFICANT
     needed = np.where(telling, _ACTION_SOON, _ACTION_LATE / seen.width)
     return seen.steps >= np.maximum(needed / seen.width**2, ACTION_LEAST), 0.5
 
 
-def _grid_rule(parts: int, seen: Evidence) -> tuple[np.ndarray, np.ndarray]:
+def _grid_rule(parts: int, seen: SplitEvidence) -> tuple[np.ndarray, np.ndarray]:
     inside = np.rint(seen.width * parts)
     return inside > 1, inside // 2 / inside
 
 
-class Forest(NamedTuple):
+class BoxTrees(NamedTuple):
     """Leaves are numbered tree by tree."""
 
     nodes: np.ndarray
@@ -64,8 +63,8 @@ class Forest(NamedTuple):
 
 
 def grow(
-    points: np.ndarray, signals: np.ndarray, roots: np.ndarray, trees: int, rule: Rule
-) -> Forest:
+    points: np.ndarray, signals: np.ndarray, roots: np.ndarray, trees: int, rule: SplitRule
+) -> BoxTrees:
     """Cut unit cubes, level by level, along the widest axis that `rule` permits."""
     axes, where, done = points.shape[1], roots.copy(), 0
     boxes, owners = np.tile([[0.0], [1.0]], (trees, 1, axes)), np.arange(trees)
@@ -73,7 +72,7 @@ def grow(
     while len(boxes):
         widths, nodes = boxes[:, 1] - boxes[:, 0], np.zeros(len(boxes), NODE)
         steps, share = _evidence(points, signals, where, done, boxes.mean(axis=1))
-        permitted, fraction = rule(Evidence(steps[:, None], widths, share))
+        permitted, fraction = rule(SplitEvidence(steps[:, None], widths, share))
         axis = (permitted * widths * (1 + share / 2)).argmax(axis=1)
         cutting = np.flatnonzero(permitted.any(axis=1))
         nodes["axis"] = np.where(permitted.any(axis=1), axis, -1)
@@ -88,7 +87,7 @@ def grow(
     tips = np.flatnonzero(nodes["axis"] < 0)
     tips = tips[np.argsort(owners[tips], kind="stable")]
     nodes["below"][tips] = np.arange(len(tips))
-    return Forest(nodes, boxes[tips], owners[tips], nodes["below"][where])
+    return BoxTrees(nodes, boxes[tips], owners[tips], nodes["below"][where])
 
 
 @kernel
@@ -138,24 +137,26 @@ def cells_of(nodes: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
-def _recount(known: Map, places: np.ndarray, rewards: np.ndarray, afters: np.ndarray) -> None:
-    now = known.head[0]
-    while now.time < len(places):
-        t = now.time
-        if not record(now, known.pairs[places[t]], known.moves, rewards[t], afters[t]):
+def _recount(model: CellModel, places: np.ndarray, rewards: np.ndarray, afters: np.ndarray) -> None:
+    clock = model.clock[0]
+    while clock.time < len(places):
+        t = clock.time
+        if not add_step(clock, model.pairs[places[t]], model.moves, rewards[t], afters[t]):
             return
 
 
-def redraw(old: Map, grid: tuple[int, int] | None) -> Map:
+def redraw(old: CellModel, grid: tuple[int, int] | None) -> CellModel:
     """New cells, with the counts of the whole history and the old cells' values."""
-    head, action_axes = old.head.copy(), old.boxes.shape[2]
-    steps, actions = old.history[: head["time"][0]], int(head["actions"][0])
+    clock, action_axes = old.clock.copy(), old.boxes.shape[2]
+    steps, actions = old.history[: clock["time"][0]], int(clock["actions"][0])
     axes = (steps.shape[1] - action_axes - 2) // 2
     states, nexts, played, outcomes = (
         np.ascontiguousarray(part) for part in np.split(steps, [axes, 2 * axes, -2], axis=1)
     )
+    widths = np.ptp(states, axis=0) if len(states) else np.ones(1)
+    clock["unseen"] = 1 - widths[widths > 0].prod()  # nothing is to be found along a constant axis
     rewards, ended = outcomes[:, 0].copy(), outcomes[:, 1] != 0
-    adaptive: list[Rule] = [partial(_state_rule, actions), _action_rule]
+    adaptive: list[SplitRule] = [partial(_state_rule, actions), _action_rule]
     rules = [partial(_grid_rule, parts) for parts in grid] if grid else adaptive
     tree = grow(states, nexts, np.zeros(len(steps), np.int64), 1, rules[0])
     count = len(tree.boxes)
@@ -166,16 +167,16 @@ def redraw(old: Map, grid: tuple[int, int] | None) -> Map:
         owners, places = np.arange(count).repeat(actions), tree.leaves * actions + played[:, 0]
         boxes = np.tile(np.arange(actions, dtype=float).repeat(2), count).reshape(-1, 2, 1)
     else:
-        earned = rewards + head["discount"] * cells["value"][afters] - cells["value"][tree.leaves]
+        earned = rewards + clock["discount"] * cells["value"][afters] - cells["value"][tree.leaves]
         signals = earned[:, None].repeat(action_axes, axis=1)
         _, boxes, owners, places = grow(played, signals, tree.leaves, count, rules[1])
     cells["count"] = np.bincount(owners, minlength=count + 1)
     cells["first"] = cells["best"] = cells["count"].cumsum() - cells["count"]
-    head["time"] = head["used"] = head["deadline"] = 0
+    clock["time"] = clock["used"] = clock["deadline"] = 0
     pairs, moves = np.zeros(len(owners), PAIR), np.zeros(max(len(old.moves), 64), MOVE)
-    new = Map(head, tree.nodes, cells, pairs, moves, boxes, old.history)
+    new = CellModel(clock, tree.nodes, cells, pairs, moves, boxes, old.history)
     while True:
         _recount(new, places.astype(np.int64), rewards, afters)
-        if head["time"][0] == len(steps):
+        if clock["time"][0] == len(steps):
             return new
         new = new._replace(moves=doubled(new.moves))

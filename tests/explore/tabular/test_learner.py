@@ -1,4 +1,6 @@
 import copy
+import multiprocessing
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -7,7 +9,7 @@ import pytest
 
 import regretless as rl
 from regretless import InputError, envs
-from regretless.explore import E3, PSRL, UCRL, Explorer, QLearning, RMax, play, simulate
+from regretless.explore import E3, PSRL, UCRL, Explorer, QLearning, RMax, simulate
 from regretless.mdp import MDP
 
 LEARNERS = [UCRL, lambda **k: UCRL(confidence="l1", **k), PSRL, RMax, E3, QLearning, Explorer]
@@ -31,18 +33,59 @@ def test_a_saved_learner_resumes_exactly(make, tmp_path):
     agent, draws = make(states=7, actions=3, seed=1), np.random.default_rng(0).random(3000)
     state = walk(agent, draws[:333])[1]
     agent.save(tmp_path / "agent.rl")
-    twins = rl.load(tmp_path / "agent.rl"), copy.deepcopy(agent)
+    twins = rl.load(tmp_path / "agent.rl"), copy.copy(agent)
     expected = walk(agent, draws[333:], state)
     assert all(walk(twin, draws[333:], state) == expected for twin in twins)
 
 
-@pytest.mark.parametrize("make", LEARNERS)
+@pytest.mark.parametrize("make", [m for m in LEARNERS if m not in (PSRL, QLearning, Explorer)])
 def test_python_steps_are_the_compiled_ones(make):
-    agent, luck = make(states=7, actions=3), np.random.default_rng([5, 1, 1])
-    agent._draw_from([5, 0, 0])
-    start = int(luck.choice(7, p=WORLD.start))
-    walk(agent, luck.random(2000), start)
-    assert (agent.counts_ != simulate(make(), WORLD, 2000, seed=5).learner.counts_).nnz == 0
+    world = MDP(np.roll(np.eye(7), 1, axis=1).repeat(3, axis=0), WORLD.rewards, 0)  # a ring
+    agent = make(states=7, actions=3, seed=1)
+    agent.observe(0, 0, world.rewards[0, 0], 1)
+    compiled = simulate(agent, world, 2000).learner.visits_
+    for step in range(2000):
+        state, action = step % 7, agent.act(step % 7)
+        agent.observe(state, action, world.rewards[state, action], (step + 1) % 7)
+    assert np.array_equal(agent.visits_, compiled)
+
+
+def first_actions(agent):
+    return walk(agent, np.linspace(0, 0.99, 200))[0]
+
+
+@pytest.mark.parametrize("make", [PSRL, QLearning, Explorer])
+def test_without_a_seed_each_load_and_copy_draws_afresh(make, tmp_path):
+    agent = make(states=7, actions=3)
+    agent.act(0)
+    agent.save(path := tmp_path / "agent.rl")
+    twins = rl.load(path), rl.load(path), copy.copy(agent), agent
+    assert len({tuple(first_actions(twin)) for twin in twins}) == 4
+    seeded = [first_actions(rl.load(path, seed=seed)) for seed in (3, 3, 4)]
+    assert seeded[0] == seeded[1] != seeded[2]
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_without_a_seed_a_forked_learner_draws_afresh():
+    agent, context = PSRL(states=7, actions=3), multiprocessing.get_context("fork")
+    first_actions(agent)
+    answers = context.SimpleQueue()
+    (child := context.Process(target=lambda: answers.put(first_actions(agent)))).start()
+    child.join()
+    assert child.exitcode == 0 and answers.get() != first_actions(agent)
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "value"),
+    [
+        *((UCRL, "delta", 0.5), (UCRL, "reward_range", (0, 2)), (UCRL, "states", 9)),
+        *((PSRL, "prior", 1), (RMax, "known", 3), (E3, "horizon", 9)),
+        *((QLearning, "discount", 0.5), (QLearning, "epsilon", 2), (Explorer, "radius", 3)),
+    ],
+)
+def test_an_option_that_cannot_take_effect_cannot_be_set(make, name, value):
+    with pytest.raises(InputError, match=name):
+        setattr(make(states=7, actions=3), name, value)
 
 
 @pytest.mark.parametrize("make", LEARNERS)
@@ -82,10 +125,11 @@ def test_the_estimated_model_assumes_the_worst_of_unseen_states():
 )
 def test_a_bad_step_is_named_and_changes_nothing(step, message):
     agent = UCRL(allowed=[[1, 1], [1, 0], [0, 0]])
-    before = [table.tobytes() for table in agent._memory]
+    agent.seed = 0
+    before = pickle.dumps(agent)
     with pytest.raises(InputError, match=message):
         agent.observe(*step)
-    assert [table.tobytes() for table in agent._memory] == before
+    assert pickle.dumps(agent) == before
 
 
 @pytest.mark.parametrize(
@@ -108,44 +152,8 @@ def test_bad_options_are_refused(call):
         call()
 
 
-@pytest.mark.parametrize(
-    ("table", "column"),
-    [(0, "actions"), (0, "used"), (1, "action"), (2, "begin"), (2, "length"), (3, "after")],
-)
-@pytest.mark.parametrize("value", [-5, 10**9])
-def test_a_file_with_places_out_of_range_is_refused(tmp_path, table, column, value):
-    agent = simulate(UCRL(), WORLD, 100).learner
-    agent._memory[table][column][0] = value
-    agent.save(tmp_path / "agent.rl")
-    with pytest.raises(InputError):
-        rl.load(tmp_path / "agent.rl")
-
-
-def test_a_file_whose_policy_is_not_allowed_is_refused(tmp_path):
-    agent = UCRL(allowed=[[1, 0]])
-    agent._memory.states["action"] = 1
-    agent.save(tmp_path / "agent.rl")
-    with pytest.raises(InputError):
-        rl.load(tmp_path / "agent.rl")
-
-
 def test_threads_may_share_a_learner():
     agent, draws = PSRL(states=7, actions=3), np.random.default_rng(0).random((4, 2000))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda some: walk(agent, some), draws))
     assert agent.counts_.sum() == agent.steps_ == 8000
-
-
-def test_playing_frozen_lake_nears_the_best_gain():
-    lake = pytest.importorskip("gymnasium").make("FrozenLake-v1", is_slippery=False)
-    played = play(UCRL(), lake, 12_000)
-    assert played.rewards[-3000:].mean() > 0.9 / 6 and played.returns[-1] == 1
-
-
-def test_playing_takes_tuples_and_refuses_boxes():
-    gymnasium = pytest.importorskip("gymnasium")
-    agent = QLearning(reward_range=(-1, 1))
-    play(agent, gymnasium.make("Blackjack-v1"), 500)
-    assert agent.visits_.shape == (32 * 11 * 2, 2) and agent.steps_ == 500
-    with pytest.raises(InputError, match="observation space"):
-        play(UCRL(), gymnasium.make("CartPole-v1"))

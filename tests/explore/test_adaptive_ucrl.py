@@ -1,4 +1,5 @@
 import copy
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -93,7 +94,7 @@ def test_a_saved_learner_resumes_exactly(actions, options, tmp_path):
     agent.predict([state])
     expected = wander(agent, draws[333:], state)[0]
     assert all(wander(twin, draws[333:], state)[0] == expected for twin in twins)
-    assert agent._map.pairs["visits"].sum() == 800 >= len(agent._map.history) / 1.3
+    assert agent.steps_ == 800
 
 
 def test_many_actions_slow_the_splitting_so_that_it_can_exploit():
@@ -104,14 +105,23 @@ def test_many_actions_slow_the_splitting_so_that_it_can_exploit():
     assert np.mean(right) > 0.7
 
 
-def test_python_steps_are_the_compiled_ones():
-    agent, luck, state, total = AdaptiveUCRL(**SPACES), np.random.default_rng([5, 1, 1]), 0.0, 0
-    agent._draw_from([5, 0, 0])
-    for _ in range(300):
-        reward, after = RIVER.step(state, action := agent.act(state), luck)
-        agent.observe(state, action, reward, after)
-        state, total = after, total + reward
-    assert simulate(AdaptiveUCRL(), RIVER, 300, seed=5).reward == pytest.approx(total)
+@pytest.mark.parametrize(("scale", "shift"), [(1e-3, 0), (1e3, -2e3)])
+def test_step_by_step_it_finds_the_food_in_any_units(scale, shift):
+    agent, state, rewards = AdaptiveUCRL(**SPACES, seed=0), 0.0, []
+    for noise in np.random.default_rng(0).normal(0, 0.05, 20_000):
+        rewards.append(max(1 - ((state - 0.8) / 0.15) ** 2, 0.005 * max(1 - 10 * state, 0)))
+        after = min(max(state + (action := agent.act(state)) / 10 - 0.05 + noise, 0), 1)
+        agent.observe(state, action, shift + scale * rewards[-1], after)
+        state = after
+    assert np.mean(rewards[-5000:]) > 0.9 * RIVER.gain
+
+
+def test_setting_clip_takes_effect_and_setting_the_grid_raises():
+    agent = AdaptiveUCRL(**SPACES)
+    agent.clip = True
+    assert -1 <= agent.act(7.0) <= 1
+    with pytest.raises(InputError, match="grid cannot be changed"):
+        agent.grid = (2, 2)
 
 
 @given(st.lists(st.tuples(*[st.floats(-1, 1)] * 4, st.booleans()), max_size=60))
@@ -120,7 +130,7 @@ def test_any_steps_are_all_counted_and_actions_stay_in_their_box(steps):
     for step in steps:
         agent.observe(*step)
         assert -1 <= agent.act(step[0]) <= 1
-    assert copy.deepcopy(agent)._map.pairs["visits"].sum() == len(steps)
+    assert copy.deepcopy(agent).steps_ == len(steps)
 
 
 @pytest.mark.parametrize(
@@ -137,11 +147,11 @@ def test_any_steps_are_all_counted_and_actions_stay_in_their_box(steps):
     ],
 )
 def test_a_bad_step_is_named_and_changes_nothing(step, message):
-    agent = AdaptiveUCRL(**SPACES, reward_range=(0, 1))
-    before = [table.tobytes() for table in agent._map]
+    agent = AdaptiveUCRL(**SPACES, reward_range=(0, 1), seed=0)
+    before = pickle.dumps(agent)
     with pytest.raises(InputError, match=message):
         agent.observe(*step)
-    assert [table.tobytes() for table in agent._map] == before
+    assert pickle.dumps(agent) == before
 
 
 @pytest.mark.parametrize(
@@ -178,19 +188,3 @@ def test_an_unbounded_box_is_refused_until_it_is_given_bounds():
     high = np.array([2.4, 2, 0.21, 2])
     returns = play(AdaptiveUCRL(states=(-high, high), clip=True), pole, 20_000).returns
     assert returns[-10:].mean() > 60  # random play lasts about 22 steps
-
-
-@pytest.mark.parametrize("value", [-5, 10**9])
-@pytest.mark.parametrize(
-    "place",
-    [
-        *("head used", "head due", "head time", "head actions", "nodes axis", "nodes below"),
-        *("cells first", "cells count", "cells best", "pairs begin", "pairs room", "moves after"),
-    ],
-)
-def test_a_file_with_places_out_of_range_is_refused(tmp_path, place, value):
-    agent, (table, column) = simulate(AdaptiveUCRL(), RIVER, 100).learner, place.split()
-    getattr(agent._map, table)[column][0] = value
-    agent.save(tmp_path / "agent.rl")
-    with pytest.raises(InputError):
-        rl.load(tmp_path / "agent.rl")

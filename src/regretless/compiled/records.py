@@ -1,0 +1,20 @@
+"""For kernels that keep their state in structured arrays."""
+
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from numba import config, typeof
+
+Result = TypeVar("Result")
+Struct = Any  # one element of a structured array, whose fields a kernel reads as attributes
+
+
+def pinned(call: partial[Result], *examples: object) -> partial[Result]:
+    """A kernel with its first arguments given, for further ones of exactly the examples' types.
+
+    It skips Numba's search for the types, which for records takes longer than a learner's step.
+    """
+    if config.DISABLE_JIT:
+        return call
+    signature = tuple(map(typeof, (*call.args, *examples)))
+    return partial(cast(Any, call.func).compile(signature), *call.args)

@@ -1,0 +1,1 @@
+"""The machinery of `AdaptiveUCRL`, whose states and actions lie in boxes."""

@@ -1,0 +1,1 @@
+"""The machinery of the learners whose states and actions are whole numbers."""
