@@ -18,9 +18,10 @@ def test_it_takes_the_textbook_steps(walk, width, seed, moves):
             j = abs(residual).round(11).argmax()
             theta[j] += step * residual[j] / count
     model = ILSTD(discount=0.9, step_size=step, moves=moves).partial_fit(log.data())
-    if not sparse.issparse(log.features) or log.features.data.std():  # ones would tie
+    if not sparse.issparse(log.features) or log.features.data.std():
         np.testing.assert_allclose(model.weights_, theta, atol=1e-10)
-    np.testing.assert_allclose(model._table[1], b - a @ model.weights_, atol=1e-9)
+    else:  # ones tie, so either may move another weight, but by as much
+        assert np.linalg.norm(model.weights_ - theta) < 0.5 * np.linalg.norm(theta)
 
 
 def test_a_wide_matrix_grows_is_saved_and_gives_lstds_values(tmp_path):

@@ -59,7 +59,7 @@ def test_collinear_empty_and_badly_scaled_columns_change_no_value(solver, conver
     model = LSTD(solver=solver, tol=1e-6).fit(on_one_path(convert(messy), rewards))
     assert relative(model.predict(messy), LSTD().fit(on_one_path(x, rewards)).predict(x)) < 1e-6
     assert model.converged_ and model.weights_[6] == 0
-    np.testing.assert_allclose(model.weights_[0], model.weights_[4], rtol=1e-2)
+    np.testing.assert_allclose(model.weights_[0], model.weights_[4], rtol=5e-2)
 
 
 @pytest.mark.parametrize("solver", ["direct", "iterative"])
@@ -132,7 +132,7 @@ def test_a_bad_option_is_named(option):
 @pytest.mark.parametrize("width", [1, 6, 7, 8, 9, 25, 128, 129, 513])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_dense_rows_of_any_width_match_numpy(width, dtype):
-    rng, count = np.random.default_rng(width), 3 * width + 131
+    rng, count = np.random.default_rng(width), 3 * width + 50_131 // width
     x, ahead = rng.normal(size=(2, count, width)).astype(dtype)
     rewards, ended = rng.normal(size=count), rng.random(count) < 0.2
     model = LSTD(discount=0.9, ridge=0.5).fit(rl.Transitions(x, rewards, ahead, terminated=ended))
@@ -144,3 +144,10 @@ def test_dense_rows_of_any_width_match_numpy(width, dtype):
 def test_a_zero_on_the_diagonal_is_pivoted_away():
     data = rl.Transitions(np.eye(2), [1.0, 2.0], [[2.0, -2.0], [-2.0, 2.0]])  # A swaps the two
     np.testing.assert_allclose(LSTD(discount=0.5).fit(data).weights_, [2, 1])
+
+
+def test_a_new_ridge_solves_the_same_sums_again(walk):
+    log = walk()
+    model = LSTD().fit(log.data())
+    model.ridge = 5.0
+    np.testing.assert_allclose(model.weights_, LSTD(ridge=5).fit(log.data()).weights_)

@@ -1,5 +1,6 @@
 """What all the one-step learners promise."""
 
+import copy
 from functools import partial
 
 import numpy as np
@@ -145,12 +146,58 @@ def test_bad_steps_are_named_and_change_nothing(make):
 
 
 @every_learner
-def test_a_file_whose_vectors_do_not_fit_is_refused(make, tmp_path):
-    learner = make().partial_fit(path(np.eye(3), [1, 2]))
-    learner._table = learner._table[:, :2]
-    learner.save(tmp_path / "model")
-    with pytest.raises(rl.InputError, match="damaged"):
-        rl.load(tmp_path / "model")
+def test_a_copy_shares_nothing_and_an_unused_learner_is_saved(make, tmp_path):
+    data = path(np.eye(3), [1, 2])
+    make().save(tmp_path / "model")
+    learner = rl.load(tmp_path / "model").partial_fit(data)
+    before, twin = learner.weights_, copy.copy(learner)
+    for _ in range(40):
+        twin.partial_fit(data)
+    assert (learner.weights_ == before).all() and (twin.weights_ != before).any()
+
+
+@pytest.mark.parametrize("make", [TD, GTD2, CenteredTD, FastLSTD])
+def test_a_new_discount_or_step_size_takes_effect_at_once(make):
+    loop = path(np.ones((20_001, 1)), np.ones(20_000))
+    learner = make(discount=0.5, **({} if make is CenteredTD else {"average": None}))
+    learner.partial_fit(loop).discount = 0.75
+    np.testing.assert_allclose(learner.partial_fit(loop).partial_fit(loop).weights_, 4, rtol=0.01)
+    learner.step_size, learner.discount = 1e-12, 0.5
+    np.testing.assert_allclose(learner.partial_fit(loop).weights_, 4, rtol=0.01)
+
+
+@pytest.mark.parametrize("option", [{"trace_decay": 0.9}, {"trace_decay": 0}, {"average": None}])
+def test_new_traces_or_averaging_go_on_from_the_present_weights(option):
+    chain = rl.envs.random_chain(12, 4)
+    td = TD(discount=0.9, trace_decay=0.5, step_size=0.05).partial_fit(chain.sample(500))
+    before = td.weights_
+    setattr(td, *next(iter(option.items())))
+    np.testing.assert_allclose(td.weights_, before)
+    td.average = None
+    fresh = TD(discount=0.9, trace_decay=td.trace_decay, step_size=0.05, average=None)
+    fresh.initial_weights, more = before, chain.sample(50, seed=1)
+    np.testing.assert_allclose(td.partial_fit(more).weights_, fresh.partial_fit(more).weights_)
+
+
+@pytest.mark.parametrize("make", [LSTD, ILSTD])
+def test_an_option_that_the_sums_hold_is_refused_once_they_exist(make):
+    learner = make()
+    learner.discount = 0.5
+    learner.partial_fit(path(np.eye(3), [1, 2]))
+    for name in ("discount", "dicsount"):
+        with pytest.raises(rl.InputError, match=name):
+            setattr(learner, name, 0.9)
+    assert learner.discount == 0.5
+
+
+def test_draws_resume_with_a_seed_and_are_fresh_without(tmp_path):
+    data = rl.envs.random_chain(12, 4).sample(50)
+
+    def resumed(**seed):
+        return tuple(rl.load(tmp_path / "model", **seed).partial_fit(data).weights_)
+
+    FastLSTD(seed=None).partial_fit(data).save(tmp_path / "model")
+    assert resumed() != resumed() and resumed(seed=1) == resumed(seed=1) != resumed(seed=2)
 
 
 @pytest.mark.parametrize("make", [TD, FastLSTD, CenteredTD])

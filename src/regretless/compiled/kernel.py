@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from numba import config
+import numpy as np
+from numba import config, types
 from numba.core import event
 from numba.extending import overload
 
@@ -54,19 +55,23 @@ lean_inline = kernel(inline=True, allocates=False)
 def by_class(bodies: Callable[..., object]) -> Callable[[Function], Function]:
     """Give a function a body inside kernels that depends on the classes of its arguments.
 
-    `bodies` is called while a kernel compiles, with the class of each argument that is a named
-    tuple or such a class, and None for the others. It returns the function to inline.
+    `bodies` is called while a kernel compiles, with the class of each argument that is an array,
+    a named tuple or such a class, and None for the others. It returns the function to inline.
     """
 
     def register(function: Function) -> Function:
         def choose(*arguments: object) -> object:
-            return bodies(*(getattr(kind, "instance_class", None) for kind in arguments))
+            return bodies(*(map(_class_of, arguments)))
 
         options = OPTIONS | CALLEE_OPTIONS | {"forceinline": True}
         overload(function, jit_options=options, strict=False)(choose)
         return function
 
     return register
+
+
+def _class_of(kind: object) -> type | None:
+    return np.ndarray if isinstance(kind, types.Array) else getattr(kind, "instance_class", None)
 
 
 def thread_count() -> int:

@@ -8,7 +8,7 @@ from regretless.compiled.kernel import inline
 from regretless.core.errors import InputError, NotFittedError
 from regretless.core.storage import Fits, Saveable
 from regretless.rows import Rows, dot, times
-from regretless.rows.one_state import values_of
+from regretless.rows.single import values_of
 from regretless.rows.transitions import Transitions, as_offers, check_horizon, check_transitions
 from regretless.value.linear import is_vector, query_rows
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from regretless.compiled.kernel import kernel
 from regretless.control.action_values import greedy, next_offers
+from regretless.core.checks import check_count
 from regretless.rows import Rows
 from regretless.rows.storages import Blocked
-from regretless.rows.transitions import Transitions
+from regretless.rows.transitions import TransitionArrays, Transitions
 from regretless.value import FastLSTD
-from regretless.value.pace import Steps
 
 
 @dataclass(kw_only=True, eq=False)
@@ -24,6 +24,8 @@ class ApproximateRounds(FastLSTD):
 
     steps_per_round: int = 500
 
+    _OPTIONS = {"steps_per_round": check_count}
+
     def learn(self, data: Transitions) -> Self:
         self._offers, self.rounds_ = next_offers(data), 0
         self._shape = (len(data.action_labels), data.width)
@@ -34,15 +36,15 @@ class ApproximateRounds(FastLSTD):
         pairs.next_rows = Blocked(data.next_rows, np.zeros(len(data), np.int32), data.width, shape)
         return self.fit(pairs)
 
-    def _go_over(self, steps: Steps, first: int, last: int) -> None:
-        ahead = steps.next_rows
+    def _go_over(self, batch: TransitionArrays, first: int, last: int) -> None:
+        ahead: Any = batch.next_rows
         # Forming the weights costs their number, which a round on sparse rows must outweigh.
         stride = max(self.steps_per_round, 0 if self.steps else len(self._gains) // 20)
         for start in range(first, last, stride):
-            order = self._order(len(steps.rewards), start, min(start + stride, last))
+            order = self._order(len(batch.rewards), start, min(start + stride, last))
             weights = self.weights_.reshape(self._shape)
             _choose(ahead.rows, order, self._offers, weights, ahead.blocks)
-            self._run(steps, order)
+            self._run(batch, order)
             self.rounds_ += 1
 
     def _name(self) -> str:

@@ -13,8 +13,8 @@ from regretless.rows import Rows, dot, entry, length
 from regretless.rows.ops import draw
 from regretless.rows.products import row_cost
 from regretless.rows.transitions import Transitions
-from regretless.value.equations import Equations
-from regretless.value.fixed_point import Answer, FixedPoint
+from regretless.value.batch.equations import Equations
+from regretless.value.batch.fixed_point import Answer, FixedPoint
 
 # A matrix is updated from round to round, so it is worth as much as this many iterative solves.
 _SOLVES = 8

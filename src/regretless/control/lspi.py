@@ -13,10 +13,10 @@ from regretless.core.errors import InputError
 from regretless.core.seeds import seed_or_fresh
 from regretless.core.storage import Fits, stored
 from regretless.rows.transitions import Transitions
-from regretless.value.fixed_point import SOLVERS
+from regretless.value.batch.fixed_point import SOLVERS
+from regretless.value.errors import warn_unconverged
 from regretless.value.history import History
-from regretless.value.online import AVERAGES
-from regretless.value.outcomes import warn_unconverged
+from regretless.value.online.learner import AVERAGES
 from regretless.value.step_sizes import Decay, check_step_size
 
 _MOST_ROUNDS = 200
@@ -95,7 +95,7 @@ class LSPI(ActionValues):
             self.max_rounds = check_count("max_rounds", self.max_rounds, least=1)
         if self.solver == "sa" and self.ridge:
             raise InputError("solver='sa' has no ridge; leave it out, or use another solver")
-        self.step_size = check_step_size(self.step_size)
+        self.step_size = check_step_size("step_size", self.step_size)
         check_choice("average", self.average, list(AVERAGES))
 
     def _check_loaded(self, fits: Fits) -> None:

@@ -11,9 +11,9 @@ from regretless.core.errors import InputError
 from regretless.core.storage import Fits, stored
 from regretless.rows import as_matrix, as_rows
 from regretless.rows.transitions import Transitions, encode
-from regretless.value.equations import Equations
-from regretless.value.fixed_point import SOLVERS, FixedPoint
-from regretless.value.outcomes import warn_unconverged
+from regretless.value.batch.equations import Equations
+from regretless.value.batch.fixed_point import SOLVERS, FixedPoint
+from regretless.value.errors import warn_unconverged
 
 
 @stored("control.LSTDQ")

@@ -8,7 +8,7 @@ from scipy import sparse
 from regretless.compiled.kernel import inline, kernel
 from regretless.compiled.vectors import LANES, load, load_first, splat, store, total
 from regretless.parallel.threads import summed
-from regretless.rows.tiles import HEIGHT, WIDEST, multiply, new_product, new_tile, place_of
+from regretless.rows.tiles import FEWEST, HEIGHT, WIDEST, multiply, new_product, new_tile, place_of
 
 
 def gram_sums(
@@ -16,10 +16,16 @@ def gram_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`matrix` is sparse, or an array in C order. Its columns `replaced` become X `mixtures`."""
     (count, width), dense = matrix.shape, isinstance(matrix, np.ndarray)
-    if dense and width <= WIDEST:
-        terms = (matrix, targets, replaced, np.ascontiguousarray(mixtures.T))
-        sums = summed(lambda *ends: _tile_sums(*terms, *ends), count, cost=width**2 / 2)
-        return sums[:width], sums[width]
+
+    def by_tiles(first: int, last: int) -> np.ndarray:
+        product, fresh = new_product(width + 1, width), np.empty((len(replaced), HEIGHT))
+        terms = matrix, targets, replaced, np.ascontiguousarray(mixtures.T)
+        _tile_sums(*terms, first, last, new_tile(width + 1), product, fresh)
+        return product[: width + 1, :width]
+
+    if dense and width <= WIDEST and matrix.size >= FEWEST:
+        sums = summed(by_tiles, count, cost=width**2 / 2)
+        return np.tril(sums[:width]) + np.tril(sums[:width], -1).T, sums[width]
     gram, moments = np.zeros((width, width)), np.zeros(width)
     step = max(4096, 4 * width) if dense else 2**22 // (len(replaced) + 1)
     for first in range(0, count, step):
@@ -52,11 +58,12 @@ def _tile_sums(
     mixtures: np.ndarray,
     first: int,
     last: int,
-) -> np.ndarray:
-    """[Z y]ᵀ Z. Here each mixture is a row."""
+    tile: np.ndarray,
+    product: np.ndarray,
+    fresh: np.ndarray,
+) -> None:
+    """Add the lower half of [Z y]ᵀ Z to `product`. Here each mixture is a row."""
     width = rows.shape[1]
-    tile, product = new_tile(width + 1), new_product(width + 1, width)
-    fresh = np.empty((len(replaced), HEIGHT))
     for start in range(first, last, HEIGHT):
         count = min(HEIGHT, last - start)
         for k in range(0, width, LANES):
@@ -68,11 +75,6 @@ def _tile_sums(
             tile[place_of(row, width)] = targets[start + row]
         soon = (rows, rows, (start + HEIGHT) * width, min(last, start + 2 * HEIGHT) * width)
         multiply(tile, tile, count, product, np.bool_(True), soon)
-    sums = np.empty((width + 1, width))
-    for j in range(width + 1):
-        for k in range(width):
-            sums[j, k] = product[max(j, k), min(j, k)]
-    return sums
 
 
 @inline

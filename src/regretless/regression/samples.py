@@ -10,8 +10,7 @@ from regretless.compiled.kernel import inline
 from regretless.core.errors import InputError
 from regretless.core.storage import Saveable
 from regretless.rows import Rows, as_rows, entry, length, times
-from regretless.rows.one_state import quick_row, values_of
-from regretless.rows.single import Ones, as_one_row, single_row
+from regretless.rows.single import Ones, as_one_row, quick_row, single_row, values_of
 from regretless.rows.storages import as_floats, first_beyond
 
 _LARGEST = 1e100  # squares must stay finite

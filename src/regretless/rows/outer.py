@@ -38,7 +38,10 @@ def add_outer(
     if few or not isinstance(left, Dense) or not isinstance(right, Dense):
         _add_entries(out, left, right, *terms)
     elif narrow:
-        _add_tiles(out, left.data, right.data, *terms)
+        width, pairs = left.shape[1], out.shape[0] * out.shape[2]
+        space = new_tile(width), new_tile(width), new_product(width, width)
+        queues, filled = np.empty((pairs, HEIGHT), np.int64), np.zeros(pairs, np.uint32)
+        _add_tiles(out, left.data, right.data, *terms, queues, filled, space)
     else:
         _add_products(out, left.data, right.data, *terms)
 
@@ -106,12 +109,12 @@ def _add_tiles(
     right_groups: np.ndarray,
     picks: np.ndarray,
     factor: float,
+    queues: np.ndarray,
+    filled: np.ndarray,
+    space: tuple[np.ndarray, ...],
 ) -> None:
     """Queue the rows by their pair of groups, and multiply each queue when it fills a tile."""
-    groups, width = out.shape[2], left.shape[1]
-    queues = np.empty((out.shape[0] * groups, HEIGHT), np.int64)
-    filled = np.zeros(len(queues), np.uint32)
-    space = (new_tile(width), new_tile(width), new_product(width, width))
+    groups = out.shape[2]
     terms = (out, left, right, scales, factor, queues)
     for pick in picks:
         i = np.uint64(pick)
@@ -127,7 +130,9 @@ def _add_tiles(
 
 
 @kernel
-def _add_queue(terms: Any, space: Any, pair: Any, count: Any) -> None:
+def _add_queue(
+    terms: tuple, space: tuple[np.ndarray, ...], pair: int | np.int64, count: np.int64
+) -> None:
     out, left, right, scales, factor, queues = unowned(terms)
     left_tile, right_tile, product = unowned(space)
     width, (a, b) = left.shape[1], divmod(pair, out.shape[2])

@@ -4,7 +4,7 @@ import numpy as np
 
 from regretless.compiled.kernel import kernel
 from regretless.parallel.threads import spread, summed
-from regretless.rows.ops import add_scaled, dot, fingerprint
+from regretless.rows.ops import add_scaled, dot, fingerprint, underlying
 from regretless.rows.storages import Dense, Rows
 
 
@@ -53,6 +53,7 @@ def _vector(values: np.ndarray, size: int, dtype: type = np.float64) -> np.ndarr
 
 def row_cost(rows: Rows) -> float:
     """The mean number of stored entries in a row."""
+    rows = underlying(rows)
     return rows.shape[1] if isinstance(rows, Dense) else len(rows.indices) / max(1, rows.shape[0])
 
 

@@ -1,13 +1,16 @@
 """The three storages, and the checks that make a user's matrix safe for kernels."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from regretless.core.errors import InputError
 from regretless.rows.transposing import in_c_order
+
+Matrix: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix  # or a data frame
 
 _DOUBLE = np.dtype(np.float64)
 

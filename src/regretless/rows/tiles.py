@@ -11,22 +11,20 @@ import numpy as np
 
 from regretless.compiled.hints import prefetch, unowned
 from regretless.compiled.kernel import inline, kernel
-from regretless.compiled.vectors import LANES, load, splat, store
+from regretless.compiled.vectors import LANES, aligned_zeros, load, splat, store
 
 HEIGHT = 64  # rows
 WIDEST = 512  # columns; beyond this BLAS is as fast
+FEWEST = 50_000  # entries; on fewer, NumPy loses under 100 µs and needs no compiling
 
 _BAND = 6  # rows of a product that are summed at once: they fill AVX2's registers
 
 
-@inline
 def new_tile(width: int) -> np.ndarray:
-    """Zeros that start on a cache line, with room for a last band to overhang."""
-    space = np.zeros((width + 2 * LANES + 1) * HEIGHT)
-    return space[-np.int64(space.ctypes.data) % (8 * LANES) // 8 :]
+    """Zeros with room for a last band to overhang."""
+    return aligned_zeros((width + 2 * LANES) * HEIGHT)
 
 
-@inline
 def new_product(height: int, width: int) -> np.ndarray:
     """Zeros for `multiply` to add to, rounded up to whole blocks."""
     return np.zeros((-(-height // _BAND) * _BAND, -(-width // LANES) * LANES))
@@ -44,7 +42,12 @@ def add_at(array: np.ndarray, place: int, vector: Any) -> None:
 
 @kernel
 def multiply(
-    left: np.ndarray, right: np.ndarray, count: int, product: np.ndarray, lower: Any, soon: Any
+    left: np.ndarray,
+    right: np.ndarray,
+    count: int | np.int64,
+    product: np.ndarray,
+    lower: np.bool_,
+    soon: tuple[np.ndarray, np.ndarray, int, int],
 ) -> None:
     """product += leftᵀ right, over the first `count` rows; if `lower`, up to the diagonal at least.
 
@@ -66,7 +69,7 @@ def multiply(
 
 @inline
 def _add_block(
-    left: np.ndarray, right: np.ndarray, count: int, j: int, k: int, product: np.ndarray
+    left: np.ndarray, right: np.ndarray, count: int | np.int64, j: int, k: int, product: np.ndarray
 ) -> None:
     a = b = c = d = e = f = splat(0.0)
     for row in range(count):

@@ -4,12 +4,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretless.compiled.kernel import kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.core.errors import InputError
 from regretless.rows import Dense, Rows, as_rows
 from regretless.rows.products import fingerprints
-from regretless.rows.storages import as_csr, as_floats, first_beyond
+from regretless.rows.single import BareRow, Row, as_one_row, quick_row, single_row
+from regretless.rows.storages import Matrix, as_csr, as_floats, first_beyond
 
 _WORTH_JOINING = 1 << 14  # entries
 
@@ -35,16 +37,16 @@ class Transitions:
 
     def __init__(
         self,
-        features: Any,
-        rewards: Any,
-        next_features: Any,
-        actions: Any = None,
-        terminated: Any = None,
-        episodes: Any = None,
+        features: Matrix,
+        rewards: ArrayLike,
+        next_features: Matrix,
+        actions: ArrayLike | None = None,
+        terminated: ArrayLike | None = None,
+        episodes: ArrayLike | None = None,
         *,
-        ratios: Any = None,
-        next_allowed: Any = None,
-        action_labels: Any = None,
+        ratios: ArrayLike | None = None,
+        next_allowed: ArrayLike | None = None,
+        action_labels: ArrayLike | None = None,
     ) -> None:
         self.rows, self.next_rows = _paired_rows(features, next_features)
         count, self.width = self.rows.shape
@@ -93,6 +95,53 @@ class Transitions:
         return np.concatenate([[False], same & ~self.terminated[:-1]])
 
 
+class TransitionArrays(NamedTuple):
+    """`Transitions` as a kernel takes them. Only kernels with traces are given `follows`."""
+
+    rows: Rows
+    rewards: np.ndarray
+    next_rows: Rows
+    terminated: np.ndarray
+    ratios: np.ndarray
+    follows: np.ndarray
+
+
+Step = tuple[BareRow, float, BareRow, float, float]  # φ, r, φ′, whether it terminated, and ρ
+
+
+def single_transition(
+    features: Row, reward: float, next_features: Row, terminated: bool, ratio: float
+) -> Transitions:
+    """Check one step in full, and return it as a batch."""
+    rows = as_one_row(features, "features"), as_one_row(next_features, "next_features")
+    return Transitions(rows[0], [reward], rows[1], terminated=[terminated], ratios=[ratio])
+
+
+def quick_step(
+    features: Row, reward: float, next_features: Row, terminated: bool, ratio: float, width: int
+) -> Step | None:
+    """Return one step as `arrays_of_step` takes it, or None if it needs `single_transition`."""
+    row, next_row = quick_row(features, width), quick_row(next_features, width)
+    if row is None or next_row is None or type(row) is not type(next_row):
+        return None
+    try:
+        return row, float(reward), next_row, float(terminated), float(ratio)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+@inline
+def arrays_of_step(step: Step, width: int) -> tuple[TransitionArrays, bool]:
+    """Inside a kernel: one step as a batch, and whether it is fit for use."""
+    features, reward, next_features, terminated, ratio = step
+    rows, usable = single_row(features, width)
+    next_rows, next_usable = single_row(next_features, width)
+    usable &= next_usable & (abs(reward) < np.inf) & (ratio >= 0) & (ratio < np.inf)
+    usable &= (terminated == 0) | (terminated == 1)
+    columns: Any = (reward,), (terminated == 1,), (ratio,), (False,)  # these need no allocation
+    return TransitionArrays(rows, columns[0], next_rows, columns[1], columns[2], columns[3]), usable
+
+
 class Ending(NamedTuple):
     """Where a batch stopped: enough to tell whether the next one carries on from it."""
 
@@ -111,7 +160,7 @@ class Ending(NamedTuple):
         return same and bool(self.fingerprint == fingerprints(data.rows, 0, 1)[0])
 
 
-def check_transitions(data: Any, width: int | None = None) -> Transitions:
+def check_transitions(data: object, width: int | None = None) -> Transitions:
     """Return `data` if it is `Transitions`, and of `width` features if that is given."""
     if not isinstance(data, Transitions):
         raise InputError(
@@ -129,7 +178,9 @@ def check_width(found: int, learned: int | None) -> None:
         )
 
 
-def encode(actions: Any, name: str, count: int, labels: Any = None) -> tuple[list[Any], np.ndarray]:
+def encode(
+    actions: ArrayLike, name: str, count: int, labels: Any = None
+) -> tuple[list[Any], np.ndarray]:
     """Return the action labels, and each row's place among them."""
     column = _labels(actions, name, count)
     if column.dtype.kind in "iu" and (top := int(column.max())) < 4096 and column.min() >= 0:
@@ -154,7 +205,7 @@ def encode(actions: Any, name: str, count: int, labels: Any = None) -> tuple[lis
     return labels, codes
 
 
-def as_flags(values: Any, name: str) -> np.ndarray:
+def as_flags(values: ArrayLike, name: str) -> np.ndarray:
     """A fresh array of booleans, from booleans or from zeros and ones."""
     array = np.asarray(values)
     if array.dtype != bool:
@@ -163,7 +214,9 @@ def as_flags(values: Any, name: str) -> np.ndarray:
     return np.array(array, bool, order="C")
 
 
-def as_offers(allowed: Any, name: str, shape: tuple[int, int], ended: Any = False) -> np.ndarray:
+def as_offers(
+    allowed: ArrayLike, name: str, shape: tuple[int, int], ended: Any = False
+) -> np.ndarray:
     """Check a table of the actions on offer: each row needs one, unless it has `ended`."""
     offers = as_flags(allowed, name)
     if offers.shape != shape:
@@ -177,7 +230,7 @@ def as_offers(allowed: Any, name: str, shape: tuple[int, int], ended: Any = Fals
     return offers
 
 
-def _paired_rows(features: Any, next_features: Any) -> tuple[Rows, Rows]:
+def _paired_rows(features: Matrix, next_features: Matrix) -> tuple[Rows, Rows]:
     """Bring both matrices to one storage."""
     shifted = _joined(features, next_features)
     if shifted is not None:
@@ -199,7 +252,7 @@ def _paired_rows(features: Any, next_features: Any) -> tuple[Rows, Rows]:
     return _detached(rows), _detached(next_rows)
 
 
-def _joined(features: Any, next_features: Any) -> np.ndarray | None:
+def _joined(features: Matrix, next_features: Matrix) -> np.ndarray | None:
     """The array x, if the two are x[:-1] and x[1:]. It is then checked and converted once."""
     if not (type(features) is type(next_features) is np.ndarray and features.ndim == 2):
         return None
@@ -219,7 +272,7 @@ def _detached(rows: Rows) -> Rows:
     return rows if isinstance(rows, Dense) else rows._replace(indices=rows.indices.copy())
 
 
-def _column(values: Any, name: str, count: int) -> np.ndarray:
+def _column(values: ArrayLike, name: str, count: int) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -229,14 +282,14 @@ def _column(values: Any, name: str, count: int) -> np.ndarray:
     return array.reshape(count)
 
 
-def _numbers(values: Any, name: str, count: int) -> np.ndarray:
+def _numbers(values: ArrayLike, name: str, count: int) -> np.ndarray:
     column = np.array(as_floats(_column(values, name, count), name), np.float64)
     if first_beyond(column) is not None:
         _refuse(~np.isfinite(column), column, name, "is not finite; fill or drop the row")
     return column
 
 
-def _labels(values: Any, name: str, count: int) -> np.ndarray:
+def _labels(values: ArrayLike, name: str, count: int) -> np.ndarray:
     column = _column(values, name, count)
     if column.dtype.kind in "fO":
         missing = np.array([_is_missing(v) for v in column]) if column.dtype == object else None
@@ -245,7 +298,7 @@ def _labels(values: Any, name: str, count: int) -> np.ndarray:
     return column
 
 
-def _is_missing(label: Any) -> bool:
+def _is_missing(label: object) -> bool:
     try:
         return label is None or bool(label != label)  # noqa: PLR0124
     except TypeError:  # pandas' NA has no truth value

@@ -7,9 +7,10 @@ counter-example). These do: one is exact on a known chain, and two need only its
 import math
 from collections.abc import Iterator
 from itertools import count, islice, repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.core.checks import check_count, check_fraction, check_positive
 from regretless.core.errors import InputError
@@ -35,7 +36,9 @@ class Plan(NamedTuple):
     step_size: float
 
 
-def constants(chain: MarkovChain, discount: float, initial_weights: Any = None) -> Constants:
+def constants(
+    chain: MarkovChain, discount: float, initial_weights: ArrayLike | None = None
+) -> Constants:
     """Work out the constants of a known chain."""
     moves, shares, best = chain.moves(), chain.stationary(), chain.fixed_point(discount)
     if (moves.ratio != 1).any():
@@ -96,7 +99,7 @@ def exact_errors(
     step_size: float | Decay,
     steps: int,
     *,
-    initial_weights: Any = None,
+    initial_weights: ArrayLike | None = None,
 ) -> np.ndarray:
     """√E‖θₙ − θ*‖² for n = 0 ... steps, exactly, for plain TD(0) on one run of the chain."""
     errors = _exact_errors(chain, discount, step_size, initial_weights)
@@ -109,7 +112,7 @@ def exact_steps_for(
     step_size: float | Decay,
     error: float,
     *,
-    initial_weights: Any = None,
+    initial_weights: ArrayLike | None = None,
     most: int = 100_000,
 ) -> int | None:
     """The first n at which `exact_errors` is at most `error`; None if that takes over `most`."""
@@ -130,7 +133,7 @@ def approximation_bound(chain: MarkovChain, discount: float) -> float:
 
 
 def _exact_errors(
-    chain: MarkovChain, discount: float, step_size: float | Decay, initial_weights: Any
+    chain: MarkovChain, discount: float, step_size: float | Decay, initial_weights: ArrayLike | None
 ) -> Iterator[float]:
     """Carry each state's E[uuᵀ], u = (θ − θ*, 1), through u ← u + α (slopeᵀu + noise) ρφ."""
     if not isinstance(step_size, Decay):
@@ -155,7 +158,7 @@ def _exact_errors(
         moments = np.tensordot(arrivals, held + half + half.swapaxes(1, 2), 1)
 
 
-def _start(chain: MarkovChain, initial_weights: Any) -> np.ndarray:
+def _start(chain: MarkovChain, initial_weights: ArrayLike | None) -> np.ndarray:
     width = chain.features.shape[1]
     if initial_weights is None:
         return np.zeros(width)

@@ -1,133 +1,148 @@
 """Centered TD (Korda and Prashanth 2015): a control variate in place of a shrinking step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import inline, kernel
-from regretless.core.checks import check_count, check_positive
-from regretless.core.errors import InputError
+from regretless.compiled.structs import Struct
+from regretless.core.checks import check_count, check_number
 from regretless.core.storage import stored
-from regretless.rows import dot
-from regretless.rows.transitions import Transitions
-from regretless.value import pace as shared
-from regretless.value.entry_points import opened
-from regretless.value.online import Online
-from regretless.value.pace import DIVERGED, DONE, REFUSED, Steps
+from regretless.rows import Rows, dot
+from regretless.rows.transitions import Step, TransitionArrays, arrays_of_step
+from regretless.value.migrations import centered_td_from_format_1
+from regretless.value.online.learner import OnlineLearner, struct_field
+from regretless.value.online.schedule import Schedule, diverges, step_size
+from regretless.value.online.steps import Order, add_row, observe
 
-# θ = anchor + offset + drifted × mean: the dense part of a step adds to one number.
-_PACE = shared.record("epoch_length", "growth", "taken", "drifted")
+# θ = anchor + offset + drift × mean, so that the dense part of a step adds to one number.
 _NEXT_ANCHOR, _NEXT_SUM, _ANCHOR, _OFFSET, _MEAN = range(5)
 
 
+class Epoch(Struct):
+    length: float
+    growth: float
+    steps: float
+    drift: float  # the sum of the step sizes so far
+
+
 @kernel
-def sweep(
-    steps: Steps, order: Any, memory: np.ndarray, gains: np.ndarray, table: np.ndarray
-) -> int:
+def centered_td_sweep(
+    batch: TransitionArrays,
+    order: Order,
+    schedule: Schedule,
+    gains: np.ndarray,
+    table: np.ndarray,
+    epoch: Epoch,
+) -> None:
     """Take a step on each row in `order`. With f(θ) = ρδφ, an anchor θ̄ and F the mean of f(θ̄):
 
-    θ += α (f(θ) − f(θ̄) + F)
+    θ += α (f(θ) − f(θ̄) + F)      f(θ) − f(θ̄) = ρ (γφ′ − φ)ᵀ(θ − θ̄) φ
 
-    Each epoch also gathers F at the weights that it started from, which anchor the next epoch.
+    Each epoch also sums f at the weights that it started from, which anchor the next epoch.
     So no row is kept or read twice.
     """
-    steps, gains, table = unowned((steps, gains, table))
-    pace, rows = memory.view(_PACE)[0], steps.rows
-    shared.prepare(rows, pace, gains, table)
-    for place in range(len(order)):
-        i = order[place]
-        shared.foresee(steps, order, place, pace, gains, table)
-        value, ahead, ratio, step = shared.look(steps, i, pace, gains, table, 5)
-        offset = change = _from_anchor(rows, i, pace, table)
-        if not steps.terminated[i]:
-            change -= pace.discount * _from_anchor(steps.next_rows, i, pace, table)
-        if shared.runs_away(pace, max(abs(value), abs(offset))):
-            return DIVERGED
-        error = steps.rewards[i] + ahead - value
-        shared.move(rows, i, pace, gains, ratio * error, table[_NEXT_SUM])
-        shared.move(rows, i, pace, gains, -step * ratio * change, table[_OFFSET])
-        pace.drifted += step
-        pace.taken += 1
-        if pace.taken >= pace.epoch_length:
-            _end_epoch(pace, table)
-    return DONE
+    batch, gains, table = unowned((batch, gains, table))
+    rows, gamma = batch.rows, schedule.discount
+    for i in order:
+        value, next_value = observe(batch, i, schedule, gains, table, 5)  # at the next anchor
+        alpha, rho = step_size(schedule), batch.ratios[i]
+        gap = _from_anchor(rows, i, epoch, table)
+        next_gap = 0.0 if batch.terminated[i] else _from_anchor(batch.next_rows, i, epoch, table)
+        if diverges(schedule, max(abs(value), abs(gap))):
+            return
+        add_row(rows, i, alpha * rho * (gamma * next_gap - gap), schedule, gains, table[_OFFSET])
+        epoch.drift += alpha
+
+        delta = batch.rewards[i] + gamma * next_value - value
+        add_row(rows, i, rho * delta, schedule, gains, table[_NEXT_SUM])
+        epoch.steps += 1
+        if epoch.steps >= epoch.length:
+            _end_epoch(epoch, table)
 
 
 @inline
-def _from_anchor(rows: Any, i: int, pace: Any, table: np.ndarray) -> float:
-    return dot(rows, i, table[_OFFSET]) + pace.drifted * dot(rows, i, table[_MEAN])
+def _from_anchor(rows: Rows, i: int, epoch: Epoch, table: np.ndarray) -> float:
+    """φᵀ(θ − θ̄)."""
+    return dot(rows, i, table[_OFFSET]) + epoch.drift * dot(rows, i, table[_MEAN])
 
 
 @inline
-def _end_epoch(pace: Any, table: np.ndarray) -> None:
+def _end_epoch(epoch: Epoch, table: np.ndarray) -> None:
     for j in range(table.shape[1]):
-        weight = table[_ANCHOR, j] + table[_OFFSET, j] + pace.drifted * table[_MEAN, j]
-        table[_ANCHOR, j], table[_OFFSET, j] = (
-            table[_NEXT_ANCHOR, j],
-            weight - table[_NEXT_ANCHOR, j],
-        )
-        table[_MEAN, j] = table[_NEXT_SUM, j] / pace.taken
+        weight = table[_ANCHOR, j] + table[_OFFSET, j] + epoch.drift * table[_MEAN, j]
+        table[_ANCHOR, j] = table[_NEXT_ANCHOR, j]
+        table[_OFFSET, j] = weight - table[_ANCHOR, j]
+        table[_MEAN, j] = table[_NEXT_SUM, j] / epoch.steps
         table[_NEXT_ANCHOR, j], table[_NEXT_SUM, j] = weight, 0.0
-    pace.epoch_length *= pace.growth
-    pace.taken, pace.drifted = 0.0, 0.0
+    epoch.length *= epoch.growth
+    epoch.steps, epoch.drift = 0.0, 0.0
 
 
 @kernel
-def _step(state: Any, step: Any) -> int:
-    memory, gains, table = opened(state)
-    steps, fit = shared.one_step(opened(step), len(gains))
-    return sweep(steps, (0,), memory, gains, table) if fit else REFUSED
+def _centered_td_step(
+    schedule: np.ndarray, gains: np.ndarray, table: np.ndarray, epoch: np.ndarray, step: Step
+) -> bool:
+    batch, usable = arrays_of_step(step, len(gains))
+    if usable:
+        centered_td_sweep(batch, (0,), schedule[0], gains, table, epoch[0])
+    return usable and not schedule[0].diverged
 
 
-@stored("value.CenteredTD")
+@stored("value.CenteredTD", upgrades=[centered_td_from_format_1])
 @dataclass(kw_only=True, eq=False)
-class CenteredTD(Online):
-    """TD(0) whose steps have a variance that vanishes; see `sweep`.
+class CenteredTD(OnlineLearner):
+    """TD(0) whose steps have a variance that vanishes, as each is corrected by an epoch's mean.
 
-    In `fit` an epoch is the whole batch, shuffled by `seed`. F is then exact, and the weights reach
-    LSTD's at a geometric rate. On a stream the first epoch has `epoch_length` rows, and each is
-    `growth` times the last. The weights first move in the second epoch. With `growth=1`, as in the
-    paper, they come no nearer to the fixed point than one epoch's rows can tell.
+    In `fit` an epoch is the whole batch, shuffled by `seed`. The mean is then exact, and the
+    weights reach LSTD's at a geometric rate. On a stream the first epoch has `epoch_length` rows,
+    and each is `growth` times the last. The weights first move in the second epoch. With
+    `growth=1`, as in the paper, they come no nearer to the fixed point than one epoch can tell.
     """
 
     tol: float = 1e-6
     epoch_length: int = 32
     growth: float = 1.5
 
-    _PACE = _PACE
-    _sweep = staticmethod(sweep)
-    _step = staticmethod(_step)
+    _OPTIONS = {
+        "epoch_length": partial(check_count, least=1),
+        "growth": partial(check_number, least=1),
+    }
+    _SCHEMA = {"epoch": struct_field("_epoch", Epoch)}
 
-    def _check_options(self) -> None:
-        super()._check_options()
-        self.epoch_length = check_count("epoch_length", self.epoch_length, least=1)
-        if check_positive("growth", self.growth) < 1:
-            raise InputError(f"growth is {self.growth}; give a number from 1")
-
-    def _settings(self, data: Transitions) -> dict[str, float]:
-        epochs = {"epoch_length": self.epoch_length, "growth": self.growth}
-        return epochs | {"first": 0.25, "c": data.width}
+    def _reset(self, width: int, dense: bool) -> None:
+        super()._reset(width, dense)
+        self._epoch = Epoch(length=self.epoch_length, growth=self.growth)
 
     def _vectors(self) -> int:
         return 5
 
     def _mixture(self) -> np.ndarray:
-        return np.array([0, 0, 1, 1, self._pace["drifted"]])
-
-    def _go_over(self, steps: Steps, first: int, last: int) -> None:
-        pace, count = self._pace, len(steps.rewards)
-        # Only on a stream, whose rows are correlated, does the default step have to shrink.
-        power = pace["power"]
-        pace["epoch_length"], pace["growth"], pace["power"] = (
-            count,
-            1,
-            power * (not pace["automatic"]),
-        )
-        super()._go_over(steps, first, last)
-        pace["epoch_length"], pace["growth"] = max(count, self.epoch_length), self.growth
-        pace["power"] = power
+        return np.array([0, 0, 1, 1, self._epoch.drift])
 
     def _shuffles(self) -> bool:
         return True
+
+    def _sweep(self, batch: TransitionArrays, order: np.ndarray) -> None:
+        centered_td_sweep(batch, order, self._schedule, self._gains, self._table, self._epoch)
+
+    def _step_kernel(self) -> tuple[Callable[..., bool], Epoch]:
+        return _centered_td_step, self._epoch
+
+    def _go_over(self, batch: TransitionArrays, first: int, last: int) -> None:
+        epoch, count = self._epoch, len(batch.rewards)
+        epoch.length, epoch.growth = count, 1
+        if self.step_size is None:  # it has to shrink only on a stream, whose rows are correlated
+            self._schedule.power = 0
+        super()._go_over(batch, first, last)
+        epoch.length, epoch.growth = max(count, self.epoch_length), self.growth
+        self._configure()
+
+    def _apply_option(self, name: str) -> None:
+        super()._apply_option(name)
+        self._epoch.growth = self.growth
+        if name == "epoch_length":
+            self._epoch.length = self.epoch_length

@@ -1,27 +1,39 @@
 """The rows that a learner has been given so far, for methods that go back over them."""
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
-from regretless.core.checks import check_count
 from regretless.core.errors import InputError
-from regretless.core.storage import stored
-from regretless.rows import Csr, Dense, Rows
+from regretless.core.schema import Array, Labels, ListOf, Maybe, Record, Size, SparseMatrix, State
+from regretless.core.storage import Stored, stored
+from regretless.rows import Csr, Dense, Rows, as_matrix
 from regretless.rows.storages import as_csr
 from regretless.rows.transitions import Ending, Transitions, check_transitions, encode
+from regretless.value.migrations import history_from_format_1
 
-_INDEXES = ("indices", "indptr")
+ENDING = Record({"fingerprint": float, "episode": str | None}, Ending)
+
+_ROWS = {
+    "dense": Maybe(ListOf(Array(np.floating, "rows", "width"), 2)),
+    "sparse": Maybe(ListOf(SparseMatrix("rows", "width"), 2)),
+    "rewards": Array(float, "rows"),
+    "terminated": Array(bool, "rows"),
+    "ratios": Array(float, "rows"),
+    "follows": Array(bool, "rows"),
+    "labels": Labels("actions"),
+    "actions": Maybe(Array(np.integer, "rows", below="actions")),
+    "next_allowed": Maybe(Array(bool, "rows", "actions")),
+}
 
 
-@stored("value._History")
-class History:
+@stored("value._History", upgrades=[history_from_format_1])
+class History(Stored):
     """A growing copy of `Transitions`. Adding a row costs its own size, on average."""
+
+    _SCHEMA = {"width": Size("width", least=1), "ending": ENDING, "rows": Maybe(Record(_ROWS))}
 
     def __init__(self, width: int) -> None:
         self.width, self.count = width, 0
-        self._labels: list[Any] = []
+        self._labels: list[str | float] = []
         self._ending = Ending()
         self._buffers: dict[str, np.ndarray] = {}
         self._used: dict[str, int] = {}
@@ -55,36 +67,37 @@ class History:
             setattr(data, name, self._view(name) if name in self._buffers else None)
         return data
 
-    def __getstate__(self) -> dict[str, Any]:
-        columns = {name: self._view(name) for name in self._buffers}
-        return {"width": self.width, "labels": self._labels, "end": self._ending, **columns}
+    def _state_to_save(self) -> State:
+        rows: State | None = None
+        if self.count:
+            data = self.transitions()
+            pair, dense = [as_matrix(data.rows), as_matrix(data.next_rows)], "rows" in self._buffers
+            rows = {
+                name: self._view(name) for name in ("rewards", "terminated", "ratios", "follows")
+            }
+            rows |= {"dense": pair if dense else None, "sparse": None if dense else pair}
+            rows |= {"labels": self._labels, "actions": data.action_codes}
+            rows |= {"next_allowed": data.next_allowed}
+        return {"width": self.width, "ending": self._ending, "rows": rows}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def _restore(self, state: State) -> None:
         """Put the rows through the checks that they passed on arrival."""
-        History.__init__(self, check_count("width", state["width"], least=1))
-        if state.keys() == {"width", "labels", "end"}:
-            return
-        matrices = [state.get(side) for side in ("rows", "next_rows")]
-        if "rows" not in state:
-            shape = (len(state["rewards"]), state["width"])
-            for place, side in enumerate(("rows", "next_rows")):
-                indexes = [state[f"{side}.{name}"].astype(np.int64) for name in _INDEXES]
-                matrices[place] = sparse.csr_array((state[f"{side}.data"], *indexes), shape=shape)
-        labels = state["labels"] or None
-        data = Transitions(
-            matrices[0],
-            state["rewards"],
-            matrices[1],
-            labels and np.array(labels)[state["action_codes"]],
-            state["terminated"],
-            np.cumsum(~state["follows"]),
-            ratios=state["ratios"],
-            next_allowed=state.get("next_allowed"),
-            action_labels=labels,
-        )
-        self.add(data, actions=True)
-        fingerprint, episode = state["end"]
-        self._ending = Ending(float(fingerprint), None if episode is None else str(episode))
+        History.__init__(self, state["width"])
+        if (rows := state["rows"]) is not None:
+            (features, next_features), labels = rows["dense"] or rows["sparse"], rows["labels"]
+            data = Transitions(
+                features,
+                rows["rewards"],
+                next_features,
+                np.array(labels)[rows["actions"]] if labels else None,
+                rows["terminated"],
+                np.cumsum(~rows["follows"]),
+                ratios=rows["ratios"],
+                next_allowed=rows["next_allowed"],
+                action_labels=labels or None,
+            )
+            self.add(data, actions=True)
+        self._ending = state["ending"]
 
     def _merged_actions(self, data: Transitions, codes: np.ndarray) -> dict[str, np.ndarray]:
         """Restate a batch's actions among the labels so far. New labels go at the end."""
@@ -122,7 +135,9 @@ class History:
     def _rows(self, side: str) -> Rows:
         if side in self._buffers:
             return Dense(self._view(side))
-        data, indices, indptr = (self._view(f"{side}.{name}") for name in ("data", *_INDEXES))
+        data, indices, indptr = (
+            self._view(f"{side}.{name}") for name in ("data", "indices", "indptr")
+        )
         return Csr(data, indices, indptr, (self.count, self.width))
 
     def _view(self, name: str) -> np.ndarray:

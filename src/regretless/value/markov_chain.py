@@ -1,8 +1,9 @@
 """A known chain with features: what the learners should find, worked out exactly."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from regretless.compiled.kernel import kernel
@@ -39,13 +40,13 @@ class MarkovChain:
 
     def __init__(
         self,
-        P: Any,
-        rewards: Any,
-        features: Any = None,
+        P: ArrayLike,
+        rewards: ArrayLike,
+        features: ArrayLike | None = None,
         *,
-        start: Any = None,
+        start: ArrayLike | None = None,
         noise: float = 0.0,
-        behaviour: Any = None,
+        behaviour: ArrayLike | None = None,
     ) -> None:
         self.rewards = _table(np.reshape(rewards, (-1, 1)), "rewards")[:, 0]
         states = len(self.rewards)
@@ -134,14 +135,14 @@ class MarkovChain:
         return Moves(state, after, ends == 1, chance, target[state, outcome] / chance)
 
 
-def _table(values: Any, name: str) -> np.ndarray:
+def _table(values: ArrayLike, name: str) -> np.ndarray:
     matrix = as_matrix(as_rows(values, name))
     if 0 in matrix.shape:
         raise InputError(f"{name} is empty; give a row for each state")
     return np.array(matrix if isinstance(matrix, np.ndarray) else matrix.toarray(), np.float64)
 
 
-def _chances(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+def _chances(values: ArrayLike, name: str, shape: tuple[int, ...]) -> np.ndarray:
     chances = _table(values, name)
     if chances.shape != shape:
         raise InputError(f"{name} has shape {chances.shape}; give {shape}, to match the rewards")

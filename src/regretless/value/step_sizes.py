@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from regretless.core.checks import check_fraction, check_positive
-from regretless.core.storage import Fits, stored
+from regretless.core.schema import State
+from regretless.core.storage import Stored, stored
 
 
 @stored("value.Decay")
 @dataclass(frozen=True)
-class Decay:
+class Decay(Stored):
     """αₙ = first × (c / (c + n)) ** power, for n = 0, 1, 2, ...
 
     The named schedules assume features no longer than 1. Their μ is the least eigenvalue of E[φφᵀ].
@@ -21,13 +22,15 @@ class Decay:
     c: float
     power: float = 1.0
 
+    _SCHEMA = {"first": float, "c": float, "power": float}
+
     def __post_init__(self) -> None:
         check_positive("first", self.first)
         check_positive("c", self.c)
         check_fraction("power", self.power)
 
-    def _check_loaded(self, fits: Fits) -> None:
-        fits(vars(self).keys() == {"first", "c", "power"}, "the schedule")
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
         self.__post_init__()
 
     def __call__(self, n: int) -> float:
@@ -49,10 +52,11 @@ class Decay:
         return cls((1 - check_fraction("discount", discount, one=False)) / 2, c, power)
 
 
-def check_step_size(step_size: object) -> float | Decay | None:
+def check_step_size(name: str, step_size: object) -> float | Decay | None:
+    """Return `step_size` if it is a number above 0, a `Decay` or None."""
     if step_size is None or isinstance(step_size, Decay):
         return step_size
-    return check_positive("step_size", step_size)
+    return check_positive(name, step_size)
 
 
 def _contraction(discount: float, mu: float) -> float:

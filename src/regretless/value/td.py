@@ -1,123 +1,101 @@
 """Temporal difference learning, TD(λ) (Sutton 1988), with Polyak–Ruppert averaging."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from regretless.compiled.hints import unowned
-from regretless.compiled.kernel import inline, kernel
+from regretless.compiled.kernel import kernel
 from regretless.core.checks import check_fraction
-from regretless.core.storage import Fits, stored
-from regretless.rows import dot, entry, length
+from regretless.core.schema import Field, State, expect
+from regretless.core.storage import stored
 from regretless.rows.ops import fingerprint
-from regretless.rows.transitions import Transitions
-from regretless.value import pace as shared
-from regretless.value.entry_points import opened
-from regretless.value.online import Online
-from regretless.value.pace import DIVERGED, DONE, REFUSED, Steps
-
-# The trace is `fade` × table[TRACE]. The weights and their lag each owe a multiple of table[TRACE],
-# which is settled only now and then, so that a step touches no column but its own.
-PACE = shared.record("trace_decay", "fade", "owed", "lag_owed", "listed", "ending")
-_WEIGHTS, _LAG, _TRACE, _FRESHNESS, _LIST = range(5)
+from regretless.rows.transitions import Step, TransitionArrays, Transitions, arrays_of_step
+from regretless.value.migrations import td_from_format_1
+from regretless.value.online import traces
+from regretless.value.online.learner import AveragingLearner, struct_field
+from regretless.value.online.schedule import Schedule, diverges, step_size
+from regretless.value.online.steps import Order, add_to_weights, observe
+from regretless.value.online.traces import Trace, pending_value
 
 
 @kernel
-def sweep(
-    steps: Steps, order: Any, memory: np.ndarray, gains: np.ndarray, table: np.ndarray
-) -> int:
-    """Take a step on each row in `order`:
+def td_sweep(
+    batch: TransitionArrays,
+    order: Order,
+    schedule: Schedule,
+    gains: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Take a step of TD(0) on each row in `order`, where ρ is its importance ratio:
+
+    δ = r + γ θᵀφ′ − θᵀφ      θ += α ρ δ φ
+    """
+    batch, gains, table = unowned((batch, gains, table))
+    for i in order:
+        value, next_value = observe(batch, i, schedule, gains, table, 2)
+        delta = batch.rewards[i] + schedule.discount * next_value - value
+        amount = step_size(schedule) * batch.ratios[i] * delta
+        if diverges(schedule, abs(value) + abs(amount) * schedule.radius):
+            return
+        add_to_weights(batch.rows, i, amount, schedule, gains, table)
+
+
+@kernel
+def td_lambda_sweep(
+    batch: TransitionArrays,
+    order: Order,
+    schedule: Schedule,
+    gains: np.ndarray,
+    table: np.ndarray,
+    trace: Trace,
+) -> None:
+    """Take a step of TD(λ) on each row in `order`. The trace z starts afresh with each episode:
 
     δ = r + γ θᵀφ′ − θᵀφ      z = ρ (γλ z + φ)      θ += α δ z
     """
-    steps, gains, table = unowned((steps, gains, table))
-    pace, rows = memory.view(PACE)[0], steps.rows
-    shared.prepare(rows, pace, gains, table)
-    traced = len(table) > _LIST
-    for place in range(len(order)):
-        i, upcoming = order[place], order[min(place + 1, len(order) - 1)]
-        shared.foresee(steps, order, place, pace, gains, table)
-        value, ahead, ratio, step = shared.look(steps, i, pace, gains, table, 3 if traced else 2)
-        if traced:
-            value += pace.owed * dot(rows, i, table[_TRACE])
-            if not steps.terminated[i]:
-                ahead += pace.discount * pace.owed * dot(steps.next_rows, i, table[_TRACE])
-        amount = step * (steps.rewards[i] + ahead - value)
-        if shared.runs_away(pace, abs(value) + abs(ratio * amount) * pace.radius):
-            return DIVERGED
-        lag = amount * shared.earlier_weight(pace)
-        if traced:
-            _extend_trace(steps, i, ratio, pace, gains, table)
-            pace.owed += amount * pace.fade
-            pace.lag_owed += lag * pace.fade
-        else:
-            shared.move_both(steps, i, upcoming, pace, gains, (ratio * amount, ratio * lag), table)
-    return DONE
+    batch, gains, table = unowned((batch, gains, table))
+    for i in order:
+        value, next_value = observe(batch, i, schedule, gains, table, 3)
+        value += pending_value(batch.rows, i, trace, table)
+        if not batch.terminated[i]:
+            next_value += pending_value(batch.next_rows, i, trace, table)
+        delta = batch.rewards[i] + schedule.discount * next_value - value
+        alpha, rho = step_size(schedule), batch.ratios[i]
+        if diverges(schedule, abs(value) + abs(alpha * rho * delta) * schedule.radius):
+            return
+        follows = batch.follows[i] if i else trace.next_state == fingerprint(batch.rows, i)
+        traces.decay_trace(rho * schedule.discount * trace.decay * follows, trace, table)
+        traces.add_to_trace(batch.rows, i, rho, trace, schedule, gains, table)
+        traces.add_trace_to_weights(alpha * delta, trace, schedule)
+        goes_on = i == len(batch.rewards) - 1 and not batch.terminated[i]
+        trace.next_state = fingerprint(batch.next_rows, i) if goes_on else -1.0
 
 
 @kernel
-def _extend_trace(
-    steps: Steps, i: int, ratio: float, pace: Any, gains: np.ndarray, table: np.ndarray
-) -> None:
-    rows, width = steps.rows, table.shape[1]
-    follows = steps.follows[i] if i else pace.ending == fingerprint(rows, i)
-    pace.ending = -1
-    if i == len(steps.rewards) - 1 and not steps.terminated[i]:
-        pace.ending = fingerprint(steps.next_rows, i)
-    pace.fade *= pace.discount * pace.trace_decay * ratio * follows
-    if not 1e-6 < pace.fade < 1e6:
-        _settle(pace, table)
-    if pace.listed < width:
-        listed = max(0, int(pace.listed))
-        for k in range(length(rows, i)):
-            j = entry(rows, i, k)[0]
-            if table[_FRESHNESS, j] == 0 and listed < width:
-                table[_LIST, listed] = j
-                listed += 1
-            table[_FRESHNESS, j] = 1
-        pace.listed = listed
-    amount = ratio / pace.fade
-    shared.move(rows, i, pace, gains, amount, table[_TRACE])
-    shared.move_both(
-        steps, i, i, pace, gains, (-pace.owed * amount, -pace.lag_owed * amount), table
-    )
-
-
-@inline
-def _settle(pace: Any, table: np.ndarray) -> None:
-    """Pay what is owed, apply the fade, and strike off the columns whose trace has died away."""
-    width, kept = table.shape[1], 0
-    for place in range(min(int(pace.listed), width)):
-        j = min(max(0, int(table[_LIST, place])), width - 1)
-        table[_WEIGHTS, j] += pace.owed * table[_TRACE, j]
-        table[_LAG, j] += pace.lag_owed * table[_TRACE, j]
-        # While every column is listed, the steps do not renew their freshness.
-        freshness = pace.fade * (1.0 if pace.listed == width else table[_FRESHNESS, j])
-        trace = pace.fade * table[_TRACE, j]
-        alive = freshness > 1e-16
-        table[_TRACE, j] = trace if alive and abs(trace) > 1e-250 else 0.0
-        table[_FRESHNESS, j] = freshness if alive else 0.0
-        table[_LIST, kept] = j
-        kept += alive
-    pace.listed, pace.fade, pace.owed, pace.lag_owed = kept, 1.0, 0.0, 0.0
+def _td_step(schedule: np.ndarray, gains: np.ndarray, table: np.ndarray, step: Step) -> bool:
+    batch, usable = arrays_of_step(step, len(gains))
+    if usable:
+        td_sweep(batch, (0,), schedule[0], gains, table)
+    return usable and not schedule[0].diverged
 
 
 @kernel
-def _step(state: Any, step: Any) -> int:
-    memory, gains, table = opened(state)
-    steps, fit = shared.one_step(opened(step), len(gains))
-    return sweep(steps, (0,), memory, gains, table) if fit else REFUSED
+def _td_lambda_step(
+    schedule: np.ndarray, gains: np.ndarray, table: np.ndarray, trace: np.ndarray, step: Step
+) -> bool:
+    batch, usable = arrays_of_step(step, len(gains))
+    if usable:
+        td_lambda_sweep(batch, (0,), schedule[0], gains, table, trace[0])
+    return usable and not schedule[0].diverged
 
 
-@stored("value.TD")
+@stored("value.TD", upgrades=[td_from_format_1])
 @dataclass(kw_only=True, eq=False)
-class TD(Online):
-    """TD(λ), at a cost a step in proportion to the row's non-zeros; see `sweep`.
-
-    trace_decay: λ.
-    average: which iterates make up `weights_`. "recent" weighs iterate n by about n, "all" weighs
-        them equally, and None takes the last alone.
+class TD(AveragingLearner):
+    """TD(λ), where λ is `trace_decay`. A step costs in proportion to the row's non-zeros.
 
     >>> td = TD(discount=0.5)
     >>> for _ in range(1000):
@@ -127,48 +105,61 @@ class TD(Online):
     """
 
     trace_decay: float = 0.0
-    average: str | None = "recent"
 
-    _PACE = PACE
-    _sweep = staticmethod(sweep)
-    _step = staticmethod(_step)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._episode: str | None = None
+    _OPTIONS = {"trace_decay": check_fraction}
+    _SCHEMA = {"trace": struct_field("_trace", Trace), "episode": Field("_episode", str | None)}
 
     def partial_fit(self, data: Transitions) -> Self:
         self._admit(data)
         if data.episodes is not None and self._episode not in (None, str(data.episodes[0])):
-            self._pace["ending"] = -1
+            self._trace.next_state = -1
         return super().partial_fit(data)
 
-    def _check_options(self) -> None:
-        super()._check_options()
-        self.trace_decay = check_fraction("trace_decay", self.trace_decay)
+    def _reset(self, width: int, dense: bool) -> None:
+        super()._reset(width, dense)
+        self._trace = Trace(decay=self.trace_decay)
+        self._episode: str | None = None
 
-    def _check_loaded(self, fits: Fits) -> None:
-        super()._check_loaded(fits)
-        fits(isinstance(self._episode, str | None), "the episode")
-
-    def _settings(self, data: Transitions) -> dict[str, float]:
+    def _default_steps(self, width: int) -> dict[str, float]:
         # A trace is longer than a row by as much as this, which the step must allow for.
         shortening = max(1 - self.discount * self.trace_decay, 0.01)
-        return {"trace_decay": self.trace_decay, "first": shortening / 4, "c": data.width}
-
-    def _shuffles(self) -> bool:
-        return super()._shuffles() and not self._pace["trace_decay"]
+        return {"first": shortening / 4, "c": width}
 
     def _vectors(self) -> int:
-        return 5 if self._pace["trace_decay"] else 2
+        return traces.TRACED_VECTORS if self.trace_decay else 2
 
     def _mixture(self) -> np.ndarray:
-        mixture, pace = self._averaged(), self._pace
-        if not pace["trace_decay"]:
+        mixture, trace = super()._mixture(), self._trace
+        if len(self._table) == 2:
             return mixture
-        return np.array([*mixture, mixture @ [pace["owed"], pace["lag_owed"]]])
+        return np.array([*mixture, mixture @ [trace.pending, trace.pending_lag]])
 
-    def _steps(self, data: Transitions) -> Steps:
+    def _shuffles(self) -> bool:
+        return super()._shuffles() and not self.trace_decay
+
+    def _arrays(self, data: Transitions) -> TransitionArrays:
         self._episode = None if data.episodes is None else str(data.episodes[-1])
-        steps = super()._steps(data)
-        return steps._replace(follows=data.follows) if self._pace["trace_decay"] else steps
+        batch = super()._arrays(data)
+        return batch._replace(follows=data.follows) if self.trace_decay else batch
+
+    def _sweep(self, batch: TransitionArrays, order: np.ndarray) -> None:
+        if self.trace_decay:
+            td_lambda_sweep(batch, order, self._schedule, self._gains, self._table, self._trace)
+        else:
+            td_sweep(batch, order, self._schedule, self._gains, self._table)
+
+    def _step_kernel(self) -> tuple[Callable[..., bool], *tuple[Trace, ...]]:
+        return (_td_lambda_step, self._trace) if self.trace_decay else (_td_step,)
+
+    def _apply_option(self, name: str) -> None:
+        if name == "trace_decay":
+            self._restart_from_weights()
+        super()._apply_option(name)
+
+    def _restart_from_weights(self) -> None:
+        super()._restart_from_weights()
+        self._trace = Trace(decay=self.trace_decay)
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect(not self.trace_decay or traces.is_sound(self._trace, self._table), "the trace")

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from regretless.core.linear_system import Product, factor
 from regretless.rows import Dense
-from regretless.value.equations import Equations
+from regretless.value.batch.equations import Equations
 
 # Added to the diagonal, this ridge is too small to matter and keeps collinear features solvable.
 SHIFT = 1e-11

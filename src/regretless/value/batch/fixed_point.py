@@ -1,19 +1,17 @@
 """Solve the equations of a TD fixed point by the fastest route, and measure the error left."""
 
 import itertools
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from regretless.compiled.kernel import kernel
 from regretless.core.errors import InputError
 from regretless.core.linear_system import Product, factor, solve
 from regretless.rows import Dense
 from regretless.rows.storages import first_beyond
-from regretless.value import preconditioners, small_system
-from regretless.value.equations import Equations
-from regretless.value.preconditioners import SHIFT
+from regretless.value.batch import preconditioners
+from regretless.value.batch.equations import Equations
+from regretless.value.batch.preconditioners import SHIFT
 
 SOLVERS = ("auto", "direct", "iterative")
 
@@ -39,12 +37,13 @@ class Answer(NamedTuple):
 class Scaled:
     """Coordinates in which every column in use has length 1, so that units do not matter."""
 
-    def __init__(self, squares: np.ndarray, ridge: Any) -> None:
+    def __init__(self, squares: np.ndarray, ridge: float | np.ndarray) -> None:
         self.size = len(squares)
         self.live = squares.nonzero()[0]
-        self.scales, self.ridge = np.empty(len(self.live)), np.empty(len(self.live))
-        ridges = ridge if isinstance(ridge, np.ndarray) else np.array([ridge], float)
-        if not _scale(squares, self.live, ridges, self.scales, self.ridge):
+        ridge = ridge[self.live] if isinstance(ridge, np.ndarray) else ridge
+        self.scales = 1 / np.sqrt(squares[self.live] + ridge)
+        self.ridge = ridge * self.scales**2
+        if not self.scales.min(initial=1) > 0:
             raise InputError("the features are too large to square; divide them by a constant")
 
     def equations(self, sums: np.ndarray) -> np.ndarray:
@@ -63,30 +62,12 @@ class Scaled:
         return matrix
 
 
-@kernel
-def _scale(
-    squares: np.ndarray, live: np.ndarray, ridges: np.ndarray, scales: np.ndarray, ridge: np.ndarray
-) -> bool:
-    """Fill the last two, and say whether every scale is above zero."""
-    usable = True
-    for k, j in enumerate(live):
-        own = ridges[min(j, len(ridges) - 1)]
-        scales[k] = 1 / math.sqrt(squares[j] + own)
-        ridge[k] = own * scales[k] * scales[k]
-        usable &= scales[k] > 0
-    return usable
-
-
 def solve_directly(sums: np.ndarray, target: np.ndarray, scaled: Scaled, tol: float) -> Answer:
     """Solve by LU. The error is the size of one step of iterative refinement.
 
     Where features are collinear the answer is the limit of a vanishing ridge, and the error is
     the relative residual, as the weights are then not unique.
     """
-    if len(scaled.live) <= small_system.LARGEST:
-        weights, scaling = np.zeros(scaled.size), (scaled.live, scaled.scales, scaled.ridge)
-        if (left := small_system.solve_small(sums, target, *scaling, weights)) <= tol:
-            return Answer(weights, left, "direct")
     matrix, target = scaled.matrix(sums), scaled.equations(target)
     if not target.any():
         return Answer(np.zeros(scaled.size), 0.0, "direct")
@@ -112,7 +93,13 @@ class FixedPoint:
     """
 
     def __init__(
-        self, equations: Equations, *, ridge: Any, tol: float, solver: str, solves: int = 1
+        self,
+        equations: Equations,
+        *,
+        ridge: float | np.ndarray,
+        tol: float,
+        solver: str,
+        solves: int = 1,
     ) -> None:
         if solver == "direct" and equations.size > _LARGEST_MATRIX:
             raise InputError(

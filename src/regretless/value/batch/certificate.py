@@ -10,8 +10,8 @@ from regretless.core.linear_system import solve
 from regretless.rows.outer import add_outer
 from regretless.rows.products import fingerprints
 from regretless.rows.transitions import Transitions
-from regretless.value.equations import Equations
-from regretless.value.fixed_point import Scaled
+from regretless.value.batch.equations import Equations
+from regretless.value.batch.fixed_point import Scaled
 
 _WIDEST_MATRIX = 2048
 _NEGLIGIBLE = 1e-12

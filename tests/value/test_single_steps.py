@@ -1,71 +1,19 @@
-"""An entry point reads Python objects itself, so it must refuse all that do not fit its layout."""
+"""`update` takes a row in any form, and its short way agrees with a batch."""
 
 import copy
 import pickle
-import sys
 
-import numba
 import numpy as np
 import pytest
 from scipy import sparse
 
 import regretless as rl
 from regretless.value import GTD2, TD, CenteredTD, Ones
-from regretless.value.entry_points import ArrayOf, entry_point, opened
-
-LAYOUT = (ArrayOf(float, 1, "A"), float, (ArrayOf(np.int32, 2, "F"),))
-VECTOR, TABLE = np.arange(6.0), np.zeros((2, 3), np.int32, order="F")
-
-
-@numba.njit
-def scaled_sum(arguments):
-    vector, scale, (table,) = opened(arguments)
-    table[1, 0] = 7
-    return vector.sum() * scale
-
-
-def read_only(array):
-    array = array.copy(order="K")
-    array.flags.writeable = False
-    return array
-
-
-@pytest.mark.parametrize("vector", [VECTOR, VECTOR[::-2], read_only(VECTOR), VECTOR[:0]])
-@pytest.mark.parametrize("scale", [2.5, -1, True, False, np.float32(0.5)])
-def test_it_reads_and_writes_the_callers_arrays(vector, scale):
-    table, call = TABLE.copy(order="F"), entry_point(scaled_sum, LAYOUT)
-    references = sys.getrefcount(table)
-    assert call((vector, scale, (table,))) == vector.sum() * scale
-    assert table.tolist() == [[0, 0, 0], [7, 0, 0]]
-    assert sys.getrefcount(table) == references
-
-
-UNALIGNED = np.zeros(49, np.uint8)[1:].view(float)
-VECTORS = [None, [1.0], VECTOR[None], VECTOR[0], np.array(1.0), np.ma.array(VECTOR), UNALIGNED]
-VECTORS += [VECTOR.astype(kind) for kind in ("f4", "i8", "O", VECTOR.dtype.newbyteorder())]
-TABLES = [np.ascontiguousarray(TABLE), read_only(TABLE), TABLE.astype(np.int64), TABLE[0]]
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        *((vector, 1.0, (TABLE,)) for vector in VECTORS),
-        *((VECTOR, scale, (TABLE,)) for scale in (None, "1", 1j, 10**400)),
-        *((VECTOR, 1.0, (table,)) for table in TABLES),
-        *((VECTOR, 1.0, inner) for inner in ((), (TABLE, TABLE), [TABLE], TABLE)),
-        (VECTOR, 1.0),
-        None,
-    ],
-)
-def test_anything_else_is_a_type_error(arguments):
-    with pytest.raises(TypeError):
-        entry_point(scaled_sum, LAYOUT)(arguments)
-    assert not TABLE.any()
-
 
 FORMS = [
     np.array,
     np.float32,
+    lambda row: row.repeat(2)[::2],
     np.ndarray.tolist,
     lambda row: row.astype(row.dtype.newbyteorder()),
     lambda row: sparse.csr_array(row[None]),
@@ -88,6 +36,7 @@ def test_a_stream_may_change_its_form_at_any_step(kind):
 @pytest.mark.parametrize(
     "renew",
     [
+        copy.copy,
         copy.deepcopy,
         lambda learner: pickle.loads(pickle.dumps(learner)),
         lambda learner: learner.fit(rl.Transitions(ROWS[:5], REWARDS[:5], ROWS[1:6])),

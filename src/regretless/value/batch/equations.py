@@ -6,8 +6,8 @@
 of weights per action: φ fills the block of the action taken, and φ′ those of the policy's choices.
 """
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,8 +18,8 @@ from regretless.rows import Dense, as_matrix, sum_rows
 from regretless.rows.outer import add_outer, blocks
 from regretless.rows.products import row_cost
 from regretless.rows.transitions import Transitions
-from regretless.value import passes
-from regretless.value.dense_sums import dense_sums
+from regretless.value.batch import passes
+from regretless.value.batch.dense_sums import dense_sums
 
 
 class Equations:
@@ -69,8 +69,9 @@ class Equations:
         return np.ascontiguousarray(carry * self._policy.T)
 
     @cached_property
-    def ratios(self) -> Any:
-        return self.data.ratios if self._off_policy else np.ones(len(self.data))
+    def ratios(self) -> np.ndarray:
+        given = self.data.ratios
+        return given if self._off_policy and given is not None else np.ones(len(self.data))
 
     def moments(self, *, with_matrix: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """b, and the sum of squares of each column. Say if `matrix` will be wanted too."""
@@ -134,7 +135,7 @@ class Equations:
         sums: np.ndarray = np.zeros((self.size, self.size), dtype)
         return self._add_rows(sums, picks, np.zeros(0), shortening), squares[1].ravel()
 
-    def sparse_matrix(self, most: int) -> Any:
+    def sparse_matrix(self, most: int) -> sparse.csr_array | None:
         """A without traces as a SciPy matrix, or None if it has over `most` entries."""
         data, total = self.data, sparse.csr_array((self.size, self.size))
         rows, next_rows = as_matrix(data.rows), as_matrix(data.next_rows)
@@ -189,7 +190,7 @@ class Equations:
                 out += (sparse.csr_array(changes).T @ traces).T
         self.last_trace = trace
 
-    def _traced(self, amounts: np.ndarray) -> tuple[np.ndarray, Any]:
+    def _traced(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
         """Rewrite Σ zₜ amountsₜ as Σ φₜ scalesₜ + earlier; return those two."""
         if not self.trace_decay:
             return self._weighted(amounts), 0.0
@@ -199,10 +200,10 @@ class Equations:
     def _weighted(self, amounts: np.ndarray) -> np.ndarray:
         return amounts * self.ratios if self._off_policy else amounts
 
-    def _summed(self, part: Any) -> np.ndarray:
+    def _summed(self, part: Callable[[int, int], np.ndarray]) -> np.ndarray:
         return summed(part, len(self.data), cost=3 * row_cost(self.data.rows))
 
-    def _placed(self, matrix: Any, actions: np.ndarray) -> Any:
+    def _placed(self, matrix: sparse.csr_array, actions: np.ndarray) -> sparse.csr_array:
         """Move each sparse row into its action's block."""
         shifts = np.repeat(actions.astype(np.int64) * self.shape[1], np.diff(matrix.indptr))
         parts = (matrix.data.astype(np.float64), matrix.indices + shifts, matrix.indptr)

@@ -1,0 +1,1 @@
+"""The machinery of the learners that take one step a row."""
