@@ -9,7 +9,8 @@
     uv run benchmarks/planning.py
 
 Modified policy iteration is QuantEcon's fastest method on these cases; each number of sweeps is
-tried and the fastest is timed, in turn with regretless. Building a model is timed for neither.
+tried and the fastest is timed, in turn with regretless. `speedup` is for solving
+alone, and `built` also counts building and checking the model, on both sides.
 `apart` is the largest difference of their values. `sepsis` needs REGRETLESS_DATA. `memory` builds
 and solves 10⁶ states × 4 × 10, and gives the peak of new memory beside the size of the input.
 """
@@ -66,8 +67,14 @@ def compare(case: str, args: Namespace) -> None:
     times = [(harness.timed(theirs)[0], harness.timed(ours)[0]) for _ in range(args.repeats)]
     slow, fast = map(median, zip(*times, strict=True))
     apart = float(np.abs(theirs().v - ours().values).max())
+    rewards, options = mdp.rewards.copy(), theirs.keywords
+    builds = (
+        lambda: DiscreteDP(rewards.ravel(), moves, args.discount, *pairs).solve("mpi", **options),
+        lambda: MDP(moves, rewards).solve(args.discount, tol=TOLERANCE),
+    )
+    built = median(np.divide(*(harness.timed(b)[0] for b in builds)) for _ in range(args.repeats))
     harness.report(case, "quantecon", slow, k=theirs.keywords["k"])
-    harness.report(case, "regretless", fast, speedup=slow / fast, error=ours().error, apart=apart)
+    harness.report(case, "regretless", fast, speedup=slow / fast, built=built, apart=apart)
 
 
 def memory(args: Namespace) -> None:

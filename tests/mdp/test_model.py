@@ -120,3 +120,11 @@ def test_the_reachable_part_keeps_its_values():
     part = mdp.reachable()
     assert part.states == ((0, 0), (0, 1), (1, 0), (1, 1)) and part.diameter() < mdp.diameter()
     assert part.solve().values @ part.start == pytest.approx(mdp.solve().values @ mdp.start)
+
+
+@pytest.mark.slow
+def test_a_large_matrix_that_the_model_shares_cannot_be_edited():
+    moves = sparse.csr_array(np.full((3200, 3200), 1 / 3200))
+    MDP(moves, 0)
+    with pytest.raises(ValueError, match="read-only"):
+        moves.data[0] = 1

@@ -1,5 +1,6 @@
 """Turn a user's arrays into a sound model, or name the state and action at fault."""
 
+import math
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regretless.compiled.kernel import kernel
+from regretless.compiled.kernel import lean_kernel
 from regretless.core.errors import InputError
 from regretless.mdp.dynamics import EPSILON, as_csr, entry_rows
 from regretless.rows import Csr
@@ -129,9 +130,12 @@ def pair_matrix(given: Matrix, name: str) -> sparse.csr_array:
     data = np.ascontiguousarray(numbers(source.data, name))
     indices, indptr = source.indices.astype(np.int32), source.indptr.astype(np.int32)
     matrix = sparse.csr_array((data, indices, indptr), shape=source.shape)
-    tidy = matrix.has_canonical_format and data.all()
+    tidy = matrix.has_canonical_format and (data.min(initial=1) > 0 or data.all())
     if not tidy or len(data) <= _ALWAYS_COPIED or not data.flags.writeable:
         matrix.data = data.copy()
+    elif sparse.issparse(given) and np.may_share_memory(data, given.data):
+        # An edit of the shared array now raises, where it would silently change the model.
+        matrix.data, given.data.flags.writeable = data.view(), False
     if not tidy:
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
@@ -161,13 +165,13 @@ def stochastic(matrix: sparse.csr_array, allowed: np.ndarray, names: Names) -> s
         lengths *= allowed
         indptr = np.concatenate([[0], lengths.cumsum()], dtype=np.int32)
         matrix = sparse.csr_array((matrix.data[kept], matrix.indices[kept], indptr), matrix.shape)
-    if matrix.nnz and not matrix.data.min() >= 0:
+    pair, total, exact = _check_sums(as_csr(matrix), allowed)
+    if pair >= 0 and matrix.nnz and not matrix.data.min() >= 0:
         place = int(np.argmin(matrix.data >= 0))
         raise InputError(
             f"{names.move(matrix, place)}: the probability is {matrix.data[place]:g}; "
             "give a number from 0 to 1"
         )
-    pair, total, exact = _check_sums(as_csr(matrix), allowed)
     if pair >= 0:
         remedy = "correct them" if total else "give some, or leave the action out with allowed="
         raise InputError(
@@ -178,17 +182,18 @@ def stochastic(matrix: sparse.csr_array, allowed: np.ndarray, names: Names) -> s
     return matrix
 
 
-@kernel
+@lean_kernel
 def _check_sums(moves: Csr, allowed: np.ndarray) -> tuple[int, float, bool]:
     """The first row that is no distribution (or −1), its sum, and whether all sums are exact."""
     exact = True
     for pair in range(len(allowed)):
         if allowed[pair]:
-            row = moves.data[moves.indptr[pair] : moves.indptr[pair + 1]]
-            total = row.sum()
+            begin, end, total = moves.indptr[pair], moves.indptr[pair + 1], 0.0
+            for k in range(begin, end):
+                total += moves.data[k] if moves.data[k] >= 0 else np.nan
             if not abs(total - 1) <= ROUNDING:
                 return pair, total, False
-            exact &= abs(total - 1) <= (2 + np.sqrt(len(row))) * EPSILON
+            exact &= abs(total - 1) <= (2 + math.sqrt(end - begin)) * EPSILON
     return -1, 1.0, exact
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from regretless.compiled.kernel import kernel
+from regretless.compiled.kernel import kernel, lean_kernel
 from regretless.mdp.dynamics import Dynamics, entry_rows
 from regretless.rows import Csr, entry, length
 
@@ -75,7 +75,8 @@ def sure_routes(model: Dynamics, goals: np.ndarray) -> tuple[np.ndarray, np.ndar
         distance = _distances(model.incoming, usable, goals)
         lost = distance < 0
         if not usable[lost].any():
-            return usable, _approach(model.moves, usable, distance)
+            _approach(model.moves, usable, distance, policy := np.full(len(goals), -1))
+            return usable, policy
         usable[lost] = False
         _drop_dead_ends(model.incoming, usable, goals)
 
@@ -97,28 +98,34 @@ def _drop_dead_ends(incoming: Csr, usable: np.ndarray, goals: np.ndarray) -> Non
                     dead.append(s)
 
 
-@kernel
 def _distances(incoming: Csr, usable: np.ndarray, goals: np.ndarray) -> np.ndarray:
     """The fewest steps to a goal with the best of luck, or −1."""
-    distance = np.where(goals, 0, -1)
-    queue = [s for s in range(len(goals)) if goals[s]]
+    distance, queue = np.where(goals, 0, -1), np.zeros(len(goals), np.int64)
+    queue[: (count := int(goals.sum()))] = np.flatnonzero(goals)
+    _search_back(incoming, usable, distance, queue, count)
+    return distance
+
+
+@lean_kernel
+def _search_back(
+    incoming: Csr, usable: np.ndarray, distance: np.ndarray, queue: np.ndarray, count: int
+) -> None:
+    """Search breadth first from the first `count` states of `queue`, against the moves."""
     done = 0
-    while done < len(queue):
+    while done < count:
         near = queue[done]
         done += 1
         for k in range(length(incoming, near)):
             s, a = divmod(np.int64(entry(incoming, near, k)[0]), usable.shape[1])
             if distance[s] < 0 and usable[s, a]:
                 distance[s] = distance[near] + 1
-                queue.append(s)
-    return distance
+                queue[count], count = s, count + 1
 
 
-@kernel
-def _approach(moves: Csr, usable: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """Of the actions that may come closer, the one that does so most on average."""
+@lean_kernel
+def _approach(moves: Csr, usable: np.ndarray, distance: np.ndarray, policy: np.ndarray) -> None:
+    """Of the actions that may come closer, choose the one that does so most on average."""
     states, actions = usable.shape
-    policy = np.full(states, -1)
     for s in range(states):
         best = np.inf
         for a in range(actions):
@@ -130,4 +137,3 @@ def _approach(moves: Csr, usable: np.ndarray, distance: np.ndarray) -> np.ndarra
                     closer |= distance[after] < distance[s]
                 if closer and mean < best:
                     best, policy[s] = mean, a
-    return policy

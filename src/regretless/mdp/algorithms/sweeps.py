@@ -1,4 +1,9 @@
-"""Bellman updates over a range of states."""
+"""Bellman updates over a range of states.
+
+Three small things here gain a fifth together on a large sparse model: fetching ahead, taking short
+rows in pairs, and comparing changes as whole numbers. Indices are unsigned, which spares Numba a
+test for wrap-around; the type checker knows them as `Any`.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,12 +14,12 @@ from regretless.compiled.kernel import lean_inline, lean_kernel
 from regretless.rows import Csr
 
 _ONE = np.uint64(1)
-_AHEAD = 768  # entries
-_CACHED = 500_000  # entries
-_LONG = np.uint64(24)  # entries in a row
+_AHEAD = 768  # how many entries ahead to fetch
+_CACHED = 500_000  # more entries than this do not stay in the processor's cache
+_LONG = np.uint64(24)  # a row with this many entries repays a vector loop, or a test to skip it
 
 
-class Followed(NamedTuple):
+class PolicyRows(NamedTuple):
     """A policy's rows, side by side so that a sweep reads memory in order.
 
     State s has room for its longest row from begin[s], and uses it up to end[s].
@@ -48,28 +53,31 @@ def _mean(data: np.ndarray, indices: np.ndarray, begin: int, end: int, values: n
 
 @lean_inline
 def _fetch(data: np.ndarray, indices: np.ndarray, place: Any) -> None:
-    """Ask for the entries well ahead of `place`, which halves a sweep over main memory."""
+    """Ask for the entries well ahead of `place`."""
     prefetch(data, np.int64(place) + _AHEAD)
     prefetch(data, np.int64(place) + _AHEAD + 8)
     prefetch(indices, np.int64(place) + _AHEAD)
 
 
-def follow_rewards(moves: Csr, rewards: np.ndarray, ceilings: np.ndarray) -> Followed:
+def follow_rewards(moves: Csr, rewards: np.ndarray, ceilings: np.ndarray) -> PolicyRows:
     """The policy that is greedy for values of 0, whose action values go into `ceilings`."""
     states = len(rewards)
     begin, policy = np.zeros(states + 1, np.uint32), np.zeros(states, np.int64)
-    _survey(moves, rewards, ceilings, begin, policy)
+    _first_policy(moves, rewards, ceilings, begin, policy)
     data, indices = np.empty(begin[-1]), np.empty(begin[-1], np.uint32)
-    rows = Followed(data, indices, begin, np.empty(states, np.uint32), np.empty(states), policy)
+    rows = PolicyRows(data, indices, begin, np.empty(states, np.uint32), np.empty(states), policy)
     _adopt_all(moves, rewards, rows)
     return rows
 
 
 @lean_kernel
-def _survey(
+def _first_policy(
     moves: Csr, rewards: np.ndarray, ceilings: np.ndarray, begin: np.ndarray, policy: np.ndarray
 ) -> None:
-    """Estimated models often fill in rare actions with one long row; its repeats are ruled out."""
+    """Choose each state's best-paid action, and make room for its longest row.
+
+    Estimated models often fill in rare actions with one long row, whose repeats are ruled out.
+    """
     states, actions = rewards.shape
     for s in range(states):
         longest, best, choice, widest = 0, -np.inf, 0, 0
@@ -87,7 +95,7 @@ def _survey(
 
 
 @lean_kernel
-def _adopt_all(moves: Csr, rewards: np.ndarray, rows: Followed) -> None:
+def _adopt_all(moves: Csr, rewards: np.ndarray, rows: PolicyRows) -> None:
     states, actions = rewards.shape
     for s in range(states):
         soon = min(s + 16, states - 1)
@@ -96,7 +104,7 @@ def _adopt_all(moves: Csr, rewards: np.ndarray, rows: Followed) -> None:
 
 
 @lean_inline
-def _adopt(moves: Csr, rewards: np.ndarray, rows: Followed, s: Any, a: Any) -> None:
+def _adopt(moves: Csr, rewards: np.ndarray, rows: PolicyRows, s: Any, a: Any) -> None:
     pair, place = np.uint64(s * rewards.shape[1] + a), np.uint64(rows.begin[s])
     for k in range(np.uint64(moves.indptr[pair]), np.uint64(moves.indptr[pair + _ONE])):
         rows.data[place], rows.indices[place] = moves.data[k], moves.indices[k]
@@ -121,7 +129,7 @@ def _repeats(moves: Csr, pair: int, other: int) -> bool:
 def improve(
     moves: Csr,
     rewards: np.ndarray,
-    rows: Followed,
+    rows: PolicyRows,
     ceilings: np.ndarray,
     rise: float,
     discount: float,
@@ -138,7 +146,7 @@ def improve(
     """
     data, indices, indptr, _ = moves
     actions = np.uint64(rewards.shape[1])
-    evaluate(rows, discount, values, updated, 1, first, last)
+    _sweep(rows, discount, values, updated, first, last)
     for s in range(np.uint64(first), np.uint64(last)):
         best = updated[s]
         own: Any = np.uint64(rows.policy[s])
@@ -165,7 +173,7 @@ def improve(
 
 @lean_kernel
 def evaluate(
-    rows: Followed,
+    rows: PolicyRows,
     discount: float,
     values: np.ndarray,
     updated: np.ndarray,
@@ -174,14 +182,26 @@ def evaluate(
     last: int,
 ) -> None:
     """updated = r + γ P values for the policy; each further sweep goes the other way."""
-    data, indices, begin, end, rewards, _ = rows
-    large = len(data) > _CACHED
     for sweep in range(sweeps):
         source, target = (updated, values) if sweep % 2 else (values, updated)
-        for s in range(np.uint64(first), np.uint64(last)):
-            if large:
-                _fetch(data, indices, begin[s])
-            target[s] = rewards[s] + discount * _mean(data, indices, begin[s], end[s], source)
+        _sweep(rows, discount, source, target, first, last)
+
+
+@lean_kernel
+def _sweep(
+    rows: PolicyRows,
+    discount: float,
+    values: np.ndarray,
+    updated: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    data, indices, begin, end, rewards, _ = rows
+    large = len(data) > _CACHED
+    for s in range(np.uint64(first), np.uint64(last)):
+        if large:
+            _fetch(data, indices, begin[s])
+        updated[s] = rewards[s] + discount * _mean(data, indices, begin[s], end[s], values)
 
 
 @lean_kernel
