@@ -82,3 +82,10 @@ def test_a_log_is_counted():
     np.testing.assert_allclose(mdp.transitions.toarray()[0], [1 / 3, 2 / 3, 0, 0])
     np.testing.assert_allclose(mdp.rewards, [[2, -1], [0, 6], [-1, 0], [0, 0]])
     assert mdp.allowed[1].tolist() == [False, True]
+
+
+def test_states_keep_their_spelling_and_an_action_has_one(saved):
+    rows = "state,action,next_state,count,reward\n1.1,run,1.10,1,1\n1.10,{},1.10,1,0\n"
+    assert MDP.from_table(saved(rows.format("run")), "1.10").states == ("1.1", "1.10")
+    with pytest.raises(InputError, match="line 3: 'Run' is nearly 'run'"):
+        MDP.from_table(saved(rows.format("Run")))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from regretless.core.errors import InputError
 from regretless.logs import read_log, read_table
 from regretless.tables.files import contents as file_contents
+from regretless.tables.readers import delimited
 
 CLEAN = """\
 episode,step,wear,load,action,reward,terminated
@@ -129,12 +130,20 @@ def test_types_hold_for_the_whole_file(saved):
     assert table.row(-1) == (1.5, "007", "low", None, 2)
 
 
-def test_a_large_file_is_read_as_a_small_one_is(saved):
-    rows = "".join(f'{n},{n / 8},"a\nb"\n' for n in range(70_000))
-    path = saved(f"id,reward,note\n{rows}007,1 234.5,\n")
-    assert read_table(path).row(-1) == ("007", 1234.5, None)
-    with pytest.raises(InputError, match="line 140002 has 2 cells"):
-        read_table(saved(f"id,reward,note\n{rows}7,1\n"))
+def test_a_file_in_blocks_is_read_as_a_small_one_is(saved, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**17)
+    text = "id,reward,code,note\n" + "".join(f'{n},{n / 8},1.10,"a\nb"\n' for n in range(50_000))
+    table = read_table(saved(text + "007,1 234.5,V10,\n"))
+    assert table.rows()[-2:] == [("49999", 6249.875, "1.10", "a\nb"), ("007", 1234.5, "V10", None)]
+    assert table.row(0) == ("0", 0, "1.10", "a\nb") and table.height == 50_001
+    faults = {
+        "7,1": " has 2 cells",
+        "7,1,1,1,1": " has 5 cells",
+        f",{49_999 * 3125},,": ": .* totals",
+    }
+    for row, message in faults.items():
+        with pytest.raises(InputError, match=f"line 100002{message}"):
+            read_table(saved(f"{text}{row}\n"))
 
 
 def test_the_limit_on_columns_holds_for_every_source(saved):

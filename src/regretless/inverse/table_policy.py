@@ -55,6 +55,6 @@ class TablePolicy(Saveable):
         return read_table(source, numbers=self.space.numbers, labels=self.space.labels, **spelling)
 
     def act(self, table: Any, *, seed: int | None = None) -> pl.DataFrame:
-        """The table with a drawn `action` and its `propensity`, in place of any it had."""
+        """The table with a drawn `action` and its `propensity`."""
         frame = as_frame(table)
         return with_decisions(frame, self.actions, self.probabilities(frame), seed)

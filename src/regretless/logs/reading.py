@@ -56,7 +56,7 @@ def read_log(source: object, *, stream: bool | None = None, **keywords: Any) -> 
     options, paths = LogOptions(**keywords), source_paths(source)
     reader = reader_for(options)
     if paths is not None and (is_large(paths) if stream is None else stream):
-        return LogFiles.of(paths, options, reader.of(source))
+        return LogFiles.of(paths, options, reader.of(source, paths))
     return build_log(reader.load(source), options)
 
 

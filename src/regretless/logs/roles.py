@@ -130,7 +130,7 @@ def read_actions(table: Table, name: str) -> tuple[tuple[Label, ...], np.ndarray
     elif column.dtype.is_temporal():
         labels = keys
     else:
-        _refuse_near_spellings(table, name, keys, firsts.to_list())
+        refuse_near_spellings(table, name, texts)
         labels = _usual_spellings(column.cast(pl.String), keys)
     ranked = sorted(zip(labels, keys, strict=True))
     if not all(str(key).isdigit() for key in keys) and None not in map(label_number, keys):
@@ -147,8 +147,10 @@ def _usual_spellings(column: pl.Series, keys: list[str]) -> list[str]:
     return [usual[key].strip() for key in keys]
 
 
-def _refuse_near_spellings(table: Table, name: str, keys: list[str], rows: list[int]) -> None:
-    """`Service` and `service.` would count as two actions, each with part of the evidence."""
+def refuse_near_spellings(table: Table, name: str, actions: pl.Series) -> None:
+    """Refuse `Service` beside `service.`, which would each get part of one action's evidence."""
+    rows = actions.arg_unique().to_list()
+    keys = actions[rows].to_list()
     if pair := near_spellings(keys):
         (other, other_row), (key, row) = ((keys[place], rows[place]) for place in pair)
         raise table.error(

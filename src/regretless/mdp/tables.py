@@ -7,7 +7,7 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
-from regretless.logs.roles import read_rewards
+from regretless.logs.roles import read_rewards, refuse_near_spellings
 from regretless.mdp.checks import Names
 from regretless.mdp.sources.outcomes import END, Outcomes, gather, shares
 from regretless.tables.labels import find_labels, read_labels
@@ -35,6 +35,7 @@ def read_transitions(
         raise InputError(f"{table.source} has no rows; give one for each transition")
     state, action, after = (_labels(table, role) for role in _PLACES)
     states, places = _numbered(pl.concat([state, after.alias(state.name)]))
+    refuse_near_spellings(table, action.name, action)
     actions, a = _numbered(action)
     s, after_places = np.split(places, 2)
     reward = read_rewards(table, table.find("reward", _COLUMNS), notation.decimal)

@@ -16,7 +16,7 @@ from regretless.logs.drawing import earlier_decisions, with_decisions
 from regretless.logs.states import NEEDED, with_states
 from regretless.parallel.shards import Cluster, Disk, Pool
 from regretless.parallel.threads import using_workers
-from regretless.tables.joining import Header, Schema, joined
+from regretless.tables.joining import Header, Schema, joined, stacked
 from regretless.tables.labels import NOT_CALCULATED, losslessly_typed
 from regretless.tables.notation import Notation
 from regretless.tables.numbers import Numerals
@@ -63,7 +63,8 @@ def act(
         pieces = [*cut([path.absolute() for path in paths] if client else paths)]
     numbers, labels = policy.inputs
     roles = Roles(numbers + labels, [*labels, "allowed"], others="text")
-    reader = TableReader(Notation(**notation), roles).of(source)
+    reader = TableReader(Notation(**notation), roles)
+    reader = reader.of(source, paths) if paths else reader
     with using_workers(workers, client):
         # Every piece is checked before the first row is written.
         stored = pool.store(partial(_read, policy, reader, as_text), [(p,) for p in pieces], 2)
@@ -87,8 +88,8 @@ def act(
 
 def _read(policy: "Policy", reader: TableReader, as_text: bool, piece: object) -> list[object]:
     """Return a piece as it will be written and as the policy reads it, and what is noted of it."""
-    written, (numbers, labels) = reader.cells(piece), policy.inputs
-    table = reader.cast(written)
+    written, (numbers, labels) = stacked([*reader.cells(piece)]), policy.inputs
+    table = reader.checked(reader.cast(written))
     if table.omits_empty:
         inputs = pl.DataFrame(schema=dict.fromkeys(numbers + labels, pl.Null))
         table = joined([table], like=Table(inputs, omits_empty=True))

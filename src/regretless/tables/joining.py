@@ -88,6 +88,14 @@ def joined(tables: list[Table], like: Table | None = None) -> Table:
     )
 
 
+def stacked(blocks: list[Table]) -> Table:
+    """Return the blocks of one file as one table."""
+    if len(blocks) == 1:
+        return blocks[0]
+    places = np.concatenate([block.places_as_file(0) for block in blocks])
+    return replace(blocks[0], frame=joined(blocks).frame.rechunk(), places=places)
+
+
 def sources_name(first: str, count: int) -> str:
     """Name a set of files in a message."""
     return first if count == 1 else f"{first} and {count - 1:,} more"

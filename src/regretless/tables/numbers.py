@@ -12,7 +12,7 @@ from regretless.tables.wording import option
 
 MISSING_WORDS = ("", "na", "n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "–", ".")
 OTHER_MARK = {".": ",", ",": "."}
-SAMPLE = 200  # cells, which are enough to show what a column is like
+SAMPLE = 50  # cells, which are enough to show what a column is like
 
 _UNIT = (
     r"(?:US|NZ|HK|[ACRS])?\p{Sc}|%|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|CNY|BRL|MXN"
@@ -47,57 +47,57 @@ class Numerals:
 
     def __init__(self, text: pl.Series) -> None:
         self.text = text
-        self._readings: dict[str, pl.Series] = {}
+        self._bare: dict[str, pl.Series] = {}
+        self._all: dict[str, pl.Series] = {}
+
+    def bare(self, mark: str) -> pl.Series:
+        """The values of the cells that are written as a program would, and null for the others."""
+        if mark not in self._bare:
+            text = self.text
+            if mark == ",":
+                text = text.set(text.str.contains(".", literal=True).fill_null(False), None)
+                text = text.str.replace(",", ".", literal=True)
+            self._bare[mark] = text.cast(pl.Float64, strict=False)
+        return self._bare[mark]
 
     def under(self, mark: str) -> pl.Series:
         """The values if `mark` is the decimal one, and null where a cell is then no number."""
-        if mark not in self._readings:
-            text, values = self.text, self.plain
-            if mark == ",":
-                bare = text.set(text.str.contains(".", literal=True).fill_null(False), None)
-                values = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-            if values.null_count() > text.null_count():
-                rows = (values.is_null() & ~self.missing).arg_true()
-                values = (
-                    values.clone().scatter(rows, _undressed(text[rows], mark))
-                    if len(rows)
-                    else values
-                )
-            self._readings[mark] = values
-        return self._readings[mark]
-
-    @cached_property
-    def plain(self) -> pl.Series:
-        """The cells that are numbers as a program writes them, and null for the others."""
-        return self.text.cast(pl.Float64, strict=False)
+        if mark not in self._all:
+            values = self._all[mark] = self.bare(mark)
+            is_short = values.null_count() > self.text.null_count()
+            if is_short and len(rows := (values.is_null() & ~self.missing).arg_true()):
+                self._all[mark] = values.clone().scatter(rows, _undressed(self.text[rows], mark))
+        return self._all[mark]
 
     @property
-    def is_plain(self) -> bool:
-        """Whether each cell is empty or plain."""
-        return self.plain.null_count() == self.text.null_count()
+    def is_bare(self) -> bool:
+        """Whether each cell is empty or bare."""
+        return self.bare(self.mark or ".").null_count() == self.text.null_count()
 
     @cached_property
-    def _unusual(self) -> pl.Series:
-        """The cells that are not plain numbers, tidied, and null in place of the others."""
-        return _tidied(self.text.set(self.plain.is_not_null(), None))
+    def _unusual(self) -> tuple[pl.Series, pl.Series]:
+        """The rows of the cells that are neither empty nor bare, and their tidied text."""
+        rows = (self.bare(self.mark or ".").is_null() & self.text.is_not_null()).arg_true()
+        return rows, _tidied(self.text[rows])
 
     @cached_property
     def missing(self) -> pl.Series:
         """Which cells are empty, or a word for a missing value."""
-        is_word = self._unusual.str.to_lowercase().is_in(MISSING_WORDS)
-        return is_word.fill_null(False) | self.text.is_null()
+        rows, cells = self._unusual
+        words = rows.filter(cells.str.to_lowercase().is_in(MISSING_WORDS))
+        return self.text.is_null().scatter(words, True)
 
     @cached_property
     def units(self) -> pl.Series:
-        """Each cell's currency or percent sign."""
-        return self._unusual.str.extract(f"({_UNIT})")
+        """The currency or percent sign of each unusual cell."""
+        return self._unusual[1].str.extract(f"({_UNIT})")
 
     @cached_property
     def mark(self) -> str | None:
         """The decimal mark that more cells show. The first cells decide, if they can."""
-        head = "\n".join(self.text.head(SAMPLE).drop_nulls().to_list())
+        head = "\n".join(self.text.head(SAMPLE // 2).drop_nulls().to_list())
         point, comma = (len(re.findall(_EVIDENCE[mark], head)) for mark in ".,")
-        if point == comma and len(self.text) > SAMPLE:
+        if point == comma and len(self.text) > SAMPLE // 2:
             point, comma = (int(self.text.str.contains(_EVIDENCE[m]).sum()) for m in ".,")
         return None if point == comma else "." if point > comma else ","
 
@@ -116,8 +116,11 @@ class Numerals:
     def odd_units(self) -> pl.Series:
         """Which cells have another unit than the first. Among percentages only 0 may be bare."""
         first = self.units.drop_nulls().first() or ""
-        bare_is_odd = ~self.missing & (self.plain != 0).fill_null(True) & (first == "%")
-        return (self.units != first).fill_null(bare_is_odd)
+        odd = ~self.missing & (first == "%")
+        if first == "%":
+            odd &= (self.bare(self.mark or ".") != 0).fill_null(True)
+        has_unit = self.units.is_not_null()
+        return odd.scatter(self._unusual[0].filter(has_unit), self.units.filter(has_unit) != first)
 
     def checked(self, table: Table, mark: str | None) -> pl.Series:
         """The values of a column without words, which must all use this mark or need none."""
@@ -187,8 +190,8 @@ def read_numbers(
 
 def _from_text(table: Table, cells: Numerals, decimal: str | None, problem: str) -> pl.Series:
     name = cells.text.name
-    if decimal != "," and (cells.is_plain or (cells.plain.is_not_null() | cells.missing).all()):
-        return cells.plain
+    if decimal != "," and (cells.bare(".").is_not_null() | cells.missing).all():
+        return cells.bare(".")
     flags = as_flags(cells.text)
     if (flags.is_not_null() | cells.missing).all():
         return flags.cast(pl.Float64)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import takewhile
 from pathlib import Path
 from threading import Event
@@ -74,7 +74,10 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
     # Python hears a signal only on the main thread, and not while that is inside Polars.
     with ThreadPoolExecutor(1) as pool:
         try:
-            pool.submit(register_io_source(source, schema=first.schema).sink_parquet, file).result()
+            job = pool.submit(register_io_source(source, schema=first.schema).sink_parquet, file)
+            while not wait([job], timeout=0.1).done:  # Polars keeps Ctrl-C from ending a wait
+                pass
+            job.result()
         finally:
             stopped.set()
     if faults:

@@ -112,6 +112,8 @@ def test_a_far_cell_is_refused_whatever_size_the_sheet_claims(saved, cell):
 def test_a_row_of_units_is_named(saved, units):
     with pytest.raises(InputError, match=r"line 2: .* starts a row of units"):
         read_table(saved(f"a,b,c\n{units}\n1,2,x\n3,4,y\n"))
+    with pytest.raises(InputError, match="starts a row of units"):
+        read_log(saved(f"a,reward,c\n{units}\n1,2,x\n3,4,y\n"))
     assert read_table(saved("a,b,c\n-,-,z\n1,2,x\n3,4,y\n")).height == 3
 
 

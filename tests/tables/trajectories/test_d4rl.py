@@ -52,6 +52,17 @@ def test_next_observations_show_the_resets_that_no_flag_does(write):
     )
 
 
+@pytest.mark.parametrize("lengths", [[50, 20, 50, 50, 7, 50, 50, 30], [400]])
+def test_a_time_limit_that_no_flag_marks_shows_in_the_jumps(write, lengths):
+    rng, bounds = np.random.default_rng(0), np.cumsum([0, *lengths])
+    seen = np.concatenate([rng.normal(0.5, 1, (n, 3)).cumsum(axis=0) for n in lengths])
+    done = [end - 1 for end, n in zip(bounds[1:], lengths, strict=True) if n in (20, 7)]
+    rows = np.arange(len(seen))
+    arrays = {"observations": seen, "actions": rows % 2, "rewards": rows % 3}
+    path = write(**arrays, terminals=np.isin(rows, done), timeouts=None)
+    assert ends(rl.read_log(path)) == (bounds.tolist(), done)
+
+
 def test_what_a_file_leaves_open_is_said(write, caplog):
     assert ends(rl.read_log(write(timeouts=None))) == ([0, 3, 8], [2])
     assert "neither timeouts nor next_observations" in caplog.text

@@ -134,6 +134,7 @@ def test_no_output_replaces_part_of_a_data_set(store):
         check_outputs([store / ID / "data/3/part-0.parquet"], [ID])
 
 
+@pytest.mark.slow
 def test_the_value_of_a_recorded_world_is_found_despite_its_time_limit():
     env, rng, episodes = (
         gym.make("FrozenLake-v1", max_episode_steps=6),

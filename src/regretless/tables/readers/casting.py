@@ -19,7 +19,7 @@ from regretless.tables.table import Roles, Table
 # These are not amounts: ids with leading zeros or too many digits for a float, and telephones.
 ID_DIGITS = r"^[+-]?0\d+$|^\d{17,}$|^\+\d{8,}$"
 _YEAR_AND_MONTH = r"^(19|20)\d\d\.\d\d?$"  # as a float, 2024.10 would become 2024.1
-_PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
+_PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][+-]?\d+)?")
 _ROUNDED_ID = r"^\d[.,]\d{1,9}E\+(1[1-9]|2\d)$"
 _PROGRAMS_GAPS = ("NA", "N/A", "NULL", "null", "None")
 _FEWEST_FOR_THREADS = 20_000  # rows
@@ -32,7 +32,7 @@ def cast_columns(table: Table, roles: Roles, decimal: str | None) -> Table:
     if table.frame.height < _FEWEST_FOR_THREADS:
         return table.with_columns([*map(cast, texts)])
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        return table.with_columns([*threads.map(lambda text: cast(text).rechunk(), texts)])
+        return table.with_columns([*threads.map(cast, texts)])
 
 
 @dataclass(frozen=True)
@@ -73,17 +73,17 @@ class _Caster:
         head, cells = _head(text), Numerals(text)
         if re.match(_YEAR_AND_MONTH, head[0]) and text.str.contains(_YEAR_AND_MONTH).all():
             return None
-        has_fractions = any("." in cell for cell in head) and cells.mark == "."
+        has_fractions = any("." in cell or "," in cell for cell in head) and cells.mark is not None
         if not has_fractions and text.str.contains(ID_DIGITS).any():
             return None
-        if not cells.is_plain and (cells.words.any() or cells.odd_units.any()):
+        if not cells.is_bare and (cells.words.any() or cells.odd_units.any()):
             return None
         mark = self.decimal or cells.mark
-        is_settled_here = cells.mark is None and cells.ambiguous.any()
+        is_settled_here = cells.mark is None and text.str.contains(r"\d[.,]\d").any()
         if mark is None and is_settled_here:
             mark = self._file_mark or self._presumed_mark(text)
         values = cells.checked(self.table, mark)
-        if cells.is_plain and has_fractions:
+        if cells.is_bare and has_fractions:
             return values
         is_whole = not text.str.contains(f"[{mark or '.'}%:eEiI]").any()
         if not (is_amount or is_settled_here):  # then "5%" and "none" may yet be labels

@@ -22,55 +22,65 @@ from regretless.tables.table import Roles, Table
 from regretless.tables.wording import first_line, option
 
 _HEAD_BYTES = 2**20
-_BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**27  # of a large file are held as text at a time
+_COUNTED_BYTES = 2**22
 
 Content = bytes | mmap.mmap
 
 
-def read_delimited(path: Path, notation: Notation, roles: Roles) -> Table:
-    """Find the separator and the header in the first rows, and read the rows below."""
-    source = str(path)
-    with _opened(path) as data:
-        if notation.encoding is not None:
-            data = decoded(data[:], notation.encoding, source).encode(errors="replace")
+def read_delimited(path: Path, notation: Notation, roles: Roles) -> Iterator[Table]:
+    """Find the separator and the header in the first rows, and yield the rows below in blocks."""
+    source, content = str(path), read_bytes(path) if is_packed(path) or not path.is_file() else path
+    if notation.encoding is not None:
+        raw = content.read_bytes() if isinstance(content, Path) else content
+        content = decoded(raw, notation.encoding, source).encode(errors="replace")
+    with _opened(content) as data:
         separator = choose_separator(head := _head(data, source), notation.separator)
         if (tidy := strict(data, head, separator, is_spark_part(path))) is not None:
-            data, head = tidy, _head(tidy, source)
-        cells, above = _header(head_rows(head, separator), path, roles)
-        names = header_names(unguarded(pl.Series(cells, dtype=pl.String)).to_list(), source)
-        try:
-            frame = pl.read_csv(
-                data if isinstance(data, bytes) else path,
-                has_header=False,
-                separator=separator,
-                skip_lines=above,
-                schema=dict.fromkeys(names, pl.String),
-                missing_columns="insert",
-                raise_if_empty=False,
-                glob=False,
-            )
-        except pl.exceptions.PolarsError as error:
-            _refuse_bad_line(data, source, separator, above, len(names))
-            raise _unreadable(data, source, error) from None
-        if _may_have_short_rows(frame, data, separator, above):
-            _refuse_bad_line(data, source, separator, above, len(names))
+            content, head = tidy, _head(tidy, source)
         # Searching the bytes is far quicker than searching each column.
         has_quotes, has_apostrophes = (data.find(mark, 0) >= 0 for mark in (b'"', b"'"))
-    spans = np.ones(frame.height, np.int64)
-    for text in frame if has_quotes else ():  # a quoted cell may span several lines
-        if text.str.contains("\n", literal=True).any():
-            spans += text.str.count_matches("\n", literal=True).fill_null(0).to_numpy()
-    table = Table(frame, source, above + 1 + np.cumsum(spans) - spans, "line {}", separator)
-    return table.with_columns([*map(unguarded, frame)]) if has_quotes or has_apostrophes else table
+        is_large = len(data) > 4 * BLOCK_BYTES  # blocks save memory, but cost a sixth more time
+    cells, above = _header(head_rows(head, separator), path, roles)
+    names = header_names(unguarded(pl.Series(cells, dtype=pl.String)).to_list(), source)
+    scan = pl.scan_csv(
+        content,
+        has_header=False,
+        separator=separator,
+        skip_lines=above,
+        schema=dict.fromkeys(names, pl.String),
+        missing_columns="insert",
+        raise_if_empty=False,
+        glob=False,
+    )
+    size = BLOCK_BYTES * head.count("\n") // len(head) + 1 if is_large and len(names) > 1 else 0
+    line, separators, may_be_short = above + 1, 0, False
+    try:
+        for frame in scan.collect_batches(chunk_size=size) if size else [scan.collect()]:
+            spans = 1 + _within_cells(frame, "\n", has_quotes)
+            table = Table(frame, source, line + np.cumsum(spans) - spans, "line {}", separator)
+            line += int(spans.sum())
+            may_be_short |= frame.width > 1 and frame.to_series(-1).has_nulls()
+            separators += _separators(frame, separator, has_quotes)
+            is_guarded = has_quotes or has_apostrophes
+            yield table.with_columns([*map(unguarded, frame)]) if is_guarded else table
+    except pl.exceptions.PolarsError as error:
+        with _opened(content) as data:
+            _refuse_bad_line(data, source, separator, above, len(names))
+            raise _unreadable(data, source, error) from None
+    if may_be_short:  # Polars fills a short row up in silence
+        with _opened(content) as data:
+            if separators != _count(data, separator, above):
+                _refuse_bad_line(data, source, separator, above, len(names))
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Content]:
+def _opened(content: Path | bytes) -> Iterator[Content]:
     """A large file is mapped, so that it is not copied."""
-    if is_packed(path) or not path.is_file() or path.stat().st_size < _HEAD_BYTES:
-        yield read_bytes(path)
+    if isinstance(content, bytes) or content.stat().st_size < _HEAD_BYTES:
+        yield content if isinstance(content, bytes) else content.read_bytes()
         return
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with content.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         yield data
 
 
@@ -95,19 +105,30 @@ def _header(rows: list[tuple[int, list[str]]], path: Path, roles: Roles) -> tupl
     return cells, line + "".join(cells).count("\n")
 
 
-def _may_have_short_rows(frame: pl.DataFrame, data: Content, separator: str, above: int) -> bool:
-    """Whether separators are lacking. Polars fills a short row up in silence."""
-    if frame.width == 1 or not frame.to_series(-1).has_nulls():
-        return False
-    rows = frame.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
+def _within_cells(frame: pl.DataFrame, mark: str, has_quotes: bool) -> np.ndarray:
+    """For each row, how often its cells hold a mark that only quotes can put there."""
+    counts = np.zeros(frame.height, np.int64)
+    for text in frame if has_quotes else ():
+        if text.str.contains(mark, literal=True).any():
+            counts += text.str.count_matches(mark, literal=True).fill_null(0).to_numpy()
+    return counts
+
+
+def _separators(frame: pl.DataFrame, separator: str, has_quotes: bool) -> int:
+    """How many the file has in these rows, if none is short and blank lines have none."""
+    rows = frame.height
+    if all(column.has_nulls() for column in frame):
+        rows = frame.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
+    return rows * (frame.width - 1) + int(_within_cells(frame, separator, has_quotes).sum())
+
+
+def _count(data: Content, mark: str, above: int) -> int:
+    """How often a mark occurs below the first lines."""
     start = 0
     for _ in range(above):
         start = data.find(b"\n", start) + 1
-    blocks = (data[at : at + _BLOCK_BYTES] for at in range(start, len(data), _BLOCK_BYTES))
-    found = sum(int((np.frombuffer(b, np.uint8) == ord(separator)).sum()) for b in blocks)
-    if data.find(b'"', 0) >= 0:
-        found -= sum(int(text.str.count_matches(separator, literal=True).sum()) for text in frame)
-    return bool(found != rows * (frame.width - 1))
+    blocks = (data[at : at + _COUNTED_BYTES] for at in range(start, len(data), _COUNTED_BYTES))
+    return sum(int(np.count_nonzero(np.frombuffer(b, np.uint8) == ord(mark))) for b in blocks)
 
 
 def _refuse_bad_line(data: Content, source: str, separator: str, above: int, width: int) -> None:

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -13,11 +14,11 @@ from regretless.core.errors import InputError
 from regretless.tables.files.contents import decoded, read_bytes
 from regretless.tables.files.formats import suffix_of
 from regretless.tables.frames import from_rows
-from regretless.tables.joining import joined
+from regretless.tables.joining import stacked
 from regretless.tables.names import header_names, name_key
 from regretless.tables.table import Table
 
-_BLOCK_ROWS = 20_000  # Python's objects take several times the memory of a frame
+_BLOCK_ROWS = 2_000  # of Python's objects fit the processor's cache
 
 
 def read_json(path: Path, encoding: str | None, most: int | None = None) -> Table:
@@ -30,8 +31,7 @@ def read_json(path: Path, encoding: str | None, most: int | None = None) -> Tabl
     elif suffix_of(path) == ".json" and (rows := _rows_of_columns(text, source)):
         records, unit = enumerate(rows, 1), "item {}"
     else:
-        lines = ((n, line.rstrip()) for n, line in enumerate(io.StringIO(text), 1))
-        records = ((n, _parsed(line, n, source)) for n, line in lines if line)
+        records = _lines(text, source)
     records, tables = islice(records, most), []
     while block := dict(islice(records, _BLOCK_ROWS)):
         if odd := [number for number, row in block.items() if not isinstance(row, dict)]:
@@ -44,8 +44,19 @@ def read_json(path: Path, encoding: str | None, most: int | None = None) -> Tabl
         tables.append(Table(frame, source, np.array([*block]), unit, omits_empty=True))
     if not tables:
         raise InputError(f"{source} is empty; give an object for each decision")
-    places = np.concatenate([table.places_as_file(0) for table in tables])
-    return Table(joined(tables).frame, source, places, unit, omits_empty=True)
+    return stacked(tables)
+
+
+def _lines(text: str, source: str) -> Iterator[tuple[int, object]]:
+    """Yield each filled line's number and value. A block parses faster than its lines do."""
+    lines = ((n, line) for n, line in enumerate(io.StringIO(text, None), 1) if not line.isspace())
+    while block := dict(islice(lines, _BLOCK_ROWS)):
+        values = []
+        with suppress(ValueError, RecursionError):
+            values = json.loads(f"[{','.join(block.values())}]")
+        for number, line in block.items() if len(values) != len(block) else ():
+            _parsed(line.rstrip(), number, source)  # names the faulty line
+        yield from zip(block, values, strict=True)
 
 
 def _parsed(text: str, first_line: int, source: str) -> object:

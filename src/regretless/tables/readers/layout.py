@@ -95,11 +95,10 @@ def refuse_units(table: Table) -> None:
     """Refuse a row such as `kg, -, €` below the header, which would count as one more decision."""
     if table.frame.height < 3 or table.frame.width < 2:
         return
-    cells = {c.name: c[0] for c in table.frame if not c[:1].has_nulls() and c.dtype == pl.String}
-    if len(cells) < sum(not column[:1].has_nulls() for column in table.frame):
-        return
+    firsts = ((c.name, c[0]) for c in table.frame if not c[:1].has_nulls())
+    cells = {name: text for name, cell in firsts if (text := str(cell).strip())}
     for name, cell in cells.items():
-        if is_figure(cell) or cell.strip().lower() in _GAPS:
+        if is_figure(cell) or cell.lower() in _GAPS:
             return
         below = table.frame[name].slice(1, 20).drop_nulls()
         if not len(below) or not all(map(is_figure, below)):

@@ -14,7 +14,7 @@ import polars as pl
 from regretless.tables.table import Table
 
 _WORD = re.compile(
-    r"(grand |sub ?-?)?(tota+l[est]?|sum(me?a|me)?|somm?[ae]|gesamt\w*|celkem|razem|toplam|итого"
+    r"(grand |sub ?-?)?(tota+l[est]?|sum(m?a|me)?|somm[ae]|soma|gesamt\w*|celkem|razem|toplam|итого"
     r"|всего|[合总總小][计計])( (général|general|geral|generale))?\W*",
     re.IGNORECASE,
 )
@@ -25,8 +25,11 @@ _FEWEST_ADDENDS = 3
 _CHANCE_AT_AN_END, _CHANCE_WITHIN = 3e-3, 3e-4
 
 
-def refuse_totals(table: Table) -> None:
-    """Raise if a row holds the sums of the rows above it, or the first those of all the others."""
+def refuse_totals(table: Table, files: int = 1) -> None:
+    """Raise if a row holds the sums of the rows above it, or the first those of all the others.
+
+    Among more `files` luck has more tries, so the evidence must be stronger.
+    """
     frame, height = table.frame, table.frame.height
     if height < 2:
         return
@@ -60,7 +63,7 @@ def refuse_totals(table: Table) -> None:
         # Columns that copy each other are one coincidence.
         chances = {values[place, j]: _chance(values[:, j], place, errors[place, j]) for j in found}
         ways = math.log(math.comb(np.count_nonzero(values[place]), len(chances)))
-        log_chance = ways + np.log([*chances.values()]).sum() + math.log(len(rows))
+        log_chance = ways + np.log([*chances.values()]).sum() + math.log(len(rows) * files)
         least = math.log(_CHANCE_AT_AN_END if place in (0, len(rows) - 1) else _CHANCE_WITHIN)
         if log_chance - 2 * math.log(len(rows)) < least:
             oddness = _oddness(frame[rows]) if oddness is None else oddness

@@ -16,6 +16,8 @@ from regretless.tables.trajectories.steps import (
 )
 from regretless.tables.wording import listed
 
+_JUMP = 4  # times a move that nine steps in ten stay within
+
 notes = logging.getLogger("regretless")
 
 
@@ -59,15 +61,36 @@ def read_d4rl(arrays: Arrays) -> Table:
             )
         truncated[:-1] |= jumps
     elif cut is None:
+        truncated, limit = _time_outs(observations, terminated)
+        found = (
+            f"at terminals, and after {limit} steps, where observations jump"
+            if limit
+            else "only at terminals"
+        )
         notes.warning(
-            "%s has neither timeouts nor next_observations, so episodes end only at terminals; "
-            "add timeouts if a time limit also ended some",
-            source,
+            "%s has neither timeouts nor next_observations, so episodes end %s; "
+            "add timeouts if that is wrong",
+            *(source, found),
         )
     ends = np.append(np.flatnonzero((terminated | truncated)[:-1]) + 1, len(rewards))
     lengths, actions = np.diff(ends, prepend=0), parts("actions", "action")
     steps = Trajectories(source, lengths, observations, actions, rewards, terminated, truncated)
     return steps.table([name for name, part in observations.items() if is_whole_scalar(part)])
+
+
+def _time_outs(observations: Parts, terminated: np.ndarray) -> tuple[np.ndarray, int]:
+    """Find a time limit, or 0, by the jump that the observation makes at each reset."""
+    jumps, count = np.zeros_like(terminated), len(terminated)
+    for part in (p for p in observations.values() if p.dtype.kind == "f" and count > 1):
+        moves = np.abs(np.diff(np.nan_to_num(part.reshape(count, -1), posinf=0, neginf=0), axis=0))
+        usual = np.quantile(moves, 0.9, axis=0)
+        jumps[:-1] |= ((moves > _JUMP * usual) & (usual > 0)).any(axis=1)
+    ends = np.flatnonzero(jumps | terminated)
+    limit = int(np.bincount(np.diff(ends, prepend=-1)[~terminated[ends]], minlength=1).argmax())
+    last_end = np.maximum.accumulate(np.where(terminated, np.arange(count), -1))
+    due = ((np.arange(count) - last_end) % max(limit, 1) == 0) & ~terminated
+    is_limit = limit >= 10 and (due & jumps).sum() >= max(3, due.sum() / 2)
+    return due & is_limit, limit * is_limit
 
 
 def _jumps(observations: Parts, following: Parts, source: str) -> np.ndarray:
