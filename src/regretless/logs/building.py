@@ -15,7 +15,7 @@ from regretless.logs.state_columns import StateScreen, choose_state
 from regretless.logs.states import state_frame, with_numbers
 from regretless.tables.labels import Label, find_labels, label_number
 from regretless.tables.sources import TableReader
-from regretless.tables.table import Roles, Table
+from regretless.tables.table import ColumnRoles, Table
 from regretless.tables.wording import shown
 
 
@@ -29,7 +29,7 @@ class WholeLog:
     columns: Columns | None = None  # None until one such table has settled them
 
 
-class Decisions(NamedTuple):
+class SortedRows(NamedTuple):
     """A table's rows in order, with what was done in each. The fields are those of `Log`."""
 
     table: Table
@@ -42,29 +42,29 @@ class Decisions(NamedTuple):
 def reader_for(options: LogOptions) -> TableReader:
     """Return the reader that casts a log's columns by their roles."""
     reward = [str(options.reward or "reward")]
-    return TableReader(options, Roles(reward, options.labels, "numbers", unshared=reward))
+    return TableReader(options, ColumnRoles(reward, options.labels, "numbers", unshared=reward))
 
 
 def read_decisions(
     table: Table, roles: dict[str, str], options: LogOptions, whole: WholeLog | None = None
-) -> Decisions:
+) -> SortedRows:
     """Sort the rows into episodes, and read the actions that were taken and on offer."""
     episodes = find_episodes(table, roles, options, is_whole=whole is None)
     if episodes.order is not None:
         table = table.take(episodes.order)
     if "action" not in roles:
-        return Decisions(table, episodes)
+        return SortedRows(table, episodes)
     labels, actions = read_actions(table, roles["action"])
     if whole:
         actions = np.array(find_labels(labels, whole.action_labels), np.int32)[actions]
         labels = whole.action_labels
     if "allowed" not in roles:
-        return Decisions(table, episodes, labels, actions)
+        return SortedRows(table, episodes, labels, actions)
     allowed = allowed_actions(table, roles["allowed"], labels)
     barred = ~allowed[np.arange(len(actions)), actions]
     taken = shown(labels[actions[barred.argmax()]])
     table.refuse(roles["allowed"], barred, f"{{}} lacks the action that was taken, {taken}; add it")
-    return Decisions(table, episodes, labels, actions, allowed)
+    return SortedRows(table, episodes, labels, actions, allowed)
 
 
 def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) -> Log:

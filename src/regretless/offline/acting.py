@@ -16,13 +16,13 @@ from regretless.logs.drawing import earlier_decisions, with_decisions
 from regretless.logs.states import NEEDED, with_states
 from regretless.parallel.shards import Cluster, Disk, Pool
 from regretless.parallel.threads import using_workers
-from regretless.tables.joining import Header, Schema, joined, stacked
+from regretless.tables.joining import Header, JointSchema, joined, stacked
 from regretless.tables.labels import NOT_CALCULATED, losslessly_typed
 from regretless.tables.notation import Notation
 from regretless.tables.numbers import Numerals
 from regretless.tables.pieces import cut, is_large
 from regretless.tables.sources import TableReader, source_paths
-from regretless.tables.table import Roles, Table
+from regretless.tables.table import ColumnRoles, Table
 from regretless.tables.writing import check_table_name, is_text_output, write_parts, write_text
 
 if TYPE_CHECKING:
@@ -62,14 +62,14 @@ def act(
         pool = Cluster(client) if client else Disk() if is_large(paths) else pool
         pieces = [*cut([path.absolute() for path in paths] if client else paths)]
     numbers, labels = policy.inputs
-    roles = Roles(numbers + labels, [*labels, "allowed"], others="text")
+    roles = ColumnRoles(numbers + labels, [*labels, "allowed"], others="text")
     reader = TableReader(Notation(**notation), roles)
     reader = reader.of(source, paths) if paths else reader
     with using_workers(workers, client):
         # Every piece is checked before the first row is written.
         stored = pool.store(partial(_read, policy, reader, as_text), [(p,) for p in pieces], 2)
         rows, headers, strangers = zip(*pool.fetch([notes for _, notes in stored]), strict=True)
-        schema = Schema.of(headers)
+        schema = JointSchema.of(headers)
         for name in roles.wanted:
             Table(pl.DataFrame(schema=schema.types), headers[0].source).find(name, NEEDED)
         for name, new in earlier_decisions([*schema.types]).items():
@@ -116,7 +116,11 @@ def _passed(text: pl.Series, values: pl.Series | None, as_text: bool) -> pl.Seri
 
 
 def _decide(
-    policy: "Policy", schema: Schema, seed: int | None, frames: tuple[pl.DataFrame, ...], skip: int
+    policy: "Policy",
+    schema: JointSchema,
+    seed: int | None,
+    frames: tuple[pl.DataFrame, ...],
+    skip: int,
 ) -> pl.DataFrame:
     written, read = frames
     chances = policy.probabilities(read)

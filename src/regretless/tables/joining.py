@@ -28,7 +28,7 @@ class Header(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Schema:
+class JointSchema:
     """The columns of several files, in the order and spelling in which they first appear."""
 
     types: dict[str, pl.DataType]  # each holds every file's values: a wider number, or else text
@@ -74,7 +74,7 @@ def joined(tables: list[Table], like: Table | None = None) -> Table:
     """Return the rows of all the tables, with the columns of `like` or else of the first."""
     if len(tables) == 1 and like is None:
         return tables[0]
-    schema = Schema.of(map(Header.of, tables if like is None else [like, *tables]))
+    schema = JointSchema.of(map(Header.of, tables if like is None else [like, *tables]))
     frame = pl.concat([schema.conformed(table.frame) for table in tables])
     if len(tables) == 1:
         return replace(tables[0], frame=frame)

@@ -11,7 +11,7 @@ from regretless.tables.files import formats
 from regretless.tables.files.contents import naming_damage
 from regretless.tables.files.folders import data_files, is_one_file
 from regretless.tables.frames import as_frame, unwrapped
-from regretless.tables.joining import Header, Schema, joined, stacked
+from regretless.tables.joining import Header, JointSchema, joined, stacked
 from regretless.tables.names import header_names
 from regretless.tables.notation import Notation
 from regretless.tables.pieces import Piece
@@ -23,15 +23,15 @@ from regretless.tables.readers.parquet import read_parquet
 from regretless.tables.readers.partitions import with_partitions
 from regretless.tables.readers.totals import refuse_totals
 from regretless.tables.readers.workbook import read_workbook
-from regretless.tables.table import Roles, Table
+from regretless.tables.table import ColumnRoles, Table
 from regretless.tables.trajectories.reading import read_trajectories
 
 
 def load(
     source: object, notation: Notation, *, wanted: Sequence[str], labels: Sequence[str]
 ) -> Table:
-    """Read all of `source`. `Roles` explains `wanted` and `labels`."""
-    return TableReader(notation, Roles(wanted, labels)).load(source)
+    """Read all of `source`. `ColumnRoles` explains `wanted` and `labels`."""
+    return TableReader(notation, ColumnRoles(wanted, labels)).load(source)
 
 
 def source_paths(source: object) -> list[Path] | None:
@@ -47,7 +47,7 @@ class TableReader:
     """Reads tables for one purpose. It can be sent to another process."""
 
     notation: Notation
-    roles: Roles
+    roles: ColumnRoles
     partitions: bool = True  # whether folders such as `day=1` give columns
     files: int = 1  # in the source
 
@@ -70,11 +70,11 @@ class TableReader:
         """Read what `cells` takes as one table, with the columns of `like` if that is given."""
         blocks = [[*map(self.cast, self.cells(piece))] for piece in pieces]
         every = [block for own in blocks for block in own]
-        if len(every) > 1 and (names := self.mistaken(Schema.of(map(Header.of, every)))):
+        if len(every) > 1 and (names := self.mistaken(JointSchema.of(map(Header.of, every)))):
             return self.with_labels(names).read(pieces, like)
         return joined([self.checked(stacked(own)) for own in blocks], like)
 
-    def mistaken(self, schema: Schema) -> list[str]:
+    def mistaken(self, schema: JointSchema) -> list[str]:
         """List the columns that only other rows have shown to be labels, like 1.10 beside V10."""
         return [name for name in schema.mistaken if not self.roles.is_label(name)]
 

@@ -15,7 +15,7 @@ _MOST_LINES = 2**40
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     """What a reader is told of the columns beforehand. Names match in any case and spacing."""
 
     wanted: Sequence[str] = ()  # must be there, so they also tell a workbook's sheets apart

@@ -16,8 +16,8 @@ from regretless.logs.building import WholeLog, build_log
 from regretless.logs.log import Columns, Log
 from regretless.logs.log_files import LogFiles
 from regretless.logs.state_columns import read_state_column
-from regretless.logs.streaming.survey import Survey, combined
-from regretless.tables.joining import Schema
+from regretless.logs.streaming.survey import PieceSurvey, combined
+from regretless.tables.joining import JointSchema
 from regretless.tables.pieces import Piece, cut, is_large
 from regretless.tables.table import Table
 
@@ -45,7 +45,7 @@ def batches_of(paths: list[Path]) -> list[Batch]:
 class _Findings(NamedTuple):
     """What one batch shows."""
 
-    survey: Survey
+    survey: PieceSurvey
     columns: Columns
     steady: dict[str, object]  # the one value of each column that was left out for having no other
     is_sequential: bool
@@ -56,7 +56,7 @@ class BatchedLog:
     """All that is needed to read any batch of a log as part of the whole."""
 
     files: LogFiles
-    schema: Schema
+    schema: JointSchema
     whole: WholeLog
     is_sequential: bool  # whether some rows have a next row
 
@@ -89,11 +89,13 @@ def _findings(files: LogFiles, batch: Batch) -> _Findings | None:
         for name, why in log.columns.left_out.items()
         if why in ("constant", "empty")
     }
-    return _Findings(Survey.of(table, files.roles), log.columns, steady, log.kind != "one-step")
+    return _Findings(
+        PieceSurvey.of(table, files.roles), log.columns, steady, log.kind != "one-step"
+    )
 
 
 def _agreed(
-    files: LogFiles, schema: Schema, roles: dict[str, str], found: list[_Findings]
+    files: LogFiles, schema: JointSchema, roles: dict[str, str], found: list[_Findings]
 ) -> Columns:
     """A column is state if most rows' batches say so, or if it differs only between batches."""
     declared = {files.header.find(name) for name in files.options.categorical or ()}

@@ -21,10 +21,10 @@ from regretless.logs.log_files import LogFiles
 from regretless.logs.options import LogOptions
 from regretless.logs.streaming.keys import FEW_UNITS, Dealer, few_keys, id_keys
 from regretless.logs.streaming.numbering import KEY, Numbering, Stretch, number
-from regretless.logs.streaming.survey import Survey, combined
+from regretless.logs.streaming.survey import PieceSurvey, combined
 from regretless.parallel.shards import Held, Pool, regroup
 from regretless.parallel.shards.shuffle import SHARD, packed, unpacked
-from regretless.tables.joining import Schema
+from regretless.tables.joining import JointSchema
 from regretless.tables.pieces import Piece, cut
 from regretless.tables.table import Table
 
@@ -43,7 +43,7 @@ class _Unpacker:
 
     source: str
     files: tuple[tuple[str, str], ...]  # see `Table.files`
-    schema: Schema
+    schema: JointSchema
     options: LogOptions
     whole: WholeLog
 
@@ -175,7 +175,7 @@ class StoredLog:
 
 def _read(files: LogFiles, piece: Piece) -> list[object]:
     table = files.rows([piece])
-    survey, name = Survey.of(table, files.roles), files.roles.get("episode")
+    survey, name = PieceSurvey.of(table, files.roles), files.roles.get("episode")
     keys = None if name is None else few_keys(id_keys(table.frame[name]))
     places = pl.Series(_PLACE, table.places_as_file(piece.file))
     return [packed(table.frame.with_columns(places)), (survey, (table.source, table.unit), keys)]

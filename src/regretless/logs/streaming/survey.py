@@ -9,13 +9,13 @@ import polars as pl
 from regretless.logs.building import WholeLog
 from regretless.logs.log_files import LogFiles
 from regretless.logs.roles import find_roles, read_actions
-from regretless.tables.joining import Header, Schema, joined
+from regretless.tables.joining import Header, JointSchema, joined
 from regretless.tables.labels import holds_single_values, read_labels
 from regretless.tables.limits import MOST_ACTIONS
 from regretless.tables.table import Table
 
 
-class Survey(NamedTuple):
+class PieceSurvey(NamedTuple):
     """What is noted of some rows as they are read."""
 
     rows: int
@@ -34,9 +34,9 @@ class Survey(NamedTuple):
         return cls(frame.height, Header.of(table), actions)
 
 
-def combined(files: LogFiles, surveys: Sequence[Survey]) -> tuple[Schema, WholeLog]:
+def combined(files: LogFiles, surveys: Sequence[PieceSurvey]) -> tuple[JointSchema, WholeLog]:
     """Check that the pieces agree, and return what they show of the whole log."""
-    schema = Schema.of(survey.header for survey in surveys)
+    schema = JointSchema.of(survey.header for survey in surveys)
     header = Table(pl.DataFrame(schema=schema.types), files.source)
     roles = files.roles | find_roles(header, files.options)  # JSON may show a column late
     distinct = [survey.actions for survey in surveys if survey.actions is not None]

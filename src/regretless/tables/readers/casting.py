@@ -14,7 +14,7 @@ import polars as pl
 from regretless.tables.labels import losslessly_typed, whole_numbers
 from regretless.tables.names import name_key
 from regretless.tables.numbers import OTHER_MARK, SAMPLE, Numerals
-from regretless.tables.table import Roles, Table
+from regretless.tables.table import ColumnRoles, Table
 
 # These are not amounts: ids with leading zeros or too many digits for a float, and telephones.
 ID_DIGITS = r"^[+-]?0\d+$|^\d{17,}$|^\+\d{8,}$"
@@ -25,7 +25,7 @@ _PROGRAMS_GAPS = ("NA", "N/A", "NULL", "null", "None")
 _FEWEST_FOR_THREADS = 20_000  # rows
 
 
-def cast_columns(table: Table, roles: Roles, decimal: str | None) -> Table:
+def cast_columns(table: Table, roles: ColumnRoles, decimal: str | None) -> Table:
     """Return the table with a type for each column that is still text."""
     texts = [column for column in table.frame if column.dtype == pl.String]
     cast = _Caster(table, roles, decimal)
@@ -38,7 +38,7 @@ def cast_columns(table: Table, roles: Roles, decimal: str | None) -> Table:
 @dataclass(frozen=True)
 class _Caster:
     table: Table
-    roles: Roles
+    roles: ColumnRoles
     decimal: str | None
 
     def __call__(self, text: pl.Series) -> pl.Series:

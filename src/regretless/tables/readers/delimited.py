@@ -18,7 +18,7 @@ from regretless.tables.notation import Notation
 from regretless.tables.readers.dialect import choose_separator, head_rows, split_rows, strict
 from regretless.tables.readers.formulas import unguarded
 from regretless.tables.readers.layout import find_header, is_figure
-from regretless.tables.table import Roles, Table
+from regretless.tables.table import ColumnRoles, Table
 from regretless.tables.wording import first_line, option
 
 _HEAD_BYTES = 2**20
@@ -28,7 +28,7 @@ _COUNTED_BYTES = 2**22
 Content = bytes | mmap.mmap
 
 
-def read_delimited(path: Path, notation: Notation, roles: Roles) -> Iterator[Table]:
+def read_delimited(path: Path, notation: Notation, roles: ColumnRoles) -> Iterator[Table]:
     """Find the separator and the header in the first rows, and yield the rows below in blocks."""
     source, content = str(path), read_bytes(path) if is_packed(path) or not path.is_file() else path
     if notation.encoding is not None:
@@ -96,7 +96,9 @@ def _head(content: Content, source: str) -> str:
     return head
 
 
-def _header(rows: list[tuple[int, list[str]]], path: Path, roles: Roles) -> tuple[list[str], int]:
+def _header(
+    rows: list[tuple[int, list[str]]], path: Path, roles: ColumnRoles
+) -> tuple[list[str], int]:
     """The header's cells, and the number of lines above the first row of data."""
     first = rows[0][1] if rows and is_spark_part(path) and roles.wanted else []
     if any(map(is_figure, first)) and not any(map(roles.is_wanted, first)):

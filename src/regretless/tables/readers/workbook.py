@@ -14,7 +14,7 @@ from regretless.tables.notation import Notation
 from regretless.tables.numbers import Numerals
 from regretless.tables.readers.layout import HEAD_ROWS, find_header
 from regretless.tables.readers.workbook_xml import merged_cells, prepared
-from regretless.tables.table import Roles, Table
+from regretless.tables.table import ColumnRoles, Table
 from regretless.tables.wording import first_line, listed, option
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _DAMAGE = (zipfile.BadZipFile, ValueError, RuntimeError, LookupError, SyntaxError)
 
 
-def read_workbook(path: Path, notation: Notation, roles: Roles) -> Table:
+def read_workbook(path: Path, notation: Notation, roles: ColumnRoles) -> Table:
     """Read the named sheet, or else the only one that has the wanted columns."""
     import fastexcel
 
