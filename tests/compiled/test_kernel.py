@@ -43,3 +43,23 @@ def test_the_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
     assert answer_and_hits() == ["2", "1"]
     (package / "callee.py").write_text(CALLEE.format(7))
     assert answer_and_hits() == ["8", "0"]
+
+
+def test_a_cache_that_names_a_class_which_has_moved_is_replaced(tmp_path):
+    source = """
+import collections
+from regretless.compiled.kernel import kernel
+
+{0} = collections.namedtuple("{0}", "x")
+
+@kernel
+def first(pair):
+    return pair.x
+
+def run():
+    print(first({0}(7)))
+"""
+    for name in ("Old", "New"):
+        (tmp_path / "moved.py").write_text(source.format(name))
+        command = [sys.executable, "-B", "-c", "import moved; moved.run()"]
+        assert subprocess.check_output(command, cwd=tmp_path, text=True) == "7\n"

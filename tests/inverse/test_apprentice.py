@@ -74,12 +74,12 @@ def test_bad_options_are_named(features, options, message):
         LikelihoodIRL(rl.envs.grid(3), features, **options)
 
 
-def test_features_that_no_longer_fit_never_reach_a_kernel(world):
+def test_the_features_are_fixed_and_other_options_apply_to_the_next_fit(world):
     irl = GradientIRL(world.mdp, world.features).fit(*world.rows)
-    irl.features = world.features[:5]
-    for call in (irl.plan, lambda: irl.gradient(world.weights), lambda: irl.fit(*world.rows)):
-        with pytest.raises(rl.InputError, match="shape"):
-            call()
+    with pytest.raises(rl.InputError, match="features cannot be changed"):
+        irl.features = world.features[:5]
+    before, irl.penalty = np.linalg.norm(irl.weights_), 1e3
+    assert np.linalg.norm(irl.fit(*world.rows).weights_) < before
 
 
 def test_an_action_that_is_not_allowed_is_refused_and_never_chosen():

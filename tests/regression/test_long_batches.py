@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from regretless.regression import LeastSquares
-from regretless.regression.condensing import condensed
+from regretless.regression.kernels.condensing import condensed
 from regretless.rows import as_rows
 
 RNG = np.random.default_rng(11)

@@ -69,3 +69,14 @@ def test_they_resume_exactly_and_refuse_bad_rows(make, tmp_path):
     for row, target in zip(x[77:], y[77:], strict=True):
         loaded.partial_fit(row, target)
     np.testing.assert_array_equal(loaded.weights_, model.partial_fit(x[77:], y[77:]).weights_)
+
+
+def test_a_new_ridge_takes_effect_and_unseeded_draws_are_fresh_after_a_load(tmp_path):
+    x, y = problem(100)
+    model = SVRG(steps=500, seed=None).partial_fit(x[:99], y[:99])
+    model.ridge, model.steps = 50.0, 20_000
+    exact = np.linalg.solve(x.T @ x + 50 * np.eye(6), x.T @ y)
+    np.testing.assert_allclose(model.partial_fit(x[99], y[99]).weights_, exact, atol=1e-8)
+    FastGD(seed=None).partial_fit(x, y).save(tmp_path / "model.rl")
+    first, second = (rl.load(tmp_path / "model.rl").partial_fit(x, y).weights_ for _ in "ab")
+    assert (first != second).any()

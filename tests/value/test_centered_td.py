@@ -33,3 +33,13 @@ def test_on_a_stream_only_growing_epochs_keep_improving():
 
     fixed, growing = (np.mean([square_error(g, seed) for seed in range(200)]) for g in (1, 2))
     assert 0.03 < fixed < 0.05 and growing < 0.001
+
+
+def test_one_huge_value_in_a_batch_is_not_taken_for_divergence():
+    data = rl.envs.random_chain(20, 5).sample(2000)
+    x = data.rows.data.copy()
+    x[1500, 0] *= 1e4
+    data = rl.Transitions(x, data.rewards, data.next_rows.data, terminated=np.arange(2000) == 1500)
+    exact = rl.value.LSTD(discount=0.9).fit(data).predict(x)
+    found = CenteredTD(discount=0.9, passes=40).fit(data).predict(x)
+    assert np.linalg.norm(found - exact) < 0.05 * np.linalg.norm(exact)

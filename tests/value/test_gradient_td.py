@@ -43,3 +43,10 @@ def test_they_converge_on_bairds_star(kind):
     # What is left is an offset, so slow to fade that it takes a constant step and a lower discount.
     steady = kind(discount=0.9, initial_weights=start, step_size=0.005, passes=40, average=None)
     assert abs(steady.fit(data).predict(star.features)).max() < 0.05
+
+
+@pytest.mark.slow
+def test_a_fit_that_only_crawls_is_not_called_converged():
+    learner = GTD(initial_weights=[1, 1, 1, 1, 1, 1, 10, 1])
+    with pytest.warns(rl.value.ConvergenceWarning):
+        assert not learner.fit(rl.envs.baird().sample(2000)).converged_

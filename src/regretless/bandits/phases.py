@@ -19,8 +19,8 @@ from regretless.bandits.model import (
     require,
 )
 from regretless.core.errors import InputError
-from regretless.regression import descent as steps
-from regretless.regression.descent import Descent, has_room, store_row, take_steps
+from regretless.regression.kernels import descent as steps
+from regretless.regression.kernels.descent import Descent, has_room, store_row, take_steps
 from regretless.regression.least_squares import back_substitute, rotate_in
 from regretless.regression.stochastic import FastGD
 from regretless.rows import Dense, add_scaled, as_matrix, dot, squared_norm

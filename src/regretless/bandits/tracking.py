@@ -29,8 +29,14 @@ from regretless.bandits.model import (
     require,
 )
 from regretless.core.errors import InputError
-from regretless.regression import descent as steps
-from regretless.regression.descent import Descent, has_room, step_size, store_row, take_steps
+from regretless.regression.kernels import descent as steps
+from regretless.regression.kernels.descent import (
+    Descent,
+    has_room,
+    step_size,
+    store_row,
+    take_steps,
+)
 from regretless.regression.stochastic import SAG, SVRG, FastGD
 from regretless.rows import add_scaled, dot
 from regretless.rows.ops import draw

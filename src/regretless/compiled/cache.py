@@ -1,15 +1,26 @@
 """A disk cache of compiled code that is never stale."""
 
 import hashlib
+import pickle
 import re
 import sys
 from functools import cache
 from pathlib import Path
 
 from numba import config
+from numba.core.caching import IndexDataCacheFile
 from numba.core.registry import CPUDispatcher
 
 _IMPORT = re.compile(r"^(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
+
+
+class _CacheFile(IndexDataCacheFile):
+    def _load_index(self) -> dict[object, str]:
+        """An index is a pickle, and after an upgrade it may name a class that has since moved."""
+        try:
+            return super()._load_index()
+        except (ImportError, AttributeError, EOFError, pickle.UnpicklingError):
+            return {}
 
 
 def enable_cache(compiled: CPUDispatcher) -> None:
@@ -20,7 +31,8 @@ def enable_cache(compiled: CPUDispatcher) -> None:
         return
     # Numba stamps its cache with the kernel's own file, and so misses a change to a callee.
     stamp = (_digest(compiled.py_func.__module__), config.BOUNDSCHECK)
-    compiled._cache._cache_file._source_stamp = stamp
+    files = compiled._cache
+    files._cache_file = _CacheFile(files._cache_path, files._impl.filename_base, stamp)
 
 
 @cache

@@ -13,7 +13,7 @@ _NEGLIGIBLE = 1e-13
 _BASIS_BYTES = 400_000_000
 
 
-class Solution(NamedTuple):
+class LinearSolution(NamedTuple):
     """`residual` is ‖b − A x‖ / ‖b‖, and `products` counts the calls of a matrix-free A."""
 
     x: np.ndarray
@@ -30,7 +30,7 @@ def solve(
     start: np.ndarray | None = None,
     tol: float = 1e-8,
     max_products: int = 1000,
-) -> Solution:
+) -> LinearSolution:
     """Solve `system` x = `target`; converged means a relative residual of at most `tol`.
 
     An array is solved directly. A singular one gives the least-squares answer of least norm,
@@ -44,7 +44,7 @@ def solve(
     """
     size = np.linalg.norm(target)
     if size == 0:
-        return Solution(np.zeros(len(target)), True, 0.0, 0)
+        return LinearSolution(np.zeros(len(target)), True, 0.0, 0)
     if isinstance(system, np.ndarray):
         x, products = _direct(system, target), 0
         left = float(np.linalg.norm(target - system @ x))
@@ -52,7 +52,7 @@ def solve(
         x, left, products = _gmres(
             system, target, precondition or np.copy, start, float(tol * size), max_products
         )
-    return Solution(x, bool(left <= tol * size), float(left / size), products)
+    return LinearSolution(x, bool(left <= tol * size), float(left / size), products)
 
 
 def factor(matrix: np.ndarray, *, negligible: float = _NEGLIGIBLE) -> Product | None:

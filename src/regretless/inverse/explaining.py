@@ -9,16 +9,16 @@ import polars as pl
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
-from regretless.inverse.apprentice import Apprentice
-from regretless.inverse.boltzmann import BoltzmannIRL
 from regretless.inverse.choices import Choices, read_choices
+from regretless.inverse.data.terms import RewardTerms
+from regretless.inverse.data.world import PlacedChoices, place_choices
+from regretless.inverse.fitting.apprentice import Apprentice
+from regretless.inverse.fitting.boltzmann import BoltzmannIRL
+from regretless.inverse.fitting.held_out import HeldOut, cross_validate, units_of
 from regretless.inverse.gradient_irl import GradientIRL
-from regretless.inverse.held_out import HeldOut, cross_validate, units_of
 from regretless.inverse.imitation import Imitation
 from regretless.inverse.likelihood_irl import LikelihoodIRL
 from regretless.inverse.table_policy import TablePolicy
-from regretless.inverse.terms import Terms
-from regretless.inverse.world import World, place_choices
 from regretless.mdp import MDP
 from regretless.tables.labels import read_labels
 from regretless.tables.names import Names, as_names
@@ -90,7 +90,7 @@ def explain(
     world = place_choices(choices, model, bins)
     units, unit_name = _units(choices, group)
     mdp, moves = world.model(world.shown)
-    terms = Terms(choices, world.space, world.shown.states, world.actions)
+    terms = RewardTerms(choices, world.space, world.shown.states, world.actions)
     usual = (
         _usual(terms, world)
         if feature_table is None
@@ -131,7 +131,7 @@ def explain(
     )
 
 
-def _usual(terms: Terms, world: World) -> list[str]:
+def _usual(terms: RewardTerms, world: PlacedChoices) -> list[str]:
     """A reward for every step matters only if the episode can end, and one for the state only if
     it can go on."""
     if world.given is not None or world.space.shown.all():
@@ -150,7 +150,7 @@ def _units(choices: Choices, group: str | None) -> tuple[np.ndarray, str]:
     return labels.rank("dense").cast(pl.Int64).to_numpy() - 1, f"values of {name}"
 
 
-def _notes(world: World, terms: Terms, moves: np.ndarray | None) -> list[str]:
+def _notes(world: PlacedChoices, terms: RewardTerms, moves: np.ndarray | None) -> list[str]:
     notes = [f"{name} was cut into {bins} bins." for name, bins in world.space.binned.items()]
     if terms.averaged:
         notes.append(f"Averaged over the rows of each state: {listed(terms.averaged)}.")

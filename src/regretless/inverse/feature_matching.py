@@ -1,17 +1,19 @@
 """Apprenticeship learning by matching feature expectations (Abbeel and Ng 2004)."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from regretless.core.checks import check_count, check_fraction
-from regretless.core.storage import Fits, stored
-from regretless.inverse.apprentice import RewardLearner
-from regretless.inverse.demonstrations import Demonstrations
-from regretless.inverse.features import by_action, mixed, whiten
+from regretless.core.schema import State
+from regretless.core.storage import stored
+from regretless.inverse.data.demonstrations import Demonstrations
+from regretless.inverse.data.features import by_action, mixed, whiten
+from regretless.inverse.fitting.apprentice import RewardLearner, learned
+from regretless.inverse.fitting.soft import SoftPlanner
 from regretless.inverse.imitation import smoothed
-from regretless.inverse.soft import SoftPlanner
 from regretless.mdp import MDP
+from regretless.rows.storages import Matrix
 
 _PRECISION = 1e-9
 
@@ -33,27 +35,24 @@ class FeatureMatching(RewardLearner):
     converged_: bool
     iterations_: int
 
+    _OPTIONS = {"tol": check_fraction, "max_iterations": partial(check_count, least=1)}
+    _SCHEMA = learned(distance_=float, converged_=bool, iterations_=int)
+
     def __init__(
         self,
         mdp: MDP | None,
-        features: Any,
+        features: Matrix,
         *,
         discount: float = 0.99,
         tol: float = 1e-3,
         max_iterations: int = 200,
     ) -> None:
         super().__init__(mdp, features, discount)
-        self.tol = check_fraction("tol", tol)
-        self.max_iterations = check_count("max_iterations", max_iterations, least=1)
-
-    def _check_loaded(self, fits: Fits) -> None:
-        super()._check_loaded(fits)
-        check_fraction("tol", self.tol)
-        check_count("max_iterations", self.max_iterations, least=1)
+        self.tol, self.max_iterations = tol, max_iterations
 
     def _learn(
-        self, mdp: MDP, features: Any, shown: Demonstrations, moves: np.ndarray | None
-    ) -> dict[str, Any]:
+        self, mdp: MDP, features: np.ndarray, shown: Demonstrations, moves: np.ndarray | None
+    ) -> State:
         basis, planner = whiten(features, mdp.allowed).basis, SoftPlanner(mdp, self.discount)
         white = mixed(by_action(features), basis)
 

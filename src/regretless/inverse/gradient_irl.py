@@ -1,8 +1,8 @@
 """Apprenticeship learning by gradient methods (Neu and Szepesvári 2007)."""
 
 from regretless.core.storage import stored
-from regretless.inverse.boltzmann import BoltzmannIRL
-from regretless.inverse.losses import squared_error
+from regretless.inverse.fitting.boltzmann import BoltzmannIRL
+from regretless.inverse.fitting.losses import squared_error
 
 
 @stored("inverse.GradientIRL")

@@ -1,15 +1,15 @@
 """Direct imitation: copy the expert's choices, and ask for no reasons."""
 
-from typing import Any
-
 import numpy as np
 
+from regretless.core.schema import State
 from regretless.core.storage import stored
-from regretless.inverse.apprentice import Apprentice
-from regretless.inverse.demonstrations import Demonstrations
-from regretless.inverse.features import by_action, check_size
+from regretless.inverse.data.demonstrations import Demonstrations
+from regretless.inverse.data.features import by_action, check_size
+from regretless.inverse.fitting.apprentice import Apprentice
 from regretless.inverse.likelihood_irl import LikelihoodIRL
 from regretless.mdp import MDP
+from regretless.rows.storages import Matrix
 
 _SMOOTHINGS = 2.0 ** np.arange(-10, 15)
 _PENALTY = 0.1
@@ -28,12 +28,12 @@ class Imitation(Apprentice):
            [0.05, 0.95]])
     """
 
-    def __init__(self, mdp: MDP | None, features: Any = None) -> None:
+    def __init__(self, mdp: MDP | None, features: Matrix | None = None) -> None:
         super().__init__(mdp, features)
 
     def _learn(
-        self, mdp: MDP, features: Any, shown: Demonstrations, moves: np.ndarray | None
-    ) -> dict[str, Any]:
+        self, mdp: MDP, features: np.ndarray | None, shown: Demonstrations, moves: np.ndarray | None
+    ) -> State:
         if features is not None:
             logit = LikelihoodIRL(mdp, _cues(mdp, features), discount=0, penalty=_PENALTY)
             logit.fit_checked(mdp, shown)

@@ -1,20 +1,23 @@
 """The dynamic logit (Rust 1987), also known as maximum causal entropy."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
-from regretless.core.checks import check_fraction
-from regretless.core.errors import InputError
-from regretless.core.storage import Fits, stored
-from regretless.inverse.boltzmann import BoltzmannIRL
-from regretless.inverse.demonstrations import Demonstrations
-from regretless.inverse.identification import Identification
-from regretless.inverse.losses import surprise
-from regretless.inverse.surface import Point
+from regretless.core.checks import check_choice, check_fraction
+from regretless.core.schema import Array, State
+from regretless.core.storage import stored
+from regretless.inverse.data.demonstrations import Demonstrations
+from regretless.inverse.fitting.apprentice import learned
+from regretless.inverse.fitting.boltzmann import BoltzmannIRL
+from regretless.inverse.fitting.identification import Identification
+from regretless.inverse.fitting.losses import negative_log_likelihood
+from regretless.inverse.fitting.surface import Point
 from regretless.mdp import MDP
+from regretless.rows.storages import Matrix
 
 COVARIANCES = ("outer", "hessian", "sandwich")
 
@@ -34,27 +37,26 @@ class LikelihoodIRL(BoltzmannIRL):
     (array([1.0986]), array([0.2309]), -56.234)
     """
 
-    _loss = surprise
+    _loss = negative_log_likelihood
 
     stderr_: np.ndarray
     covariance_: np.ndarray
     log_likelihood_: float
     clusters_: int | None
 
+    _OPTIONS = {"covariance": partial(check_choice, choices=COVARIANCES)}
+    _SCHEMA = learned(
+        stderr_=Array(float, "features", finite=False),
+        covariance_=Array(float, "features", "features", finite=False),
+        log_likelihood_=float,
+        clusters_=int | None,
+    )
+
     def __init__(
-        self, mdp: MDP | None, features: Any, *, covariance: str = "outer", **options: Any
+        self, mdp: MDP | None, features: Matrix, *, covariance: str = "outer", **options: Any
     ) -> None:
         super().__init__(mdp, features, **options)
-        if covariance not in COVARIANCES:
-            raise InputError(f"covariance is {covariance!r}; give 'outer', 'hessian' or 'sandwich'")
         self.covariance = covariance
-
-    def _check_loaded(self, fits: Fits) -> None:
-        super()._check_loaded(fits)
-        fits(self.covariance in COVARIANCES, "covariance")
-        if hasattr(self, "mdp_"):
-            fits.array(self.stderr_, len(self.weights_), finite=False)
-            fits(isinstance(self.clusters_, int | None), "the count of episodes")
 
     def intervals(self, level: float = 0.95) -> np.ndarray:
         """The low and the high end for each weight, k × 2."""
@@ -70,7 +72,7 @@ class LikelihoodIRL(BoltzmannIRL):
         penalty: float,
         shown: Demonstrations,
         moves: np.ndarray | None,
-    ) -> dict[str, Any]:
+    ) -> State:
         axes, surface, clusters = found.firm, point.surface, None
 
         def inverse(information: np.ndarray) -> np.ndarray:

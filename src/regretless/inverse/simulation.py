@@ -3,15 +3,16 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.core.checks import check_count, check_fraction
-from regretless.inverse.soft import SoftPlanner
+from regretless.inverse.fitting.soft import SoftPlanner
 from regretless.mdp import MDP
 from regretless.mdp.checks import Names, checked_policy, start_distribution
 from regretless.parallel.threads import serial_blas
 
 
-class Episodes(NamedTuple):
+class SimulatedEpisodes(NamedTuple):
     """A row for each decision, by place in the model."""
 
     states: np.ndarray
@@ -27,8 +28,14 @@ def soft_policy(mdp: MDP, *, discount: float = 0.99) -> np.ndarray:
 
 
 def demonstrate(
-    mdp: MDP, policy: Any, *, episodes: int, steps: int, start: Any = None, seed: int | None = 0
-) -> Episodes:
+    mdp: MDP,
+    policy: ArrayLike,
+    *,
+    episodes: int,
+    steps: int,
+    start: Any = None,
+    seed: int | None = 0,
+) -> SimulatedEpisodes:
     """Follow `policy` (an action for each state, or S × A) from `start`, or from the model's."""
     names, rows = Names(mdp.states, mdp.actions), check_count("episodes", episodes, least=1)
     rng = np.random.default_rng(None if seed is None else check_count("seed", seed))
@@ -45,4 +52,4 @@ def demonstrate(
         low, high = (matrix.indptr[state * mdp.shape[1] + action + side] for side in (0, 1))
         entry = np.searchsorted(reached, reached[low] + rng.random(rows), side="right") - 1
         state = matrix.indices[entry.clip(low, high - 1)].astype(np.int64)
-    return Episodes(states.reshape(-1), actions.reshape(-1), np.arange(rows).repeat(steps))
+    return SimulatedEpisodes(states.reshape(-1), actions.reshape(-1), np.arange(rows).repeat(steps))

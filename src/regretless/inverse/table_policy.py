@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from regretless.core.storage import Fits, Saveable, stored
-from regretless.inverse.state_space import StateSpace
+from regretless.inverse.data.state_space import StateSpace
 from regretless.logs import Label, as_frame, read_table
 from regretless.logs.drawing import with_decisions
 from regretless.tables.table import Table

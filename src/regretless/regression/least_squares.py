@@ -1,25 +1,29 @@
 """Exact online least squares, on a triangular factor."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.linalg import lapack, lstsq, solve_triangular
 
 from regretless.compiled.kernel import kernel
-from regretless.core.checks import check_count
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits, stored
-from regretless.regression.condensing import condensed
-from regretless.regression.samples import (
+from regretless.core.schema import COUNT, Array, Field, Maybe, State, expect
+from regretless.core.storage import stored
+from regretless.regression.kernels.condensing import condensed
+from regretless.regression.migrations import least_squares_from_format_1
+from regretless.regression.regressor import (
     Regressor,
-    checked_ridge,
+    check_ridge,
     checked_rows,
     checked_samples,
     lone_row,
     usable_row,
 )
 from regretless.rows import add_scaled, as_matrix
+from regretless.rows.single import BareRow, Row
 
 _MOST_COLUMNS = 20_000
 _FEW = 8  # rows, below which rotations beat LAPACK's reflections
@@ -49,7 +53,7 @@ def back_substitute(factor: np.ndarray, weights: np.ndarray) -> None:
 
 
 @kernel
-def _rotate_one(factor: Any, row: Any, target: float) -> bool:
+def _rotate_one(factor: np.ndarray, row: BareRow, target: float) -> bool:
     """Add a user's row, or change nothing and return False."""
     rows, fit = usable_row(row, target, len(factor) - 1)
     if fit:
@@ -69,7 +73,7 @@ def _is_singular(triangle: np.ndarray) -> bool:
     return bool(lapack.dgecon(scaled, lapack.dlange("1", scaled))[0] < 1e-13)
 
 
-@stored("regression.LeastSquares")
+@stored("regression.LeastSquares", upgrades=[least_squares_from_format_1])
 class LeastSquares(Regressor):
     """θ = (XᵀX + ridge I)⁻¹Xᵀy, at O(d²) a row and in O(d²) memory.
 
@@ -83,25 +87,31 @@ class LeastSquares(Regressor):
     array([2., 3.])
     """
 
+    _OPTIONS = {"ridge": check_ridge}
+    _SCHEMA = {
+        "count": Field("count_", COUNT),
+        "factor": Field("_factor", Maybe(Array(float, "width+1", "width+1"))),
+    }
+
     def __init__(self, *, ridge: float = 1.0) -> None:
-        self.ridge = checked_ridge(ridge)
+        self.ridge = ridge
         self._factor: np.ndarray | None = None
         self._weights: np.ndarray | None = None
         self.count_ = 0
 
-    def fit(self, features: Any, targets: Any) -> Self:
+    def fit(self, features: Row, targets: ArrayLike) -> Self:
         """Learn from these rows alone."""
         vars(self).update(vars(type(self)(ridge=self.ridge).partial_fit(features, targets)))
         return self
 
-    def partial_fit(self, features: Any, targets: Any) -> Self:
+    def partial_fit(self, features: Row, targets: ArrayLike) -> Self:
         """Add one row and its target, or a matrix and a target for each row."""
         known = None if self._factor is None else len(self._factor) - 1
         row = None if known is None else lone_row(features, targets, known)
-        if row is not None and _rotate_one(self._factor, row, float(targets)):
+        if row is not None and _rotate_one(self._fitted(self._factor), *row):
             self._weights, self.count_ = None, self.count_ + 1
             return self
-        rows, targets = checked_samples(features, targets, known)
+        rows, values = checked_samples(features, targets, known)
         count, width = rows.shape
         if self._factor is None:
             if width > _MOST_COLUMNS:
@@ -111,13 +121,13 @@ class LeastSquares(Regressor):
                 )
             self._factor = np.diag(np.append(np.full(width, math.sqrt(self.ridge)), 0.0))
         step = max(512, 2**17 // (width + 1))
-        matrix, targets = condensed(rows, targets)
-        for first in range(0, len(targets), step):
-            self._absorb(matrix[first : first + step], targets[first : first + step])
+        matrix, values = condensed(rows, values)
+        for first in range(0, len(values), step):
+            self._absorb(matrix[first : first + step], values[first : first + step])
         self._weights, self.count_ = None, self.count_ + count
         return self
 
-    def _absorb(self, part: Any, targets: np.ndarray) -> None:
+    def _absorb(self, part: np.ndarray | sparse.csr_array, targets: np.ndarray) -> None:
         assert self._factor is not None
         block = np.empty(
             (len(targets), len(self._factor)), order="C" if len(targets) < _FEW else "F"
@@ -147,7 +157,7 @@ class LeastSquares(Regressor):
         back_substitute(factor, weights)
         return weights
 
-    def leverages(self, features: Any) -> np.ndarray:
+    def leverages(self, features: Row) -> np.ndarray:
         """xᵀ(XᵀX + ridge I)⁻¹x for each row x: its prediction's variance, in units of the noise."""
         triangle = self._fitted(self._factor)[:-1, :-1]
         if not triangle.diagonal().all():
@@ -156,20 +166,12 @@ class LeastSquares(Regressor):
         dense = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
         return (solve_triangular(triangle, dense.T, trans="T") ** 2).sum(axis=0)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name != "_weights"}
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        self._weights = None
-        self.ridge, self.count_, factor = (
-            checked_ridge(saved["ridge"]),
-            check_count("count_", saved["count_"]),
-            saved["_factor"],
-        )
-        if factor is not None and (factor.shape != (len(factor),) * 2 or len(factor) < 2):
-            raise ValueError("its factor is not square")
-        self._factor = None if factor is None else np.array(factor, np.float64, order="C")
-
-    def _check_loaded(self, fits: Fits) -> None:
+    def _apply_option(self, name: str) -> None:
+        """The factor holds the ridge, which cannot be taken out of it again."""
         if self._factor is not None:
-            fits.array(self._factor, "side", "side")
+            super()._apply_option(name)
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._weights = None
+        expect(self._factor is None or len(self._factor) > 1, "the factor")

@@ -1,23 +1,36 @@
-"""Online least squares by fast GD, SVRG and SAG; `descent` has the steps."""
+"""Online least squares by fast GD, SVRG and SAG; `kernels.descent` has the steps."""
 
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretless.core.checks import check_count, check_fraction
+from regretless.compiled.kernel import kernel
+from regretless.core.checks import check_count, check_flag, check_fraction
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits, stored
-from regretless.regression import descent
+from regretless.core.schema import Field, Maybe, State
+from regretless.core.seeds import Seeded
+from regretless.core.storage import stored
+from regretless.regression.kernels import descent
+from regretless.regression.kernels.descent import Descent, has_room, store_row, take_steps
 from regretless.regression.least_squares import LeastSquares
-from regretless.regression.one_row import take_one
-from regretless.regression.samples import Regressor, checked_ridge, checked_samples, lone_row
-from regretless.rows import Dense, Rows, as_matrix
+from regretless.regression.migrations import stochastic_from_format_1
+from regretless.regression.regressor import (
+    Regressor,
+    check_ridge,
+    checked_samples,
+    lone_row,
+    usable_row,
+)
+from regretless.rows import Csr, Dense, Rows, as_matrix, entry, length
 from regretless.rows.picking import picked
+from regretless.rows.single import BareRow, Row
 
 _DIRECT = 2000  # columns, up to which the target is found by QR
 
 
-class Stochastic(Regressor):
+class Stochastic(Regressor, Seeded):
     """Tracks θ̃ = (XᵀX + ridge I)⁻¹Xᵀy as rows arrive. It stores them, at 12 bytes an entry.
 
     adaptive: let the ridge grow as n^decay, which is the talk's λₙ = n^(decay − 1) on the mean
@@ -29,9 +42,18 @@ class Stochastic(Regressor):
         and patience about 3.4 / λmin(XᵀX / n).
     """
 
-    method: ClassVar[int]
-    usual_steps: ClassVar[int]
-    usual_size: ClassVar[float]
+    _METHOD: ClassVar[int]
+    _USUAL_STEPS: ClassVar[int]
+    _USUAL_SIZE: ClassVar[float]
+    _OPTIONS = {
+        "ridge": check_ridge,
+        "adaptive": check_flag,
+        "steps": partial(check_count, most=2**31),
+        "step_size": partial(check_fraction, zero=False),
+        "decay": check_fraction,
+        "patience": partial(check_count, least=1, most=2**62),
+    }
+    _SCHEMA = {"descent": Field("_descent", Maybe(descent.SavedDescent()))}
 
     def __init__(
         self,
@@ -42,47 +64,46 @@ class Stochastic(Regressor):
         step_size: float | None = None,
         decay: float = 0.6,
         patience: int = 100,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> None:
-        size = self.usual_size if step_size is None else step_size
-        decay = check_fraction("decay", decay)
-        self.settings = {
-            "method": self.method,
-            "ridge": checked_ridge(ridge),
-            "growth": decay * bool(adaptive),
-            "steps": check_count("steps", self.usual_steps if steps is None else steps),
-            "size": check_fraction("step_size", size, zero=False),
-            "decay": decay,
-            "patience": check_count("patience", patience, least=1),
-            "seed": check_count("seed", seed) % 2**63,
-        }
-        self._descent: descent.Descent | None = None
+        self._descent: Descent | None = None
+        self.ridge, self.adaptive, self.decay, self.patience = ridge, adaptive, decay, patience
+        self.steps = self._USUAL_STEPS if steps is None else steps
+        self.step_size = self._USUAL_SIZE if step_size is None else step_size
+        self.seed = seed
 
-    def fit(self, features: Any, targets: Any, *, passes: int = 30) -> Self:
+    @property
+    def settings(self) -> dict[str, float]:
+        """The options as the kernel of the steps takes them."""
+        named = {name: getattr(self, name) for name in ("ridge", "steps", "decay", "patience")}
+        own = {"method": self._METHOD, "seed": self._key, "size": self.step_size}
+        return named | own | {"growth": self.decay * self.adaptive}
+
+    def fit(self, features: Row, targets: ArrayLike, *, passes: int = 30) -> Self:
         """Learn from these rows alone, in `passes` steps for each."""
         check_count("passes", passes)
         rows, values = checked_samples(features, targets, None)
-        self._descent = working = self._add(None, rows, values, 0)
+        self._descent = working = self._add(None, rows, values, None)
         if isinstance(rows, Dense) and 4 * len(descent.stored_rows(working).data) > rows.data.size:
             working = working._replace(history=rows)  # type: ignore[arg-type]  # for vector loops
         for _ in range(passes):
-            descent.take_steps(working, len(values))
+            take_steps(working, len(values))
         return self
 
-    def partial_fit(self, features: Any, targets: Any) -> Self:
+    def partial_fit(self, features: Row, targets: ArrayLike) -> Self:
         """Let one row or several arrive, in order."""
-        known, steps = self._descent, int(self.settings["steps"])
+        known, steps = self._descent, self.steps
         if known is not None and (row := lone_row(features, targets, len(known.w))) is not None:
             parts = (known.state, *known.history[:3], *known[2:])
-            if take_one(row, float(targets), steps, *parts):
+            if _take_one(*row, steps, *parts):
                 return self
         rows, values = checked_samples(features, targets, None if known is None else len(known.w))
         self._descent = self._add(known, rows, values, steps)
         return self
 
     def _add(
-        self, known: descent.Descent | None, rows: Rows, values: np.ndarray, steps: int
-    ) -> descent.Descent:
+        self, known: Descent | None, rows: Rows, values: np.ndarray, steps: int | None
+    ) -> Descent:
         new = picked(rows, np.arange(len(values)))
         known = known or descent.new_descent(rows.shape[1], **self.settings)
         known = descent.with_room(known, len(values), len(new.data))
@@ -104,7 +125,7 @@ class Stochastic(Regressor):
         """θ̃, which the steps are heading for. This reads every stored row."""
         state = self._fitted(self._descent)
         matrix, targets = as_matrix(descent.stored_rows(state)), state.targets[: self.count_]
-        ridge = self.settings["ridge"] * max(self.count_, 1) ** self.settings["growth"]
+        ridge = self.ridge * max(self.count_, 1) ** (self.decay * self.adaptive)
         if matrix.shape[1] <= _DIRECT:
             return LeastSquares(ridge=ridge).fit(matrix, targets).weights_
         from scipy.sparse.linalg import lsqr  # slow to import
@@ -115,41 +136,55 @@ class Stochastic(Regressor):
         """‖θ − θ̃‖."""
         return float(np.linalg.norm(self.weights_ - self.exact_weights()))
 
-    def __getstate__(self) -> dict[str, Any]:
-        saved = None if self._descent is None else descent.snapshot_of(self._descent)
-        return {"settings": self.settings, "descent": saved}
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        self.settings = saved["settings"]
-        self._descent = None if saved["descent"] is None else descent.restored(saved["descent"])
-
-    def _check_loaded(self, fits: Fits) -> None:
-        own: dict[str, Any] = self.settings
-        options = {name: own[name] for name in ("ridge", "steps", "decay", "patience", "seed")}
-        fresh = type(self)(**options, step_size=own["size"], adaptive=own["growth"])
-        fits(own == fresh.settings and own["steps"] < 2**31, "a setting")
+    def _apply_option(self, name: str) -> None:
         if self._descent is not None:
-            state = self._descent.state[0]
-            fits(all(state[name] == own[name] for name in own), "a setting")
-            fits(0 <= state["turn"] < 2**62, "the count of steps")
+            for setting, value in self.settings.items():
+                self._descent.state[setting] = value
+
+    def _reseeded(self) -> None:
+        self._apply_option("seed")
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._reseeded()
 
 
-@stored("regression.FastGD")
+@kernel
+def _take_one(row: BareRow, target: float, steps: int, *parts: np.ndarray) -> bool:
+    """Add a user's row and take its steps, or change nothing and return False.
+
+    The `Descent` comes as its arrays, which are far cheaper to pass.
+    """
+    state, data, indices, indptr, targets, errors, w, g, anchor = parts
+    known = Descent(state, Csr(data, indices, indptr, (0, len(w))), targets, errors, w, g, anchor)
+    rows, usable = usable_row(row, target, len(w))
+    if not (usable and has_room(known, length(rows, 0))):
+        return False
+    columns, values, used = np.empty(length(rows, 0), np.uint32), np.empty(length(rows, 0)), 0
+    for k in range(len(values)):
+        columns[used], values[used] = entry(rows, 0, k)
+        used += values[used] != 0
+    store_row(known, columns[:used], values[:used], target)
+    take_steps(known, steps)
+    return True
+
+
+@stored("regression.FastGD", upgrades=[stochastic_from_format_1])
 class FastGD(Stochastic):
     """One gradient step on a random past row for each new one. Its error falls as 1/√n at best."""
 
-    method, usual_steps, usual_size = descent.GD, 1, 0.5
+    _METHOD, _USUAL_STEPS, _USUAL_SIZE = descent.GD, 1, 0.5
 
 
-@stored("regression.SVRG")
+@stored("regression.SVRG", upgrades=[stochastic_from_format_1])
 class SVRG(Stochastic):
     """Corrects each step by the gradient at an anchor, which moves every 2n steps."""
 
-    method, usual_steps, usual_size = descent.SVRG, 4, 0.25
+    _METHOD, _USUAL_STEPS, _USUAL_SIZE = descent.SVRG, 4, 0.25
 
 
-@stored("regression.SAG")
+@stored("regression.SAG", upgrades=[stochastic_from_format_1])
 class SAG(Stochastic):
     """Steps along the mean of each row's last gradient."""
 
-    method, usual_steps, usual_size = descent.SAG, 4, 1.0
+    _METHOD, _USUAL_STEPS, _USUAL_SIZE = descent.SAG, 4, 1.0

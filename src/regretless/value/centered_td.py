@@ -48,7 +48,7 @@ def centered_td_sweep(
     batch, gains, table = unowned((batch, gains, table))
     rows, gamma = batch.rows, schedule.discount
     for i in order:
-        value, next_value = observe(batch, i, schedule, gains, table, 5)  # at the next anchor
+        value, next_value = observe(batch, i, schedule, gains, table, 5, _NEXT_SUM)
         alpha, rho = step_size(schedule), batch.ratios[i]
         gap = _from_anchor(rows, i, epoch, table)
         next_gap = 0.0 if batch.terminated[i] else _from_anchor(batch.next_rows, i, epoch, table)
@@ -57,7 +57,7 @@ def centered_td_sweep(
         add_row(rows, i, alpha * rho * (gamma * next_gap - gap), schedule, gains, table[_OFFSET])
         epoch.drift += alpha
 
-        delta = batch.rewards[i] + gamma * next_value - value
+        delta = batch.rewards[i] + gamma * next_value - value  # at the next anchor
         add_row(rows, i, rho * delta, schedule, gains, table[_NEXT_SUM])
         epoch.steps += 1
         if epoch.steps >= epoch.length:

@@ -93,6 +93,7 @@ class _GradientTD(AveragingLearner):
     step_ratio: float | None = None
 
     _METHOD: ClassVar[int]
+    _CRAWLS = True
     _OPTIONS = {"step_ratio": optional(check_positive)}
     _SCHEMA = {"auxiliary": struct_field("_auxiliary", Auxiliary, "scale")}
 

@@ -33,6 +33,8 @@ from regretless.rows.transitions import (
     quick_step,
     single_transition,
 )
+from regretless.value.batch.equations import Equations
+from regretless.value.batch.fixed_point import FixedPoint
 from regretless.value.errors import DivergenceError, warn_unconverged
 from regretless.value.linear import LinearValues
 from regretless.value.online.schedule import Schedule
@@ -72,6 +74,8 @@ class OnlineLearner(LinearValues, Seeded):
     tol: float = 1e-3
     seed: int | None = 0
 
+    # Whether it can move too slowly to tell from rest, so that `fit` must check the distance left.
+    _CRAWLS = False
     _OPTIONS = {
         "discount": check_fraction,
         "step_size": check_step_size,
@@ -101,7 +105,7 @@ class OnlineLearner(LinearValues, Seeded):
             self._go_over(batch, 0, wanted)
             return self
         most = max(32 * count, 1e9 / (self._step_cost(data) + 50))
-        taken, before, self.converged_ = 0, None, False
+        taken, before, exact, self.converged_ = 0, None, None, False
         while not self.converged_ and taken < most:
             more = max(taken, count * -(-1000 // count))
             self._go_over(batch, taken, taken + more)
@@ -109,11 +113,14 @@ class OnlineLearner(LinearValues, Seeded):
             if before is not None:
                 size = max(np.linalg.norm(values), np.linalg.norm(batch.rewards) * self.tol)
                 self.converged_ = bool(np.linalg.norm(values - before) <= self.tol * size)
+                if self.converged_ and self._CRAWLS:
+                    exact = self._exact_values(data) if exact is None else exact
+                    self.converged_ = bool(np.linalg.norm(values - exact) <= 10 * self.tol * size)
             before = values
         if not self.converged_:
             warn_unconverged(
-                f"{self._name()} was still moving by more than tol={self.tol:g} after "
-                f"{taken:,} steps; ask for more of them, raise tol, or use LSTD"
+                f"{self._name()} was still moving towards its answer, by over tol={self.tol:g}, "
+                f"after {taken:,} steps; ask for more of them, raise tol, or use LSTD"
             )
         return self
 
@@ -259,6 +266,11 @@ class OnlineLearner(LinearValues, Seeded):
             limit = 4 * schedule.leeway * (returns + abs(values).max() + abs(ahead).max())
             schedule.value_limit = max(limit, schedule.value_limit if schedule.steps else 0)
         return data.rewards + ahead - values
+
+    def _exact_values(self, data: Transitions) -> np.ndarray:
+        equations = Equations(data, self.discount)
+        fixed_point = FixedPoint(equations, ridge=0.0, tol=self.tol, solver="auto")
+        return times(data.rows, fixed_point.solve().weights)
 
     def _wanted_steps(self, data: Transitions) -> int | None:
         return self.passes and self.passes * len(data)

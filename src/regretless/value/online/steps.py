@@ -34,10 +34,12 @@ def observe(
     gains: np.ndarray,
     table: np.ndarray,
     vectors: int,
+    summed: int = -1,
 ) -> tuple[float, float]:
     """Count the step on row i, and return θᵀφ and θᵀφ′. The latter is 0 after termination.
 
-    The first `vectors` rows of `table` are in the units of weights.
+    The first `vectors` rows of `table` are in the units of weights. Row `summed`, if any, is
+    instead a sum of steps that have not been taken yet.
     """
     rows, next_rows, weights, scaled = batch.rows, batch.next_rows, table[WEIGHTS], schedule.scaled
     for _ in range(2):
@@ -47,9 +49,9 @@ def observe(
             next_value, next_norm, next_outgrown = _measure(next_rows, i, scaled, gains, weights)
         if not (outgrown or next_outgrown):
             break
-        _raise_peaks(rows, i, gains, table, vectors)
+        _raise_peaks(rows, i, gains, table, vectors, summed)
         if next_outgrown:
-            _raise_peaks(next_rows, i, gains, table, vectors)
+            _raise_peaks(next_rows, i, gains, table, vectors, summed)
 
     if schedule.automatic:
         # The radius forgets, ever more slowly, because the first rows are all at their peaks.
@@ -123,7 +125,9 @@ def _outgrows(square: float, gain: float) -> bool:
 
 
 @kernel
-def _raise_peaks(rows: Rows, i: int, gains: np.ndarray, table: np.ndarray, vectors: int) -> None:
+def _raise_peaks(
+    rows: Rows, i: int, gains: np.ndarray, table: np.ndarray, vectors: int, summed: int
+) -> None:
     """A weight learned on small values would overshoot on a larger one, so shrink it in step."""
     for k in range(length(rows, i)):
         j, value = entry(rows, i, k)
@@ -132,4 +136,4 @@ def _raise_peaks(rows: Rows, i: int, gains: np.ndarray, table: np.ndarray, vecto
             shrink = 1 / math.sqrt(square * gains[j]) if gains[j] else 1.0
             gains[j] = 1 / square
             for vector in range(vectors):
-                table[vector, j] *= shrink
+                table[vector, j] *= shrink * shrink if vector == summed else shrink

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from regretless.inverse.features import Whitening, by_action, mixed, whiten
-from regretless.inverse.losses import LossFunction
-from regretless.inverse.soft import SoftPlanner
-from regretless.inverse.surface import ROUGH, Point, Surface
+from regretless.inverse.data.features import Whitening, by_action, mixed, whiten
+from regretless.inverse.fitting.losses import LossFunction
+from regretless.inverse.fitting.soft import SoftPlanner
+from regretless.inverse.fitting.surface import ROUGH, Point, Surface
 
 _SHAPING = 1e-12  # a mean squared effect on the log odds, beside the largest or 1, that is none
 _FLAT = 1e-11  # information, beside the largest, that is none

@@ -5,12 +5,13 @@ are first replaced by what is new in them, as in CholeskyQR2 (Fukaya et al. 2014
 still ill conditioned is left as it is.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
-from regretless.regression.gram import gram_sums
+from regretless.regression.kernels.gram import gram_sums
 from regretless.rows import Dense, Rows, as_matrix
 from regretless.rows.products import row_cost
 
@@ -37,7 +38,7 @@ class _Remainders(NamedTuple):
         return result
 
 
-def condensed(rows: Rows, targets: np.ndarray) -> tuple[Any, np.ndarray]:
+def condensed(rows: Rows, targets: np.ndarray) -> tuple[np.ndarray | sparse.csr_array, np.ndarray]:
     """A matrix and targets with the same XᵀX and Xᵀy: a few rows, or else all that were given."""
     matrix, (count, width) = as_matrix(rows), rows.shape
     if count < max(1000, 16 * width) or not _is_cheap(rows, 0):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from regretless.core.errors import InputError
-from regretless.inverse.demonstrations import UNKNOWN, Demonstrations
+from regretless.inverse.data.demonstrations import UNKNOWN, Demonstrations
 from regretless.mdp import MDP
 from regretless.mdp.checks import check_size
 

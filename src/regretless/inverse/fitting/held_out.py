@@ -2,15 +2,14 @@
 
 import logging
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regretless.core.intervals import Estimate, interval
-from regretless.inverse.apprentice import Apprentice
-from regretless.inverse.demonstrations import UNKNOWN
-from regretless.inverse.world import World
+from regretless.inverse.data.demonstrations import UNKNOWN
+from regretless.inverse.data.world import PlacedChoices
+from regretless.inverse.fitting.apprentice import Apprentice
 
 _BLOCKS, _FEWEST_EPISODES = 20, 5
 
@@ -33,7 +32,7 @@ def units_of(episodes: np.ndarray) -> tuple[np.ndarray, str]:
 
 
 def cross_validate(
-    world: World,
+    world: PlacedChoices,
     learners: Mapping[str, Apprentice],
     units: np.ndarray,
     folds: int,
@@ -53,7 +52,7 @@ def cross_validate(
         rest = replace(shown, weights=shown.weights * ~out)
         mdp = world.model(rest)[0]
         for place, learner in enumerate(learners.values()):
-            logs = copy(learner).fit_checked(mdp, rest).log_policy_
+            logs = learner._fitted_to(mdp, rest)["log_policy_"]
             best = logs >= logs.max(axis=1, keepdims=True) - 1e-9
             chosen = shown.states[out], shown.actions[out]
             fits[place, out] = logs[chosen]

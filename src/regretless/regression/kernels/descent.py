@@ -11,12 +11,13 @@ A step draws a stored row i, finds its error e = yᵢ − θᵀxᵢ, and sets
 θ is held as a w + b g, so that the terms which touch every weight change only a and b.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regretless.compiled.hints import prefetch, unowned
 from regretless.compiled.kernel import inline, kernel
+from regretless.core.schema import Sizes, State, Type
 from regretless.rows import Csr, Dense, add_scaled, dot
 from regretless.rows.ops import draw, stored_as
 
@@ -87,13 +88,15 @@ def weights_of(descent: Descent) -> np.ndarray:
     return descent.state["a"] * descent.w + descent.state["b"] * descent.g
 
 
-def snapshot_of(descent: Descent) -> dict[str, Any]:
+def snapshot_of(descent: Descent) -> State:
+    """The state as a tuple, and copies of the arrays without their spare room."""
     rows = stored_rows(descent)
     arrays = [*rows[:3], *(part[: rows.shape[0]] for part in descent[2:4]), *descent[4:]]
     return {"state": descent.state[0].tolist(), "arrays": [array.copy() for array in arrays]}
 
 
-def restored(saved: dict[str, Any]) -> Descent:
+def restored(saved: State) -> Descent:
+    """Check what `snapshot_of` gave, and undo it."""
     kinds = (np.float64, np.uint32, np.uint64, *[np.float64] * 5)
     arrays = [
         np.array(array, kind).ravel() for array, kind in zip(saved["arrays"], kinds, strict=True)
@@ -102,6 +105,7 @@ def restored(saved: dict[str, Any]) -> Descent:
     state = np.array([tuple(saved["state"])], _STATE)
     if not (
         state["count"][0] == len(targets) == len(errors) == len(indptr) - 1
+        and 0 <= state["turn"][0] < 2**62
         and indptr[0] == 0
         and indptr[-1] == len(data) == len(indices)
         and (indptr[1:] >= indptr[:-1]).all()
@@ -111,21 +115,31 @@ def restored(saved: dict[str, Any]) -> Descent:
     return Descent(state, Csr(data, indices, indptr, (0, len(w))), targets, errors, w, g, anchor)
 
 
+class SavedDescent(Type):
+    """A `Descent` in a schema."""
+
+    def write(self, value: Descent) -> State:
+        return snapshot_of(value)
+
+    def read(self, saved: State, sizes: Sizes) -> Descent:
+        return restored(saved)
+
+
 @inline
-def has_room(descent: Descent, entries: int) -> Any:
+def has_room(descent: Descent, entries: int) -> np.bool_:
     count = descent.state[0].count
     used = np.int64(descent.history.indptr[count])
     return count < len(descent.targets) and used + entries <= len(descent.history.data)
 
 
 @inline
-def shrinkage(state: Any) -> float:
+def shrinkage(state: np.record) -> float:
     """λ."""
     return state.ridge * float(state.count) ** (state.growth - 1)
 
 
 @inline
-def step_size(state: Any, shrink: float) -> float:
+def step_size(state: np.record, shrink: float) -> float:
     """α. It is 0 while every row is."""
     if state.longest == 0:
         return 0.0
@@ -226,9 +240,11 @@ def store_row(descent: Descent, columns: np.ndarray, values: np.ndarray, target:
 
 
 @kernel
-def take_rows(descent: Descent, rows: Csr, targets: np.ndarray, steps: int) -> None:
-    """Let the rows arrive one by one, with `steps` steps after each."""
+def take_rows(descent: Descent, rows: Csr, targets: np.ndarray, steps: int | None) -> None:
+    """Let the rows arrive one by one, with `steps` steps after each, or with none."""
+    descent, rows = unowned((descent, rows))
     for i in range(len(targets)):
         first, last = rows.indptr[i], rows.indptr[i + 1]
         store_row(descent, rows.indices[first:last], rows.data[first:last], targets[i])
-        take_steps(descent, steps)
+        if steps is not None:  # which is known when compiling
+            take_steps(descent, steps)

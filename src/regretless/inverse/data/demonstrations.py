@@ -49,7 +49,7 @@ class Demonstrations:
                 )
 
 
-class Labels(NamedTuple):
+class ModelLabels(NamedTuple):
     """What the model calls its states and actions."""
 
     states: Sequence[Any]
@@ -57,7 +57,7 @@ class Labels(NamedTuple):
 
 
 def read_demonstrations(
-    labels: Labels,
+    labels: ModelLabels,
     states: Any,
     actions: Any,
     episodes: Any = None,

@@ -14,11 +14,12 @@ from functools import cached_property
 
 import numpy as np
 
-from regretless.inverse import kernels
-from regretless.inverse.features import mixed
-from regretless.inverse.losses import Loss, LossFunction
-from regretless.inverse.soft import SoftPlan, SoftPlanner
+from regretless.compiled.kernel import kernel
+from regretless.inverse.data.features import mixed
+from regretless.inverse.fitting.losses import Loss, LossFunction
+from regretless.inverse.fitting.soft import SoftPlan, SoftPlanner
 from regretless.parallel.threads import summed
+from regretless.rows import Csr
 
 EXACT, ROUGH = 1e-10, 1e-2  # relative residuals of linear solves
 _CHUNK_ENTRIES = 200_000
@@ -107,8 +108,8 @@ class Point:
         """z, as states × actions × features. It means nothing for actions that are not allowed."""
         planner, slopes, policy = self.surface.planner, self.refine(ROUGH), self.plan.policy
         out = np.empty((len(states), policy.shape[1], slopes.shape[1]))
-        features = self.surface.features
-        kernels.scores(planner.moves, features, planner.discount, slopes, policy, states, out)
+        features, spare = self.surface.features, np.empty(slopes.shape[1])
+        _scores(planner.moves, features, planner.discount, slopes, policy, states, spare, out)
         return out
 
     def gram(self, states: np.ndarray, weights: np.ndarray, precision: float = ROUGH) -> np.ndarray:
@@ -148,5 +149,41 @@ class Point:
         seen, policy, _ = self.surface.seen, self.plan.policy, self.gradient
         assert self.flow is not None
         weights = policy * self.flow[:, None]
-        weights[seen] += self.loss.bend - policy[seen] * self.loss.slope.sum(axis=1, keepdims=True)
+        weights[seen] += self.loss.curvature - policy[seen] * self.loss.slope.sum(
+            axis=1, keepdims=True
+        )
         return self.gram(np.arange(len(policy)), weights)
+
+
+@kernel(allocates=False)
+def _scores(
+    moves: Csr,
+    features: np.ndarray,
+    discount: float,
+    slopes: np.ndarray,
+    policy: np.ndarray,
+    states: np.ndarray,
+    mean: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out[i, a] = ∂ ln π(a | states[i]) = ∂Q − Σ π ∂Q, with ∂Q = φ + γ P ∂V and ∂V = slopes."""
+    data, indices, indptr, _ = moves
+    actions, width = policy.shape[1], slopes.shape[1]
+    for i, s in enumerate(states):
+        for j in range(width):
+            mean[j] = 0.0
+        for a in range(actions):
+            row, own = out[i, a], features[s, a if features.shape[1] > 1 else 0]
+            for j in range(width):
+                row[j] = own[j]
+            for entry in range(indptr[s * actions + a], indptr[s * actions + a + 1]):
+                _add(row, discount * data[entry], slopes[indices[entry]])
+            _add(mean, policy[s, a], row)
+        for a in range(actions):
+            _add(out[i, a], -1.0, mean)
+
+
+@kernel(inline=True, allocates=False)
+def _add(target: np.ndarray, scale: float, source: np.ndarray) -> None:
+    for j in range(len(target)):
+        target[j] += scale * source[j]

@@ -12,7 +12,7 @@ import numpy as np
 class Loss(NamedTuple):
     total: float
     slope: np.ndarray  # ∂ total / ∂ℓ
-    bend: np.ndarray  # ∂² total / ∂ℓ², which has no cross terms
+    curvature: np.ndarray  # ∂² total / ∂ℓ², which has no cross terms
     metric: np.ndarray  # w of the natural gradient's metric Σ w ∂ℓ ∂ℓᵀ
 
 
@@ -27,7 +27,7 @@ def squared_error(counts: np.ndarray, log_policy: np.ndarray, policy: np.ndarray
     return Loss(total, weight * error, weight * (error + policy), weight * policy)
 
 
-def surprise(counts: np.ndarray, log_policy: np.ndarray, policy: np.ndarray) -> Loss:
+def negative_log_likelihood(counts: np.ndarray, log_policy: np.ndarray, policy: np.ndarray) -> Loss:
     """−Σ ln π(aᵢ | sᵢ), whose metric is Fisher's information."""
     chosen = counts > 0
     total = -float(counts[chosen] @ log_policy[chosen])

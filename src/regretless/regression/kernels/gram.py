@@ -1,7 +1,5 @@
 """ZᵀZ and Zᵀy in float64, where Z is X with some columns replaced by mixtures of them all."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
@@ -12,7 +10,10 @@ from regretless.rows.tiles import FEWEST, HEIGHT, WIDEST, multiply, new_product,
 
 
 def gram_sums(
-    matrix: Any, targets: np.ndarray, replaced: np.ndarray, mixtures: np.ndarray
+    matrix: np.ndarray | sparse.csr_array,
+    targets: np.ndarray,
+    replaced: np.ndarray,
+    mixtures: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`matrix` is sparse, or an array in C order. Its columns `replaced` become X `mixtures`."""
     (count, width), dense = matrix.shape, isinstance(matrix, np.ndarray)
@@ -38,7 +39,9 @@ def gram_sums(
     return gram, moments
 
 
-def _mixed(part: Any, replaced: np.ndarray, mixtures: np.ndarray) -> Any:
+def _mixed(
+    part: np.ndarray | sparse.csr_array, replaced: np.ndarray, mixtures: np.ndarray
+) -> np.ndarray | sparse.csr_array:
     if not len(replaced):
         return part
     if isinstance(part, np.ndarray):

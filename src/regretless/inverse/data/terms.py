@@ -12,8 +12,8 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.inverse.choices import Choices
-from regretless.inverse.features import check_size
-from regretless.inverse.state_space import StateSpace
+from regretless.inverse.data.features import check_size
+from regretless.inverse.data.state_space import StateSpace
 from regretless.logs.state_columns import read_state_column
 from regretless.tables.labels import as_labels, label_text
 from regretless.tables.names import is_unnamed, matching
@@ -28,7 +28,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
 
 @dataclass
-class Terms:
+class RewardTerms:
     """A term is factors joined by `*`. A factor is a number, `column`, `column^2` or
     `column=value`. A column of labels, the action among them, gives a feature for each label but
     the first. Columns are those of the state, of a feature table, or of the log.

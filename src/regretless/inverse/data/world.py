@@ -9,9 +9,9 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.inverse.choices import Choices
-from regretless.inverse.demonstrations import UNKNOWN, Demonstrations
-from regretless.inverse.dynamics import estimate_dynamics
-from regretless.inverse.state_space import StateSpace
+from regretless.inverse.data.demonstrations import UNKNOWN, Demonstrations
+from regretless.inverse.data.dynamics import estimate_dynamics
+from regretless.inverse.data.state_space import StateSpace
 from regretless.logs import Label
 from regretless.logs.state_columns import read_state_column
 from regretless.mdp import MDP
@@ -21,7 +21,7 @@ from regretless.tables.wording import listed, option
 
 
 @dataclass(frozen=True, eq=False)
-class World:
+class PlacedChoices:
     space: StateSpace
     actions: tuple[Label, ...]
     allowed: np.ndarray
@@ -38,7 +38,7 @@ class World:
         )
 
 
-def place_choices(choices: Choices, model: MDP | None, bins: int | None) -> World:
+def place_choices(choices: Choices, model: MDP | None, bins: int | None) -> PlacedChoices:
     table, decimal, roles = choices.table, choices.notation.decimal, choices.roles
     ended, onward = choices.episodes.terminated, None
     if "next_state" in roles:
@@ -77,7 +77,7 @@ def place_choices(choices: Choices, model: MDP | None, bins: int | None) -> Worl
     if model is not None:
         shown.check(model, lambda row: ", ".join(table.place(row)))
     allowed = _allowed(choices, space, states) if model is None else model.allowed
-    return World(space, labels, allowed, shown, model)
+    return PlacedChoices(space, labels, allowed, shown, model)
 
 
 def _in_model(choices: Choices, model: MDP) -> tuple[tuple[Any, ...], np.ndarray]:

@@ -1,30 +1,31 @@
 """Fit linear rewards so that their Boltzmann policy resembles the expert's."""
 
-import math
 import warnings
 from collections.abc import Sequence
-from numbers import Real
-from typing import Any, ClassVar, Literal, Self
+from functools import partial
+from typing import ClassVar, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretless.core.checks import check_count
+from regretless.core.checks import check_choice, check_count, check_positive
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits
+from regretless.core.schema import Array, ListOf, State
 from regretless.core.text import printable
-from regretless.inverse.apprentice import RewardLearner
-from regretless.inverse.demonstrations import Demonstrations
-from regretless.inverse.descent import LEASH, Descent
-from regretless.inverse.features import by_action
-from regretless.inverse.identification import Identification, starting_point
-from regretless.inverse.losses import LossFunction
-from regretless.inverse.notes import notes
-from regretless.inverse.restarts import descend_with_restarts
-from regretless.inverse.soft import SoftPlanner
-from regretless.inverse.surface import Point, Surface
+from regretless.inverse.data.demonstrations import Demonstrations
+from regretless.inverse.data.features import by_action
+from regretless.inverse.fitting.apprentice import RewardLearner, learned
+from regretless.inverse.fitting.descent import WEAK_PENALTY, Minimiser
+from regretless.inverse.fitting.identification import Identification, starting_point
+from regretless.inverse.fitting.losses import LossFunction
+from regretless.inverse.fitting.notes import notes
+from regretless.inverse.fitting.restarts import descend_with_restarts
+from regretless.inverse.fitting.soft import SoftPlanner
+from regretless.inverse.fitting.surface import Point, Surface
 from regretless.mdp import MDP
 from regretless.mdp.checks import labels, numbers
 from regretless.parallel.threads import serial_blas
+from regretless.rows.storages import Matrix
 
 _MOST_PENALTIES = 20
 _ITERATIONS = {"natural": 200, "plain": 2000, "rprop": 2000}
@@ -32,6 +33,14 @@ _ITERATIONS = {"natural": 200, "plain": 2000, "rprop": 2000}
 
 class FitWarning(UserWarning):
     """The weights ran off, or the search stopped early."""
+
+
+def _check_penalty(name: str, value: object) -> float | str:
+    if not isinstance(value, str):
+        return check_positive(name, value, zero=True)
+    if value != "auto":
+        raise InputError(f"{name} is {value!r}; give a number, 0 or more, or 'auto'")
+    return value
 
 
 class BoltzmannIRL(RewardLearner):
@@ -49,10 +58,32 @@ class BoltzmannIRL(RewardLearner):
     penalty_: float
     notes_: tuple[str, ...]
 
+    _OPTIONS = {
+        "method": partial(check_choice, choices=_ITERATIONS),
+        "penalty": _check_penalty,
+        "tol": partial(check_positive, zero=True),
+        "max_iterations": partial(check_count, least=1),
+        "names": lambda _, names: names,
+    }
+    _SCHEMA = {
+        "names": ListOf(str, "features", tuple),
+        **learned(
+            counts_=Array(float, "states", "actions", least=0),
+            unidentified_=Array(float, None, "features"),
+            history_=Array(float, None, finite=False),
+            notes_=tuple[str, ...],
+            separated_=bool,
+            converged_=bool,
+            iterations_=int,
+            loss_=float,
+            penalty_=float,
+        ),
+    }
+
     def __init__(
         self,
         mdp: MDP | None,
-        features: Any,
+        features: Matrix,
         *,
         discount: float = 0.99,
         method: str = "natural",
@@ -62,25 +93,12 @@ class BoltzmannIRL(RewardLearner):
         names: Sequence[str] | None = None,
     ) -> None:
         super().__init__(mdp, features, discount)
-        if not isinstance(method, str) or method not in _ITERATIONS:
-            raise InputError(f"method is {method!r}; give 'natural', 'plain' or 'rprop'")
-        for name, value in {"penalty": 0 if penalty == "auto" else penalty, "tol": tol}.items():
-            if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
-                other = ", or 'auto'" * (name == "penalty")
-                raise InputError(f"{name} is {value!r}; give a number, 0 or more{other}")
-        self.method, self.penalty, self.tol = method, penalty, float(tol)
-        limit = _ITERATIONS[method] if max_iterations is None else max_iterations
-        self.max_iterations = check_count("max_iterations", limit, least=1)
+        self.method, self.penalty, self.tol = method, penalty, tol
+        self.max_iterations = _ITERATIONS[self.method] if max_iterations is None else max_iterations
         named = labels(names, self.features.shape[-1], "features")
         self.names = tuple(f"θ{name}" if names is None else str(name) for name in named)
 
-    def _check_loaded(self, fits: Fits) -> None:
-        super()._check_loaded(fits)
-        names = "discount", "method", "penalty", "tol", "max_iterations", "names"
-        options = {name: getattr(self, name) for name in names}
-        BoltzmannIRL.__init__(self, self.mdp, self.features, **options)
-
-    def fit(self, states: Any, actions: Any, **rows: Any) -> Self:
+    def fit(self, states: ArrayLike, actions: ArrayLike, **rows: ArrayLike | None) -> Self:
         super().fit(states, actions, **rows)
         if self.separated_ or not self.converged_:
             warnings.warn(printable(self.notes_[0]), FitWarning, stacklevel=2)
@@ -89,16 +107,16 @@ class BoltzmannIRL(RewardLearner):
     fit.__doc__ = RewardLearner.fit.__doc__
 
     @serial_blas()
-    def loss(self, weights: Any) -> float:
+    def loss(self, weights: ArrayLike) -> float:
         """The loss per decision of the demonstrations that were fitted, at any weights."""
         return self._at(weights).loss.total / float(self.counts_.sum())
 
     @serial_blas()
-    def gradient(self, weights: Any) -> np.ndarray:
+    def gradient(self, weights: ArrayLike) -> np.ndarray:
         """The exact gradient of `loss`."""
         return self._at(weights).gradient / self.counts_.sum()
 
-    def _at(self, weights: Any) -> Point:
+    def _at(self, weights: ArrayLike) -> Point:
         self._check_fitted()
         features = by_action(self._features_in(self.mdp_))
         theta = numbers(weights, "weights")
@@ -109,32 +127,32 @@ class BoltzmannIRL(RewardLearner):
         return Surface(planner, features, counts, type(self)._loss).at(theta)
 
     def _learn(
-        self, mdp: MDP, features: Any, shown: Demonstrations, moves: np.ndarray | None
-    ) -> dict[str, Any]:
+        self, mdp: MDP, features: np.ndarray, shown: Demonstrations, moves: np.ndarray | None
+    ) -> State:
         counts = shown.counts(mdp.shape)
-        # Weights that sum to less than a decision a row must not tighten the leash.
+        # Weights that sum to less than a decision a row must not tighten the weak penalty.
         unit = min(1.0, float(shown.weights.max()))
-        leash = LEASH * unit
+        weak = WEAK_PENALTY * unit
         penalty = unit if self.penalty == "auto" else float(self.penalty)
         planner = SoftPlanner(mdp, self.discount)
         point, frame = starting_point(planner, features, counts, type(self)._loss)
         history: list[float] = []
         for last in (*[False] * _MOST_PENALTIES, True):
-            descent = Descent(penalty or leash, self.tol, self.max_iterations)
+            descent = Minimiser(penalty or weak, self.tol, self.max_iterations)
             point, converged, losses = descend_with_restarts(descent, self.method, point)
             history = history[:-1] + losses
             if last or self.penalty != "auto":
                 break
-            better = max(_by_evidence(point, penalty), leash)
+            better = max(_by_evidence(point, penalty), weak)
             if abs(better - penalty) <= 0.05 * penalty:
                 break
             penalty = better
-        found = Identification.at(point, frame, 0.0 if self.penalty else leash)
+        found = Identification.at(point, frame, 0.0 if self.penalty else weak)
         separated = bool(found.running.any())
         if converged and not (separated or self.penalty):
-            point = _unleashed(point, found)
+            point = _without_weak_penalty(point, found)
         weights = frame.basis @ point.weights
-        learned = {
+        fitted: State = {
             "weights_": weights,
             "rewards_": features @ weights,
             "policy_": point.plan.policy,
@@ -148,8 +166,8 @@ class BoltzmannIRL(RewardLearner):
             "history_": np.array(history) / counts.sum(),
             "loss_": point.loss.total / float(counts.sum()),
         }
-        learned["notes_"] = notes(self.names, learned, found.unbounded())
-        return learned | self._inference(point, found, penalty, shown, moves)
+        fitted["notes_"] = notes(self.names, fitted, found.unbounded())
+        return fitted | self._inference(point, found, penalty, shown, moves)
 
     def _inference(
         self,
@@ -158,7 +176,7 @@ class BoltzmannIRL(RewardLearner):
         penalty: float,
         shown: Demonstrations,
         moves: np.ndarray | None,
-    ) -> dict[str, Any]:
+    ) -> State:
         return {}
 
     def __repr__(self) -> str:
@@ -176,8 +194,8 @@ def _by_evidence(point: Point, penalty: float) -> float:
     return float((information / (information + penalty)).sum()) / size if size > 1e-12 else penalty
 
 
-def _unleashed(point: Point, found: Identification) -> Point:
-    """One natural step without the leash, which takes out its small bias."""
+def _without_weak_penalty(point: Point, found: Identification) -> Point:
+    """One natural step without the weak penalty, which takes out its small bias."""
     information = found.information[~found.flat]
     step = found.firm @ (point.gradient @ found.firm / information)
     after = point.surface.at(point.weights - step, point)

@@ -1,14 +1,15 @@
 """What a user must know about a fit, in words."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+
+from regretless.core.schema import State
 
 _MOST = 5
 
 
-def notes(names: Sequence[str], learned: dict[str, Any], unbounded: np.ndarray) -> tuple[str, ...]:
+def notes(names: Sequence[str], learned: State, unbounded: np.ndarray) -> tuple[str, ...]:
     said = []
     if learned["separated_"]:
         running = _some([names[place] for place in np.flatnonzero(unbounded).tolist()], ", ")

@@ -10,7 +10,8 @@ import polars as pl
 
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits, stored
+from regretless.core.schema import Array, ListOf, Maybe, OneOf, State, expect
+from regretless.core.storage import Stored, stored
 from regretless.logs.states import state_frame
 from regretless.mdp.sources.outcomes import END
 from regretless.tables.labels import label_text
@@ -24,15 +25,21 @@ _MOST_KEYS = 2**60
 
 @stored("inverse.Axis")
 @dataclass(frozen=True, eq=False)
-class Axis:
+class StateAxis(Stored):
     """A state column: its labels, its sorted numbers, or the means of the bins between `edges`."""
 
     name: str
     levels: np.ndarray | tuple[str, ...]
     edges: np.ndarray | None = None
 
+    _SCHEMA = {
+        "name": str,
+        "levels": OneOf(tuple[str, ...], Array(float, "edges+1")),
+        "edges": Maybe(Array(float, "edges")),
+    }
+
     @classmethod
-    def of(cls, column: pl.Series, bins: int | None = None) -> "Axis":
+    def of(cls, column: pl.Series, bins: int | None = None) -> "StateAxis":
         levels = column.drop_nulls().unique().sort()
         if column.dtype == pl.String:
             return cls(column.name, tuple(levels))
@@ -44,15 +51,10 @@ class Axis:
         codes = np.searchsorted(edges, values)
         return cls(column.name, np.bincount(codes, values) / np.bincount(codes), edges)
 
-    def _check_loaded(self, fits: Fits) -> None:
-        fits(isinstance(self.name, str) and len(self.levels), "a state column")
-        if isinstance(self.levels, tuple):
-            fits.labels(self.levels, len(self.levels))
-            fits(isinstance(self.levels[0], str) and self.edges is None, "a label")
-        else:
-            fits.array(self.levels, "levels")
-            if self.edges is not None:
-                fits.array(self.edges, len(self.levels) - 1)
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        labelled = isinstance(self.levels, tuple)
+        expect(not labelled or (self.edges is None and len(set(self.levels))), "a label")
 
     def codes(self, column: pl.Series) -> np.ndarray:
         """The place of each value among the levels, or −1."""
@@ -68,11 +70,16 @@ class Axis:
 
 @stored("inverse.StateSpace")
 @dataclass(frozen=True, eq=False)
-class StateSpace:
+class StateSpace(Stored):
     """State s has level codes[s, j] on axis j. One that no row can show has −1 throughout."""
 
-    axes: tuple[Axis, ...]
+    axes: tuple[StateAxis, ...]
     codes: np.ndarray
+
+    _SCHEMA = {
+        "axes": ListOf(StateAxis, "axes", tuple),
+        "codes": Array(np.int64, None, "axes", least=-1),
+    }
 
     @classmethod
     def of_log(cls, columns: list[pl.Series], bins: int | None, ends: bool) -> "StateSpace":
@@ -81,7 +88,9 @@ class StateSpace:
         fine = [c.name for c in columns if c.dtype != pl.String and c.n_unique() > most]
         if fine and bins is None:
             bins = int(np.clip((len(columns[0]) / _ROWS_A_STATE) ** (1 / len(fine)), 3, most))
-        axes = tuple(Axis.of(column, bins if column.name in fine else None) for column in columns)
+        axes = tuple(
+            StateAxis.of(column, bins if column.name in fine else None) for column in columns
+        )
         codes = _coded(axes, columns, len(columns[0]) if columns else 1)
         distinct = codes[np.unique(_keys(axes, codes), return_index=True)[1]]
         return cls(axes, np.vstack([distinct, np.full((int(ends), len(axes)), -1)]))
@@ -109,14 +118,12 @@ class StateSpace:
                 own.append(pl.Series(column.name, cells, pl.Float64, strict=False))
             else:
                 own.append(pl.Series(column.name, map(label_text, cells), pl.String))
-        axes = tuple(map(Axis.of, own))
+        axes = tuple(map(StateAxis.of, own))
         return cls(axes, _coded(axes, own, len(names)))
 
-    def _check_loaded(self, fits: Fits) -> None:
-        fits(all(isinstance(axis, Axis) for axis in self.axes), "a state column")
-        fits.array(self.codes, "states", len(self.axes), dtype=np.int64)
-        sizes = [len(axis.levels) for axis in self.axes]
-        fits(((self.codes >= -1) & (self.codes < sizes)).all(), "a state")
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect((self.codes < [len(axis.levels) for axis in self.axes]).all(), "a state")
 
     @property
     def numbers(self) -> list[str]:
@@ -180,14 +187,14 @@ class StateSpace:
         return found
 
 
-def _coded(axes: tuple[Axis, ...], columns: list[pl.Series], rows: int) -> np.ndarray:
+def _coded(axes: tuple[StateAxis, ...], columns: list[pl.Series], rows: int) -> np.ndarray:
     codes = np.empty((rows, len(axes)), np.int64)
     for j, (axis, column) in enumerate(zip(axes, columns, strict=True)):
         codes[:, j] = axis.codes(column)
     return codes
 
 
-def _keys(axes: tuple[Axis, ...], codes: np.ndarray) -> np.ndarray:
+def _keys(axes: tuple[StateAxis, ...], codes: np.ndarray) -> np.ndarray:
     keys, size = np.zeros(len(codes), np.int64), 1
     for axis, column in zip(axes, codes.T, strict=True):
         # Twice the room, so that a move off one axis's end does not land on the next.

@@ -3,9 +3,9 @@ part of the world than large ones would, and the search then ends in a poor loca
 
 import numpy as np
 
-from regretless.inverse.descent import Descent, Outcome
-from regretless.inverse.losses import squared_error
-from regretless.inverse.surface import Point, Surface
+from regretless.inverse.fitting.descent import Minimiser, SearchResult
+from regretless.inverse.fitting.losses import squared_error
+from regretless.inverse.fitting.surface import Point, Surface
 
 _SCALES = (8.0, 64.0, -8.0)
 _LEAST = 0.5  # rewards of a smaller root mean square are scaled from this
@@ -14,11 +14,11 @@ _FEW = 30  # features
 _SMALL = 100_000  # states × actions × features
 
 
-def descend_with_restarts(descent: Descent, method: str, start: Point) -> Outcome:
+def descend_with_restarts(descent: Minimiser, method: str, start: Point) -> SearchResult:
     """Search again from other weights that are better as they stand, or, in a small model with
     few features and a poor fit, from all of them."""
-    descend, height = getattr(descent, method), descent.height
-    best: Outcome = descend(start)
+    descend, objective = getattr(descent, method), descent.objective
+    best: SearchResult = descend(start)
     found, surface = best.point, start.surface
     size, discount = float(np.linalg.norm(found.weights)), surface.planner.discount
     if discount == 0 or size == 0:
@@ -30,12 +30,12 @@ def descend_with_restarts(descent: Descent, method: str, start: Point) -> Outcom
     if poor or small:
         others += [scale * max(1, _LEAST / size) * found.weights for scale in _SCALES]
     for weights in others:
-        if not thorough and descent.cost(weights) >= height(best.point):
+        if not thorough and descent.cost(weights) >= objective(best.point):
             continue
         probe = surface.at(weights, found)
-        if thorough or height(probe) < height(best.point):
+        if thorough or objective(probe) < objective(best.point):
             other = descend(probe)
-            if height(other.point) < (1 - 1e-4) * height(best.point):
+            if objective(other.point) < (1 - 1e-4) * objective(best.point):
                 best = other._replace(history=best.history + other.history)
     return best
 
@@ -45,7 +45,7 @@ def _by_growing_horizons(surface: Surface, penalty: float) -> np.ndarray:
     weights = np.zeros(surface.features.shape[2])
     for discount in (each for each in _SHORTER if each < surface.planner.discount):
         start = surface.with_discount(discount).at(weights)
-        weights = Descent(penalty, 1e-2, 8).natural(start).point.weights
+        weights = Minimiser(penalty, 1e-2, 8).natural(start).point.weights
     return weights
 
 

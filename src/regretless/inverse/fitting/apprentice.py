@@ -1,30 +1,60 @@
 """What all apprentices share: a world, demonstrations in it, and a policy that they learn."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.core.checks import check_fraction
-from regretless.core.errors import InputError
-from regretless.core.storage import Fits, Saveable
-from regretless.inverse.demonstrations import Demonstrations, Labels, places, read_demonstrations
-from regretless.inverse.dynamics import estimate_dynamics
-from regretless.inverse.features import by_action, checked_features
-from regretless.inverse.soft import SoftPlanner
+from regretless.core.errors import InputError, NotFittedError
+from regretless.core.options import Configurable
+from regretless.core.schema import Array, Field, OneOf, Schema, State, expect
+from regretless.core.storage import Saveable
+from regretless.inverse.data.demonstrations import (
+    Demonstrations,
+    ModelLabels,
+    places,
+    read_demonstrations,
+)
+from regretless.inverse.data.dynamics import estimate_dynamics
+from regretless.inverse.data.features import by_action, checked_features
+from regretless.inverse.fitting.soft import SoftPlanner
 from regretless.mdp import MDP
 from regretless.parallel.threads import serial_blas
+from regretless.rows.storages import Matrix
 
 _MOST_UNNAMED_ACTIONS = 1000
 
 
-class Apprentice(Saveable):
+def learned(**types: object) -> Schema:
+    """Declare the attributes that `fit` sets, which a file has under their public names."""
+    return {name: Field(name, kind, fitted=True) for name, kind in types.items()}
+
+
+def _checked_later(name: str, value: object) -> object:
+    return value
+
+
+class Apprentice(Saveable, Configurable):
     """After `fit`, `policy_` is S × A and `mdp_` is the model, as given or as estimated."""
 
     mdp_: MDP
     policy_: np.ndarray
     log_policy_: np.ndarray
 
-    def __init__(self, mdp: MDP | None, features: Any) -> None:
+    _OPTIONS = {"mdp": _checked_later, "features": _checked_later}  # together, by `__init__`
+    _SCHEMA = {
+        "mdp": MDP | None,
+        "features": np.ndarray | None,
+        **learned(
+            mdp_=MDP | None,  # None if it is `mdp`
+            policy_=Array(float, "states", "actions", least=0, most=2),
+            log_policy_=Array(float, "states", "actions", finite=False),
+        ),
+    }
+
+    def __init__(self, mdp: MDP | None, features: Matrix | None) -> None:
         if not (isinstance(mdp, MDP) or (mdp is None and features is not None)):
             raise InputError(
                 f"mdp is a {type(mdp).__name__}; give a regretless.mdp.MDP, or None and features "
@@ -35,13 +65,13 @@ class Apprentice(Saveable):
 
     def fit(
         self,
-        states: Any,
-        actions: Any,
+        states: ArrayLike,
+        actions: ArrayLike,
         *,
-        episodes: Any = None,
-        next_states: Any = None,
-        terminated: Any = None,
-        weights: Any = None,
+        episodes: ArrayLike | None = None,
+        next_states: ArrayLike | None = None,
+        terminated: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
     ) -> Self:
         """Learn from the expert's `actions` in `states`, given by name or by place.
 
@@ -52,44 +82,49 @@ class Apprentice(Saveable):
         """
         rows = states, actions, episodes, next_states, weights, terminated
         if self.mdp is not None:
-            shown = read_demonstrations(Labels(self.mdp.states, self.mdp.actions), *rows)
+            shown = read_demonstrations(ModelLabels(self.mdp.states, self.mdp.actions), *rows)
             shown.check(self.mdp)
             return self.fit_checked(self.mdp, shown)
         count, by_pair = len(self.features), self.features.ndim == 3
         choices = self.features.shape[1] if by_pair else _MOST_UNNAMED_ACTIONS
-        shown = read_demonstrations(Labels(range(count), range(choices)), *rows, end=count)
+        shown = read_demonstrations(ModelLabels(range(count), range(choices)), *rows, end=count)
         ends = bool((shown.after == count).any())
         allowed = np.ones((count + ends, choices if by_pair else shown.actions.max() + 1), bool)
         allowed[count:, 1:] = False
         mdp, moves = estimate_dynamics(shown, allowed, end=count if ends else None)
         return self.fit_checked(mdp, shown, moves)
 
-    @serial_blas()
     def fit_checked(self, mdp: MDP, shown: Demonstrations, moves: np.ndarray | None = None) -> Self:
         """As `fit`, on read demonstrations. `moves` counts those that `mdp` was estimated from."""
-        features = None if self.features is None else self._features_in(mdp)
-        vars(self).update(self._learn(mdp, features, shown, moves), mdp_=mdp)
+        vars(self).update(self._fitted_to(mdp, shown, moves), mdp_=mdp)
         return self
 
-    def probabilities(self, states: Any) -> np.ndarray:
+    @serial_blas()
+    def _fitted_to(self, mdp: MDP, shown: Demonstrations, moves: np.ndarray | None = None) -> State:
+        features = None if self.features is None else self._features_in(mdp)
+        return self._learn(mdp, features, shown, moves)
+
+    def probabilities(self, states: ArrayLike) -> np.ndarray:
         """Rows × actions."""
         self._check_fitted()
         return self.policy_[places(states, self.mdp_.states, "states")]
 
-    def predict(self, states: Any) -> np.ndarray:
+    def predict(self, states: ArrayLike) -> np.ndarray:
         """The place of the likeliest action in each state."""
         return self.probabilities(states).argmax(axis=1)
 
-    def score(self, states: Any, actions: Any) -> float:
+    def score(self, states: ArrayLike, actions: ArrayLike) -> float:
         """The mean log-likelihood of these choices."""
         self._check_fitted()
-        shown = read_demonstrations(Labels(self.mdp_.states, self.mdp_.actions), states, actions)
+        shown = read_demonstrations(
+            ModelLabels(self.mdp_.states, self.mdp_.actions), states, actions
+        )
         shown.check(self.mdp_)
         return float(self.log_policy_[shown.states, shown.actions].mean())
 
     def _learn(
         self, mdp: MDP, features: Any, shown: Demonstrations, moves: np.ndarray | None
-    ) -> dict[str, Any]:
+    ) -> State:
         """The attributes to set. Nothing changes before it has succeeded."""
         raise NotImplementedError
 
@@ -102,24 +137,26 @@ class Apprentice(Saveable):
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "mdp_"):
-            raise InputError(f"this {type(self).__name__} has learned nothing yet; call fit first")
+            raise NotFittedError(self)
 
-    def __getstate__(self) -> dict[str, Any]:
-        shared = self.mdp is not None and getattr(self, "mdp_", None) is self.mdp
-        return vars(self) | ({"mdp_": None} if shared else {})
+    def _apply_option(self, name: str) -> None:
+        """Each `fit` reads the options anew, but the model and its features belong together."""
+        if name in ("mdp", "features", "names"):
+            super()._apply_option(name)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if state.get("mdp_", True) is None:
-            self.mdp_ = state["mdp"]
+    def _state_to_save(self) -> State:
+        state = super()._state_to_save()
+        return state | {"mdp_": None} if state.get("mdp_", False) is self.mdp else state
 
-    def _check_loaded(self, fits: Fits) -> None:
-        Apprentice.__init__(self, self.mdp, self.features)
-        if any(name.endswith("_") for name in vars(self)):
-            fits(isinstance(self.mdp_, MDP), "the model")
-            fits.array(self.policy_, *self.mdp_.shape)
-            fits.array(self.log_policy_, *self.mdp_.shape, finite=False)
-            fits(np.allclose(self.policy_.clip(0, 2).sum(axis=1), 1), "the policy")
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect(self.mdp is not None or self.features is not None, "the model")
+        if self.features is not None:
+            checked_features(self.features, self.mdp)
+        if "mdp_" in state:
+            self.mdp_ = state["mdp"] if state["mdp_"] is None else state["mdp_"]
+            expect(self.policy_.shape == self.mdp_.shape, "the policy")
+            expect(np.allclose(self.policy_.sum(axis=1), 1), "the policy")
 
 
 class RewardLearner(Apprentice):
@@ -128,23 +165,28 @@ class RewardLearner(Apprentice):
     weights_: np.ndarray
     rewards_: np.ndarray
 
-    def __init__(self, mdp: MDP | None, features: Any, discount: float) -> None:
+    _OPTIONS = {"discount": partial(check_fraction, one=False)}
+    _SCHEMA = learned(
+        weights_=Array(float, "features"),
+        rewards_=OneOf(Array(float, "states"), Array(float, "states", "actions")),
+    )
+
+    def __init__(self, mdp: MDP | None, features: Matrix, discount: float) -> None:
         if features is None:
             raise InputError("features is None; give (S, k) by state or (S, A, k) by action too")
         super().__init__(mdp, features)
-        self.discount = check_fraction("discount", discount, one=False)
+        self.discount = discount
 
-    def _check_loaded(self, fits: Fits) -> None:
-        super()._check_loaded(fits)
-        RewardLearner.__init__(self, self.mdp, self.features, self.discount)
-        if hasattr(self, "mdp_"):
-            *places, count = self._features_in(self.mdp_).shape
-            fits.array(self.weights_, count)
-            fits.array(self.rewards_, *places)
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect(self.features is not None, "the features")
+        if "mdp_" in state:
+            shape = self._features_in(self.mdp_).shape
+            expect(shape == self.rewards_.shape + self.weights_.shape, "the rewards")
 
     @serial_blas()
     def plan(
-        self, mdp: MDP | None = None, features: Any = None, *, greedy: bool = False
+        self, mdp: MDP | None = None, features: Matrix | None = None, *, greedy: bool = False
     ) -> np.ndarray:
         """The S × A policy that the learned weights give in a changed world.
 

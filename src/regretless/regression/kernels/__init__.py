@@ -1,0 +1,1 @@
+"""The machinery of the regressions: stochastic steps, and the sums of a long batch."""
