@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -108,6 +110,28 @@ def test_an_action_never_taken_does_not_pass_for_the_best():
     np.testing.assert_allclose(agent.q_values([1.0])[1:], [-2, -3])
     assert agent.predict([1.0]) == "walk"
     assert agent.predict([1.0], allowed=[True, False, False]) == "fly"
+
+
+@pytest.mark.parametrize("solver", ["auto", "iterative", "sa"])
+def test_what_was_never_tried_does_not_pass_for_good_where_rewards_are_negative(store, solver):
+    # State 1 has never tried "b", and nothing at all was tried in state 2, where "b" leads from 0.
+    x, ahead = (store(np.eye(3)[states])[0] for states in ([0, 0, 1], [1, 2, 0]))
+    data = rl.Transitions(x, [-1, -1, -2], ahead, ["a", "b", "a"], [False, False, True])
+    agent = LSPI(discount=0.9, solver=solver).fit(data)
+    expected = [[-2.8, -19], [-2, -20], [-20, -20]]
+    np.testing.assert_allclose(agent.q_values(np.eye(3)), expected, rtol=0.02)
+    assert LSPI(discount=0.9, ridge=0).fit(data).predict(np.eye(3)[1]) == "b"
+
+
+def test_options_apply_from_the_next_fit_and_copies_share_nothing():
+    data = rl.Transitions(np.ones((1, 1)), [1.0], np.ones((1, 1)), ["work"])
+    agent = LSPI(discount=0.5).partial_fit(data)
+    twin, agent.discount = copy.copy(agent), 0.75
+    assert agent.partial_fit(data).q_values([1.0]) == pytest.approx(4)
+    assert twin.partial_fit(data).counts_ == 2 and twin.q_values([1.0]) == pytest.approx(2)
+    for name, value in (("discount", 2), ("gamma", 0.9)):
+        with pytest.raises(rl.InputError, match=name):
+            setattr(agent, name, value)
 
 
 def test_a_wide_corridor_is_solved_without_a_square_matrix():

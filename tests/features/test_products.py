@@ -9,7 +9,7 @@ from numpy.polynomial.legendre import legvander
 
 import regretless as rl
 from regretless.features import Fourier, Polynomial, Radial
-from regretless.features.box import whole_vectors
+from regretless.features.bases.box import whole_vectors
 
 STATES = np.random.default_rng(3).uniform(-0.5, 1.5, (40, 3))
 BOX = ([0, 0, 0], [1, 1, 1])
@@ -39,11 +39,12 @@ def test_radial(normalised):
     np.testing.assert_allclose(found, expected)
 
 
-def test_an_altered_grid_is_refused():
-    basis = Radial(*BOX)
-    basis.centres = 9
-    with pytest.raises(rl.InputError, match="altered"):
-        basis(STATES)
+def test_an_option_takes_effect_until_there_are_bounds_and_then_raises():
+    basis = Radial()
+    basis.centres = 3
+    assert basis.fit(STATES).width_ == 3 ** STATES.shape[1]
+    with pytest.raises(rl.InputError, match="centres cannot be changed"):
+        basis.centres = 9
 
 
 def test_short_and_long_tables_hash_alike():

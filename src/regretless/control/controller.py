@@ -2,19 +2,33 @@
 
 import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretless.control.experience import Chooser, Experience, draw_action, fitted
+from regretless.control.experience import Chooser, Experience, Features, draw_action, fitted
 from regretless.control.lspi import LSPI
-from regretless.control.spaces import as_vector, default_features, gym_spaces, list_actions
+from regretless.control.migrations import attributes_from_format_1
+from regretless.control.spaces import (
+    Action,
+    Observation,
+    as_vector,
+    default_features,
+    gym_spaces,
+    list_actions,
+)
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits, Saveable, UserCode, stored
-from regretless.features.box import BoxBasis
+from regretless.core.schema import Field, State, expect
+from regretless.core.seeds import check_seed
+from regretless.core.storage import Saveable, UserCode, stored
+from regretless.features.bases.box import BoxBasis
 from regretless.parallel.threads import serial_blas
 from regretless.rows.single import Ones
+
+if TYPE_CHECKING:
+    from gymnasium import Env
 
 # How long a random action is held, on average. Momentum needs long holds, and balance short ones.
 _HOLDS = (1, 4, 16)
@@ -23,7 +37,7 @@ _RANDOM_SHARE = 0.2
 _DISCOUNTS = (0.98, 0.99, 0.997)
 
 
-@stored("control.Controller")
+@stored("control.Controller", upgrades=[attributes_from_format_1])
 @dataclass(eq=False, repr=False)
 class Controller(Saveable):
     """A learned policy for one environment.
@@ -34,35 +48,40 @@ class Controller(Saveable):
 
     agent: LSPI
     features: BoxBasis | UserCode
-    actions: list[Any]
+    actions: list[Action]
     returns_: list[float] = field(default_factory=list)
+
+    _SCHEMA = {
+        "agent": LSPI,
+        "features": BoxBasis | UserCode,
+        "actions": list[object],
+        "returns": Field("returns_", list[float]),
+    }
 
     def __repr__(self) -> str:
         return "Controller({} actions, {} features)".format(*self.agent.weights_.shape)
 
-    def act(self, observation: Any, allowed: Any = None) -> Any:
+    def act(self, observation: Observation, allowed: ArrayLike | None = None) -> Action:
         """The best action, among those that `allowed`, such as an `action_mask`, marks true."""
         return self._choose(observation, allowed)[1]
 
     def score(
-        self, env: Any, *, episodes: int = 100, max_steps: int = 10_000, seed: int | None = 1
+        self, env: "Env", *, episodes: int = 100, max_steps: int = 10_000, seed: int | None = 1
     ) -> float:
         """The mean undiscounted return of fresh episodes, each cut off at `max_steps`."""
-        generator, most = (
-            np.random.default_rng(seed),
-            check_count("max_steps", max_steps, least=1),
-        )
+        generator = np.random.default_rng(check_seed("seed", seed))
+        most = check_count("max_steps", max_steps, least=1)
         episodes = check_count("episodes", episodes, least=1)
         runs = (_experience(env, generator, self.actions) for _ in range(episodes))
         return float(np.mean([run.episode(self._choose, most)[1] for run in runs]))
 
-    def _check_loaded(self, fits: Fits) -> None:
-        fits(isinstance(self.agent, LSPI) and isinstance(self.actions, list), "the agent")
-        fits(list(self.agent.actions_) == list(range(len(self.actions))), "the agent")
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect(list(self.agent.actions_) == list(range(len(self.actions))), "the agent")
         if not isinstance(self.features, UserCode):
-            fits(self.features.width_ == self.agent.weights_.shape[1], "the features")  # type: ignore[attr-defined]
+            expect(self.features.width_ == self.agent.weights_.shape[1], "the features")
 
-    def _choose(self, observation: Any, offers: Any) -> tuple[int, Any]:
+    def _choose(self, observation: Observation, offers: ArrayLike | None) -> tuple[int, Action]:
         state, agent = as_vector(observation), self.agent
         if isinstance(self.features, UserCode):
             code = self.features.code
@@ -78,12 +97,12 @@ class Controller(Saveable):
 
 @serial_blas()
 def learn(
-    env: Any,
+    env: "Env",
     *,
     steps: int = 120_000,
     rounds: int = 8,
-    features: Any = None,
-    actions: list[Any] | None = None,
+    features: Features = None,
+    actions: list[Action] | None = None,
     agent: LSPI | None = None,
     seed: int | None = 0,
 ) -> Controller:
@@ -94,7 +113,8 @@ def learn(
     best policy. The last third of the steps goes to further trials of the best. `features` and
     `actions` are as in `collect`, and by default are chosen from the environment's spaces.
     """
-    rounds, generator = check_count("rounds", rounds, least=1), np.random.default_rng(seed)
+    rounds = check_count("rounds", rounds, least=1)
+    generator = np.random.default_rng(check_seed("seed", seed))
     share = check_count("steps", steps, least=3 * rounds) // (3 * rounds)
     options = list_actions(env) if actions is None else list(actions)
     if not options or not isinstance(agent, LSPI | None):
@@ -130,18 +150,18 @@ def learn(
     return leader()
 
 
-def _experience(env: Any, generator: np.random.Generator, options: list[Any]) -> Experience:
+def _experience(env: "Env", generator: np.random.Generator, options: list[Action]) -> Experience:
     discrete = isinstance(getattr(env, "action_space", None), gym_spaces(env).Discrete)
     return Experience(env, generator, masked=discrete and options == list_actions(env))
 
 
 def _explorer(
-    guide: Controller | None, options: list[Any], generator: np.random.Generator
+    guide: Controller | None, options: list[Action], generator: np.random.Generator
 ) -> Chooser:
     """Follow `guide`, but now and then hold a random action for a while."""
     place = left = turn = 0
 
-    def choose(observation: Any, offers: np.ndarray | None) -> tuple[int, Any]:
+    def choose(observation: Observation, offers: np.ndarray | None) -> tuple[int, Action]:
         nonlocal place, left, turn
         hold, turn = _HOLDS[turn // 200 % len(_HOLDS)], turn + 1
         if not left or (offers is not None and not offers[place]):

@@ -1,26 +1,32 @@
 """Run a policy in a Gymnasium environment, and turn what happened into `Transitions`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from regretless.control.spaces import as_vector, gym_spaces, list_actions
+from regretless.control.spaces import Action, Observation, as_vector, gym_spaces, list_actions
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
+from regretless.core.seeds import check_seed
+from regretless.rows.storages import Matrix
 from regretless.rows.transitions import Transitions
 
-# From an observation and the actions on offer (None for all) to a label, or None, and its action.
-Chooser = Callable[[Any, np.ndarray | None], tuple[Any, Any]]
+if TYPE_CHECKING:
+    from gymnasium import Env
+
+Features = Any  # a function of a matrix of observations, or an object with `fit` and `transform`
+# From an observation and the actions on offer (None for all) to an action's place and itself.
+Chooser = Callable[[Observation, np.ndarray | None], tuple[int, Action]]
 
 
 def collect(
-    env: Any,
-    policy: Callable[[Any], Any] | None = None,
+    env: "Env",
+    policy: Callable[[Observation], Action] | None = None,
     *,
     steps: int,
-    features: Any = None,
-    actions: list[Any] | None = None,
+    features: Features = None,
+    actions: list[Action] | None = None,
     seed: int | None = 0,
 ) -> Transitions:
     """Take `steps` steps by `policy`, a function of the observation, or else at random.
@@ -31,13 +37,13 @@ def collect(
         their places in this list. Without it, it holds no actions.
     """
     discrete = isinstance(getattr(env, "action_space", None), gym_spaces(env).Discrete)
-    generator = np.random.default_rng(seed)
+    generator = np.random.default_rng(check_seed("seed", seed))
     options = list_actions(env) if discrete and actions is None else actions
     env.action_space.seed(int(generator.integers(2**31)))
 
-    def choose(observation: Any, offers: np.ndarray | None) -> tuple[Any, Any]:
+    def choose(observation: Observation, offers: np.ndarray | None) -> tuple[int, Action]:
         if options is None:
-            return None, policy(observation) if policy else env.action_space.sample()
+            return 0, policy(observation) if policy else env.action_space.sample()
         if policy:
             place = _place_of(policy(observation), options)
         else:
@@ -50,12 +56,22 @@ def collect(
     return experience.transitions(fitted(features, experience.states()), labels)
 
 
+class _GymStep(NamedTuple):
+    state: np.ndarray
+    reward: float
+    after: np.ndarray
+    place: int  # of the action
+    terminated: bool
+    episode: int
+    offers: np.ndarray | None  # in the next state
+
+
 class Experience:
     """The steps taken in one environment. If `masked`, an `action_mask` in its info is heeded."""
 
-    def __init__(self, env: Any, generator: np.random.Generator, *, masked: bool) -> None:
+    def __init__(self, env: "Env", generator: np.random.Generator, *, masked: bool) -> None:
         self.env, self.generator, self.masked = env, generator, masked
-        self._steps: list[tuple[Any, ...]] = []
+        self._steps: list[_GymStep] = []
         self._episodes = 0
 
     def run(self, choose: Chooser, steps: int) -> float:
@@ -79,7 +95,9 @@ class Experience:
             place, action = choose(observation, offers)
             observation, reward, terminated, truncated, info = self.env.step(action)
             after, offers, total = as_vector(observation), self._offers(info), total + float(reward)
-            self._steps.append((state, reward, after, place, terminated, self._episodes, offers))
+            self._steps.append(
+                _GymStep(state, float(reward), after, place, terminated, self._episodes, offers)
+            )
             if terminated or truncated:
                 return taken, total, True
             state = after
@@ -87,12 +105,14 @@ class Experience:
 
     def is_uneventful(self) -> bool:
         """Whether every step so far paid the same, and none was terminal."""
-        return all(step[1] == self._steps[0][1] and not step[4] for step in self._steps)
+        return all(s.reward == self._steps[0].reward and not s.terminated for s in self._steps)
 
     def states(self) -> np.ndarray:
-        return np.array([step[0] for step in self._steps])
+        return np.array([step.state for step in self._steps])
 
-    def transitions(self, features: Callable[[Any], Any], labels: list[Any] | None) -> Transitions:
+    def transitions(
+        self, features: Callable[[np.ndarray], Matrix], labels: list[int] | None
+    ) -> Transitions:
         states, rewards, after, places, ends, episodes, offers = zip(*self._steps, strict=True)
         allowed = None
         if labels and any(offer is not None for offer in offers):
@@ -108,7 +128,7 @@ class Experience:
             action_labels=labels or None,
         )
 
-    def _offers(self, info: dict[str, Any]) -> np.ndarray | None:
+    def _offers(self, info: dict) -> np.ndarray | None:
         mask = info.get("action_mask") if self.masked else None
         return None if mask is None or not np.any(mask) else np.array(mask, bool)
 
@@ -120,7 +140,7 @@ def draw_action(generator: np.random.Generator, count: int, offers: np.ndarray |
     return int(places[int(generator.random() * len(places))])
 
 
-def fitted(features: Any, states: np.ndarray) -> Any:
+def fitted(features: Features, states: np.ndarray) -> Callable[[np.ndarray], Matrix]:
     """A function from a matrix of observations to their features."""
     if features is None:
         return np.asarray
@@ -133,7 +153,7 @@ def fitted(features: Any, states: np.ndarray) -> Any:
     return features if callable(features) else features.transform
 
 
-def _place_of(action: Any, options: list[Any]) -> int:
+def _place_of(action: Action, options: list[Action]) -> int:
     for place, option in enumerate(options):
         if np.array_equal(option, action) if np.ndim(option) else option == action:
             return place

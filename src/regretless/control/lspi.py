@@ -1,17 +1,27 @@
 """Least-squares policy iteration (Lagoudakis and Parr 2003)."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from regretless.control.action_values import ActionValues, check_decisions
-from regretless.control.approximate_rounds import ApproximateRounds
-from regretless.control.exact_rounds import ExactRounds
-from regretless.core.checks import check_choice, check_count, check_fraction, check_positive
+from regretless.control.migrations import lspi_from_format_1
+from regretless.control.q.action_values import ActionValues, check_decisions
+from regretless.control.q.approximate_rounds import ApproximateRounds
+from regretless.control.q.coverage import cautious
+from regretless.control.q.exact_rounds import ExactRounds
+from regretless.core.checks import (
+    check_choice,
+    check_count,
+    check_fraction,
+    check_positive,
+    optional,
+)
 from regretless.core.errors import InputError
-from regretless.core.seeds import seed_or_fresh
-from regretless.core.storage import Fits, stored
+from regretless.core.schema import COUNT, Field, State, expect, once_fitted
+from regretless.core.seeds import Seeded
+from regretless.core.storage import stored
 from regretless.rows.transitions import Transitions
 from regretless.value.batch.fixed_point import SOLVERS
 from regretless.value.errors import warn_unconverged
@@ -22,9 +32,9 @@ from regretless.value.step_sizes import Decay, check_step_size
 _MOST_ROUNDS = 200
 
 
-@stored("control.LSPI")
+@stored("control.LSPI", upgrades=[lspi_from_format_1])
 @dataclass(kw_only=True, eq=False)
-class LSPI(ActionValues):
+class LSPI(ActionValues, Seeded):
     """Alternate LSTDQ with π(s′) = argmaxₐ Q(s′, a), until π repeats on the batch.
 
     With approximate values the policies may cycle or wander. Then `converged_` is false, and the
@@ -32,6 +42,7 @@ class LSPI(ActionValues):
 
     By default there is no ridge, unless the policies then fail to settle, or settle on values that
     the rewards could never add up to. They then go on under one, and `regularised_` is true.
+    An action counts as the worst in states where it was never tried. `ridge=0` is textbook LSPI.
 
     solver="sa" is fLSPI-SA: each round evaluates by `steps` steps of `value.FastLSTD`, which also
     gives `step_size`, `average` and `seed` their meaning. It may raise `value.DivergenceError`.
@@ -53,20 +64,33 @@ class LSPI(ActionValues):
     average: str | None = "recent"
     seed: int | None = 0
 
+    _OPTIONS = {
+        "discount": check_fraction,
+        "ridge": optional(partial(check_positive, zero=True)),
+        "tol": optional(check_positive),
+        "max_rounds": optional(partial(check_count, least=1)),
+        "solver": partial(check_choice, choices=(*SOLVERS, "sa")),
+        "steps": partial(check_count, least=1),
+        "step_size": check_step_size,
+        "average": partial(check_choice, choices=AVERAGES),
+    }
+    _SCHEMA = {
+        "history": Field("_history", History | None),
+        **once_fitted(rounds=COUNT, cycled=bool, regularised=bool),
+    }
+
     def __post_init__(self) -> None:
-        self._check_options()
+        self._apply_option("solver")
         self._history: History | None = None
 
     def fit(self, data: Transitions) -> Self:
         """Forget everything, and learn from `data`. The rows are not kept."""
-        self._check_options()
         self._learn(check_decisions(data, self.discount), None)
         self._history = None
         return self
 
     def partial_fit(self, data: Transitions) -> Self:
         """Add `data` to the earlier batches, and learn from them all."""
-        self._check_options()
         if self._history is not None:
             check_decisions(data, 0.0, self._history.width)
         elif hasattr(self, "weights_"):
@@ -83,31 +107,20 @@ class LSPI(ActionValues):
         self._learn(rows, start)
         return self
 
-    def _check_options(self) -> None:
-        self.discount = check_fraction("discount", self.discount)
-        if self.ridge is not None:
-            self.ridge = check_positive("ridge", self.ridge, zero=True)
-        check_choice("solver", self.solver, (*SOLVERS, "sa"))
-        self.steps, self.seed = check_count("steps", self.steps, least=1), seed_or_fresh(self.seed)
-        if self.tol is not None:
-            self.tol = check_positive("tol", self.tol)
-        if self.max_rounds is not None:
-            self.max_rounds = check_count("max_rounds", self.max_rounds, least=1)
+    def _apply_option(self, name: str) -> None:
         if self.solver == "sa" and self.ridge:
             raise InputError("solver='sa' has no ridge; leave it out, or use another solver")
-        self.step_size = check_step_size("step_size", self.step_size)
-        check_choice("average", self.average, list(AVERAGES))
 
-    def _check_loaded(self, fits: Fits) -> None:
-        self._check_options()
-        super()._check_loaded(fits)
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        self._apply_option("solver")
         if self._history is not None:
-            fits(type(self._history) is History and self._history.count, "the history")
+            expect(self._history.count, "the history")
             rows = self._history.transitions()
-            fits(rows.action_codes is not None, "the history")
-            if hasattr(self, "weights_"):
+            expect(rows.action_codes is not None, "the history")
+            if "weights" in state:
                 known = rows.action_labels[: len(self.actions_)], rows.width
-                fits(known == (list(self.actions_), self.weights_.shape[1]), "the history")
+                expect(known == (list(self.actions_), self.weights_.shape[1]), "the history")
 
     def _approximator(self) -> ApproximateRounds:
         return ApproximateRounds(
@@ -117,13 +130,18 @@ class LSPI(ActionValues):
             steps_per_round=self.steps,
             step_size=self.step_size,
             average=self.average,
-            seed=self.seed,
+            seed=self._key,
         )
 
     def _learn(self, data: Transitions, start: np.ndarray | None) -> None:
-        if self.solver != "sa":
+        data, untried = (data, 0.0) if self.ridge == 0 else cautious(data, self.discount)
+        if self.solver == "sa":
+            self._approximate(data)
+        else:
             self._iterate(data, start, self.tol or 1e-4)
-            return
+        self.weights_ = self.weights_ + untried
+
+    def _approximate(self, data: Transitions) -> None:
         learner = self._approximator().learn(data)
         self._keep(data, learner.weights_)
         self.error_, self.route_, self.rounds_ = np.inf, "sa", learner.rounds_
@@ -145,5 +163,5 @@ class LSPI(ActionValues):
             )
         self._keep(data, weights)
         self.error_, self.route_, self.rounds_ = error, route, rounds.count
-        self.converged_ = error <= tol and not outcome.step.changes
+        self.converged_ = bool(error <= tol) and not outcome.step.changes
         self.cycled_, self.regularised_ = outcome.cycled, regularised

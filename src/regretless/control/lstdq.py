@@ -1,22 +1,27 @@
 """LSTDQ: the action values of a given policy (Lagoudakis and Parr 2003)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretless.control.action_values import ActionValues, check_decisions
+from regretless.control.migrations import attributes_from_format_1
+from regretless.control.q.action_values import ActionValues, check_decisions
 from regretless.core.checks import check_choice, check_fraction, check_positive
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits, stored
+from regretless.core.storage import stored
 from regretless.rows import as_matrix, as_rows
+from regretless.rows.storages import Matrix
 from regretless.rows.transitions import Transitions, encode
 from regretless.value.batch.equations import Equations
 from regretless.value.batch.fixed_point import SOLVERS, FixedPoint
 from regretless.value.errors import warn_unconverged
 
 
-@stored("control.LSTDQ")
+@stored("control.LSTDQ", upgrades=[attributes_from_format_1])
 @dataclass(kw_only=True, eq=False)
 class LSTDQ(ActionValues):
     """Solve Σ φ(s, a) (φ(s, a) − γ φ(s′, π(s′)))ᵀ θ + ridge θ = Σ φ(s, a) r.
@@ -34,22 +39,18 @@ class LSTDQ(ActionValues):
     tol: float = 1e-4
     solver: str = "auto"
 
-    def __post_init__(self) -> None:
-        self.discount = check_fraction("discount", self.discount)
-        self.ridge = check_positive("ridge", self.ridge, zero=True)
-        self.tol = check_positive("tol", self.tol)
-        check_choice("solver", self.solver, SOLVERS)
+    _OPTIONS = {
+        "discount": check_fraction,
+        "ridge": partial(check_positive, zero=True),
+        "tol": check_positive,
+        "solver": partial(check_choice, choices=SOLVERS),
+    }
 
-    def _check_loaded(self, fits: Fits) -> None:
-        self.__post_init__()
-        super()._check_loaded(fits)
-
-    def fit(self, data: Transitions, policy: Any) -> Self:
+    def fit(self, data: Transitions, policy: ArrayLike | Callable[[Matrix], ArrayLike]) -> Self:
         """`policy` gives each row's next action, or a rows × actions table of their probabilities.
 
         It may also be a function that returns either one from the next features.
         """
-        self.__post_init__()
         check_decisions(data, self.discount)
         chosen = policy(as_matrix(data.next_rows)) if callable(policy) else policy
         equations = Equations(data, self.discount, policy=_checked_policy(chosen, data))
@@ -60,11 +61,11 @@ class LSTDQ(ActionValues):
                 "determine the policy's values; add a ridge, or collect rows that follow it"
             )
         self._keep(data, answer.weights)
-        self.error_, self.route_, self.converged_ = *answer[1:], answer.error <= self.tol
+        self.error_, self.route_, self.converged_ = *answer[1:], bool(answer.error <= self.tol)
         return self
 
 
-def _checked_policy(policy: Any, data: Transitions) -> np.ndarray:
+def _checked_policy(policy: ArrayLike, data: Transitions) -> np.ndarray:
     shape, going = (len(data), len(data.action_labels)), ~data.terminated
     if np.ndim(policy) != 2:
         checked = encode(policy, "policy", len(data), data.action_labels)[1]

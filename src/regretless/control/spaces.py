@@ -3,20 +3,29 @@
 from collections.abc import Mapping
 from itertools import product
 from math import comb, prod
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regretless.core.errors import InputError
 from regretless.core.extras import require
-from regretless.features import Polynomial, Radial, Tiles
-from regretless.features.box import BoxBasis
+from regretless.features import Fourier, Polynomial, Radial, Tiles
+from regretless.features.bases.box import BoxBasis
+
+if TYPE_CHECKING:
+    from gymnasium import Env
+
+# An environment's observations, actions and spaces may be of any type.
+Observation = Any
+Action = Any
+Space = Any
 
 _MOST_ACTIONS = 256
-_BELLS = 128
+_MOST_BELLS, _MOST_FEATURES = 128, 256
 
 
-def gym_spaces(env: Any) -> Any:
+def gym_spaces(env: object) -> ModuleType:
     """The module `gymnasium.spaces`, once `env` has proved to be a single environment."""
     gymnasium = require("gymnasium", "gym")
     if not isinstance(env, gymnasium.Env):
@@ -24,7 +33,7 @@ def gym_spaces(env: Any) -> Any:
     return gymnasium.spaces
 
 
-def as_vector(observation: Any) -> np.ndarray:
+def as_vector(observation: Observation) -> np.ndarray:
     """A copy of all the numbers in an observation. A dictionary's go in the order of its keys."""
     if type(observation) is not np.ndarray:
         if isinstance(observation, Mapping):
@@ -39,9 +48,10 @@ def as_vector(observation: Any) -> np.ndarray:
         ) from None
 
 
-def list_actions(env: Any) -> list[Any]:
+def list_actions(env: "Env") -> list[Action]:
     """Every action of a finite space; for a box, its corners and centres."""
-    spaces, space = gym_spaces(env), env.action_space
+    spaces = gym_spaces(env)
+    space: Space = env.action_space
     if isinstance(space, spaces.Discrete):
         return list(range(int(space.start), int(space.start + space.n)))
     if isinstance(space, spaces.Box) and space.is_bounded():
@@ -59,18 +69,24 @@ def list_actions(env: Any) -> list[Any]:
     return [np.array(action, space.dtype).reshape(space.shape) for action in product(*axes)]
 
 
-def default_features(env: Any, dimensions: int) -> BoxBasis:
-    """A table for discrete observations, bells for a few continuous ones, else a polynomial."""
+def default_features(env: "Env", dimensions: int) -> BoxBasis:
+    """A table for discrete observations, and otherwise the richest basis that stays small.
+
+    A grid of bells needs three centres a side to bend at all. Where that takes too many, cosines
+    of two coordinates at a time resolve as much, and beyond those comes a polynomial.
+    """
     if levels := _levels(env.observation_space, gym_spaces(env)):
         lowest, side = np.array(levels)[:, 0] - 0.5, max(stop - start for start, stop in levels)
         width = None if (side + 1) ** dimensions <= 2**20 else 2**20
         return Tiles(lowest, lowest + side, tiles=side, tilings=1, width=width)
-    if 2**dimensions <= _BELLS:
-        return Radial(centres=min(32, int(_BELLS ** (1 / dimensions) + 1e-9)))
-    return Polynomial(degree=2 if comb(dimensions + 2, 2) <= 2 * _BELLS else 1)
+    if 3**dimensions <= _MOST_BELLS:
+        return Radial(centres=min(32, int(_MOST_BELLS ** (1 / dimensions) + 1e-9)))
+    if 2 * dimensions**2 + 1 <= _MOST_FEATURES:
+        return Fourier(order=2, interactions=2)
+    return Polynomial(degree=2 if comb(dimensions + 2, 2) <= _MOST_FEATURES else 1)
 
 
-def _levels(space: Any, spaces: Any) -> list[tuple[int, int]] | None:
+def _levels(space: Space, spaces: ModuleType) -> list[tuple[int, int]] | None:
     """The range of each number in `as_vector`, if all of them are discrete."""
     if isinstance(space, spaces.Discrete):
         return [(int(space.start), int(space.start + space.n))]

@@ -1,15 +1,22 @@
 """The Fourier basis (Konidaris, Osentoski and Thomas 2011)."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
 import numpy as np
 
-from regretless.core.checks import check_count
+from regretless.core.checks import check_count, optional
 from regretless.core.storage import stored
-from regretless.features.box import BoxBasis, compiled, recipe_for, whole_vectors
+from regretless.features.bases.box import (
+    BoxBasis,
+    basis_from_format_1,
+    compiled,
+    recipe_for,
+    whole_vectors,
+)
 
 
-@stored("features.Fourier")
+@stored("features.Fourier", upgrades=[basis_from_format_1])
 @dataclass(eq=False)
 class Fourier(BoxBasis):
     """cos(π c·x) for each c in {0 ... order}ᵏ, with x scaled and clipped to the unit cube.
@@ -24,10 +31,7 @@ class Fourier(BoxBasis):
     order: int = 3
     interactions: int | None = None
 
-    def _check_options(self) -> None:
-        self.order = check_count("order", self.order)
-        if self.interactions is not None:
-            self.interactions = check_count("interactions", self.interactions, least=1)
+    _OPTIONS = {"order": check_count, "interactions": optional(partial(check_count, least=1))}
 
     def _lay_out(self, dimensions: int) -> None:
         waves = whole_vectors(dimensions, self.order, self.interactions or dimensions)

@@ -8,10 +8,16 @@ import numpy as np
 
 from regretless.core.checks import check_count
 from regretless.core.storage import stored
-from regretless.features.box import BoxBasis, check_width, compiled, recipe_for
+from regretless.features.bases.box import (
+    BoxBasis,
+    basis_from_format_1,
+    check_width,
+    compiled,
+    recipe_for,
+)
 
 
-@stored("features.Polynomial")
+@stored("features.Polynomial", upgrades=[basis_from_format_1])
 @dataclass(eq=False)
 class Polynomial(BoxBasis):
     """Products of Legendre polynomials that span all polynomials up to a total `degree`.
@@ -23,8 +29,7 @@ class Polynomial(BoxBasis):
     _: KW_ONLY
     degree: int = 2
 
-    def _check_options(self) -> None:
-        self.degree = check_count("degree", self.degree)
+    _OPTIONS = {"degree": check_count}
 
     def _lay_out(self, dimensions: int) -> None:
         self.width_ = check_width(comb(dimensions + self.degree, dimensions), "lower degree")

@@ -1,17 +1,16 @@
 """Gaussian radial basis functions on a grid."""
 
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
+from functools import partial
 
 import numpy as np
 
-from regretless.core.checks import check_count
-from regretless.core.errors import InputError
+from regretless.core.checks import check_count, check_flag, check_number
 from regretless.core.storage import stored
-from regretless.features.box import BoxBasis, check_width, compiled
+from regretless.features.bases.box import BoxBasis, basis_from_format_1, check_width, compiled
 
 
-@stored("features.Radial")
+@stored("features.Radial", upgrades=[basis_from_format_1])
 @dataclass(eq=False)
 class Radial(BoxBasis):
     """A bell at each point of a grid with `centres` a side, of deviation `spread` grid steps.
@@ -27,19 +26,16 @@ class Radial(BoxBasis):
     spread: float = 0.6
     normalised: bool = True
 
-    def _check_options(self) -> None:
-        self.centres = check_count("centres", self.centres, least=2)
-        if not (isinstance(self.spread, Real) and 1e-100 < float(self.spread) < 1e100):
-            raise InputError(f"spread is {self.spread!r}; give a number above 0")
-        self.normalised = bool(self.normalised)
+    _OPTIONS = {
+        "centres": partial(check_count, least=2),
+        "spread": partial(check_number, least=1e-100, most=1e100),
+        "normalised": check_flag,
+    }
 
     def _lay_out(self, dimensions: int) -> None:
         self.width_ = check_width(self.centres**dimensions, "lower centres, or use Tiles")
 
     def _expand(self, unit: np.ndarray) -> np.ndarray:
-        if self.centres < 2 or int(self.centres) ** unit.shape[1] != self.width_:
-            raise InputError("this Radial has been altered; make it afresh")
-        options = (int(self.centres), float(self.spread), bool(self.normalised))
         out = np.empty((len(unit), self.width_))
-        compiled("products").bells(unit, *options, out)
+        compiled("products").bells(unit, self.centres, self.spread, self.normalised, out)
         return out

@@ -1,20 +1,20 @@
 """Tile coding (Albus 1975; Sutton and Barto 2018, section 9.5.4)."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from regretless.core.checks import check_count
+from regretless.core.checks import check_count, optional
 from regretless.core.errors import InputError
 from regretless.core.storage import stored
-from regretless.features.box import BoxBasis, compiled
+from regretless.features.bases.box import BoxBasis, FeatureRows, basis_from_format_1, compiled
 
 _WIDEST = 2**31 - 1
 _MOST_TILINGS = 2**16
 
 
-@stored("features.Tiles")
+@stored("features.Tiles", upgrades=[basis_from_format_1])
 @dataclass(eq=False)
 class Tiles(BoxBasis):
     """A one for each of `tilings` offset grids, whose tiles are 1/`tiles` of the box a side.
@@ -32,15 +32,14 @@ class Tiles(BoxBasis):
     tilings: int = 8
     width: int | None = None
 
-    def _check_options(self) -> None:
-        self.tiles = check_count("tiles", self.tiles, least=1)
-        self.tilings = check_count("tilings", self.tilings, least=1)
-        if self.tiles > _WIDEST or self.tilings > _MOST_TILINGS:
-            raise InputError(f"give at most {_WIDEST:,} tiles and {_MOST_TILINGS:,} tilings")
-        if self.width is not None:
-            self.width = check_count("width", self.width, least=self.tilings)
+    _OPTIONS = {
+        "tiles": partial(check_count, least=1, most=_WIDEST),
+        "tilings": partial(check_count, least=1, most=_MOST_TILINGS),
+        "width": optional(partial(check_count, least=1)),
+    }
 
     def _lay_out(self, dimensions: int) -> None:
+        check_count("width", self.width or self.tilings, least=self.tilings)
         whole = self.tilings * (self.tiles + 1) ** dimensions
         self.width_ = self.width or whole
         if self.width_ > _WIDEST:
@@ -50,7 +49,7 @@ class Tiles(BoxBasis):
         strides = np.outer(np.arange(self.tilings), 2 * np.arange(dimensions) + 1)
         self._offsets = strides % self.tilings / self.tilings
 
-    def _expand(self, unit: np.ndarray) -> Any:
+    def _expand(self, unit: np.ndarray) -> FeatureRows:
         from scipy import sparse
 
         columns = self._columns(unit)
@@ -59,12 +58,10 @@ class Tiles(BoxBasis):
         parts = (np.ones(columns.size), columns.ravel(), starts)
         return sparse.csr_array(parts, shape=(len(unit), self.width_))
 
-    def _expand_one(self, unit: np.ndarray) -> Any:
+    def _expand_one(self, unit: np.ndarray) -> FeatureRows:
         return compiled("tile_columns").Ones(self._columns(unit[None])[0], self.width_)
 
     def _columns(self, unit: np.ndarray) -> np.ndarray:
-        if self._offsets.shape[1:] != unit.shape[1:]:
-            raise InputError("these Tiles have been altered; make them afresh")
-        share = max(1, self.width_ // max(1, len(self._offsets)))
+        share = self.width_ // self.tilings
         find = compiled("tile_columns").tile_columns
         return find(unit, self._offsets, self.tiles, share, self._hashed)

@@ -154,10 +154,17 @@ class Equations:
         """Take other next actions, at a cost in proportion to the rows that change."""
         if self._matrix is not None:
             out, data = self._matrix.reshape(*self.shape, *self.shape), self.data
-            terms = (out, data.rows, data.next_rows, self.carry[0], self.actions)
-            changed = (policy != self.choices[0]).nonzero()[0]
-            add_outer(*terms, self.choices[0], changed)
-            add_outer(*terms, policy, changed, -1.0)
+            terms = (data.rows, data.next_rows, self.carry[0], self.actions)
+            changed, (count, width) = (policy != self.choices[0]).nonzero()[0], self.shape
+            if isinstance(data.rows, Dense) and len(changed) > 50 * count**3:
+                # Summed by old and new action, one product serves for leaving and for entering.
+                moved = np.zeros((count, width, count, count, width))
+                switches = self.choices[0] * np.int32(count) + policy
+                add_outer(moved.reshape(count, width, -1, width), *terms, switches, changed)
+                out += moved.sum(axis=3) - moved.sum(axis=2)
+            else:
+                add_outer(out, *terms, self.choices[0], changed)
+                add_outer(out, *terms, policy, changed, -1.0)
         self.choices[0] = policy
 
     def _add_rows(

@@ -7,10 +7,9 @@ import numpy as np
 
 from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import kernel
-from regretless.control.action_values import next_offers
+from regretless.control.q.action_values import next_offers
 from regretless.parallel.threads import spread
 from regretless.rows import Rows, dot, entry, length
-from regretless.rows.ops import draw
 from regretless.rows.products import row_cost
 from regretless.rows.transitions import Transitions
 from regretless.value.batch.equations import Equations
@@ -20,11 +19,10 @@ from regretless.value.batch.fixed_point import Answer, FixedPoint
 _SOLVES = 8
 # Exact policy iteration raises the values in every round. This many that do not are wandering.
 _PATIENCE = 8
-_BLOCK = 256  # rows at most
-_CACHED = 4096  # entries
+_BLOCK, _CACHED = 256, 4096  # the most rows in a block, and the entries that stay in the cache
 
 
-class Improvement(NamedTuple):
+class GreedyStep(NamedTuple):
     """What a greedy step found at the next states."""
 
     changes: int
@@ -34,11 +32,11 @@ class Improvement(NamedTuple):
     highest: float
 
 
-class Outcome(NamedTuple):
+class BestRound(NamedTuple):
     """The round whose policy was nearest to greedy for its own values."""
 
     answer: Answer
-    step: Improvement
+    step: GreedyStep
     cycled: bool
 
 
@@ -52,7 +50,7 @@ class ExactRounds:
             self._improve(start, 0.0)
         self.equations = Equations(data, discount, policy=self.choices)
 
-    def run(self, ridge: float | np.ndarray, tol: float, solver: str, most: int) -> Outcome:
+    def run(self, ridge: float | np.ndarray, tol: float, solver: str, most: int) -> BestRound:
         """Go on from the present policy until it repeats or wanders, for at most `most` rounds."""
         if self.count:
             self.equations.switch(self.choices)
@@ -69,14 +67,14 @@ class ExactRounds:
             setbacks += step.total <= record
             record, self.count = max(record, step.total), self.count + 1
             if not step.changes:
-                return Outcome(*best, False)
+                return BestRound(*best, False)
             seen.append(zlib.crc32(self.choices.data))
             cycled = seen[-1] in seen[:-1]
             if cycled or setbacks == _PATIENCE or len(seen) == most:
-                return Outcome(*best, cycled)
+                return BestRound(*best, cycled)
             self.equations.switch(self.choices)
 
-    def is_sound(self, outcome: Outcome, tol: float) -> bool:
+    def is_sound(self, outcome: BestRound, tol: float) -> bool:
         """Whether the policy settled, on values that these rewards could nearly add up to."""
         step, discount = outcome.step, self.equations.discount
         if step.changes or not outcome.answer.error <= tol:
@@ -92,23 +90,21 @@ class ExactRounds:
         typical = (squares[peaks > 0] / peaks[peaks > 0]).sum() / len(self.data)
         return np.tile(typical * peaks, self.equations.shape[0])
 
-    def _improve(self, weights: np.ndarray, margin: float) -> Improvement:
-        data, table = (
-            self.data,
-            np.ascontiguousarray(weights.reshape(self.offers.shape[1], self.data.width)),
+    def _improve(self, weights: np.ndarray, margin: float) -> GreedyStep:
+        """Make `choices` greedy for `weights`."""
+        data, table = self.data, np.ascontiguousarray(weights.reshape(-1, self.data.width))
+        given = data.next_rows, data.terminated, self.offers, table, margin
+        parts = spread(
+            lambda first, last: _greedy_step(*given, first, last, self.choices),
+            len(data),
+            cost=len(table) * row_cost(data.rows),
         )
-        states = (data.next_rows, data.terminated, self.offers)
-
-        def part(first: int, last: int) -> tuple[int, float, float, float, float]:
-            return _improve(*states, table, margin, first, last, self.choices)
-
-        parts = spread(part, len(data), cost=len(table) * row_cost(data.rows))
         changes, gains, totals, lows, highs = zip(*parts, strict=True)
-        return Improvement(sum(changes), sum(gains), sum(totals), min(lows), max(highs))
+        return GreedyStep(sum(changes), sum(gains), sum(totals), min(lows), max(highs))
 
 
 @kernel
-def _improve(
+def _greedy_step(
     rows: Rows,
     terminated: np.ndarray,
     offers: np.ndarray,
@@ -118,30 +114,37 @@ def _improve(
     last: int,
     choices: np.ndarray,
 ) -> tuple[int, float, float, float, float]:
-    """The incumbent stays unless beaten by a relative `margin`, or ties would never settle."""
+    """π(s′) = argmaxₐ Q(s′, a), over the actions on offer; return the fields of a `GreedyStep`.
+
+    The incumbent stays unless beaten by a relative `margin`, or ties would never settle. Taking one
+    action at a time over a block of rows makes the comparisons vector instructions, which gains a
+    third on narrow rows.
+    """
     rows, weights = unowned((rows, weights))
     changes, gains, total = 0, 0.0, 0.0
-    values, helds, mosts = np.zeros(_BLOCK), np.zeros(_BLOCK), np.zeros(_BLOCK)
-    bests, lows, highs = np.zeros(_BLOCK, np.int32), np.zeros(_BLOCK), np.zeros(_BLOCK)
-    # One action at a time over a block of rows, so that the comparisons become vector instructions.
+    values, held_values, best_values = np.zeros(_BLOCK), np.zeros(_BLOCK), np.zeros(_BLOCK)
+    best_actions, lows, highs = np.zeros(_BLOCK, np.int32), np.zeros(_BLOCK), np.zeros(_BLOCK)
     block = max(16, min(_BLOCK, _CACHED // (length(rows, first) + 1)))
     for first_row in range(first, last, block):
         start, count = np.uint64(first_row), np.uint64(min(block, last - first_row))
-        mosts[:] = -np.inf
+        best_values[:] = -np.inf
         for action in range(len(weights)):
             vector = weights[action]
             for i in range(start, start + count):
                 values[i - start] = dot(rows, i, vector)
             for t in range(count):
-                value, most, best, held = values[t], mosts[t], bests[t], helds[t]
+                value, most, best, held = values[t], best_values[t], best_actions[t], held_values[t]
                 better = value > most
                 if len(offers):
                     better &= offers[start + t, action]
-                helds[t] = value if choices[start + t] == action else held
-                mosts[t], bests[t] = (value if better else most), (action if better else best)
+                held_values[t] = value if choices[start + t] == action else held
+                best_values[t], best_actions[t] = (
+                    (value if better else most),
+                    (action if better else best),
+                )
         for t in range(count):
-            going, incumbent, best = not terminated[start + t], choices[start + t], bests[t]
-            most, held = mosts[t], helds[t]
+            going, incumbent, best = not terminated[start + t], choices[start + t], best_actions[t]
+            most, held = best_values[t], held_values[t]
             most, held = (most if going else 0.0), (held if going else 0.0)
             beaten = most - held > margin * (abs(most) + abs(held))
             choices[start + t] = best if beaten else incumbent
@@ -151,17 +154,18 @@ def _improve(
     return changes, gains, total, lows.min(), highs.max()
 
 
-@kernel
 def _random_choices(offers: np.ndarray, count: int) -> np.ndarray:
-    """A first policy that favours no action by its label."""
-    choices, actions = np.empty(count, np.int32), offers.shape[1]
-    for i in range(count):
-        choice = draw(0, i, actions)
-        for _ in range(actions if len(offers) else 0):
-            if not offers[i, choice]:
-                choice = (choice + 1) % actions
-        choices[i] = choice
-    return choices
+    """A first policy that favours no action by its label. Its draws repeat after a prime count."""
+    generator = np.random.default_rng(0)
+    if len(offers):
+        return (
+            (offers * (1 + generator.random(offers.shape, np.float32)))
+            .argmax(axis=1)
+            .astype(np.int32)
+        )
+    return np.resize(
+        generator.integers(offers.shape[1], size=min(count, 4099), dtype=np.int32), count
+    )
 
 
 @kernel

@@ -2,12 +2,12 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from regretless.compiled.kernel import kernel
-from regretless.control.action_values import greedy, next_offers
+from regretless.control.q.action_values import greedy, next_offers
 from regretless.core.checks import check_count
 from regretless.rows import Rows
 from regretless.rows.storages import Blocked
@@ -37,7 +37,7 @@ class ApproximateRounds(FastLSTD):
         return self.fit(pairs)
 
     def _go_over(self, batch: TransitionArrays, first: int, last: int) -> None:
-        ahead: Any = batch.next_rows
+        ahead = cast(Blocked, batch.next_rows)
         # Forming the weights costs their number, which a round on sparse rows must outweigh.
         stride = max(self.steps_per_round, 0 if self.steps else len(self._gains) // 20)
         for start in range(first, last, stride):

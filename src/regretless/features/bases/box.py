@@ -5,36 +5,52 @@ from functools import cache
 from importlib import import_module
 from itertools import combinations, product
 from math import comb
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from regretless.core.checks import optional
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits, Saveable
+from regretless.core.options import Configurable
+from regretless.core.schema import Array, Field, State, expect, once_fitted
+from regretless.core.storage import Saveable
 
 MOST_DENSE = 100_000
+FeatureRows = Any  # an array; or for tiles a sparse matrix, or one state's `value.Ones`
+
+
+def _check_bound(name: str, bound: object) -> np.ndarray:
+    return _matrix(bound, name).reshape(-1).copy()
+
+
+def basis_from_format_1(old: State) -> State:
+    """Those files also held all that follows from the options and the bounds."""
+    options = {name: part for name, part in old.items() if "_" not in (name[0], name[-1])}
+    return options | ({"lowest": old["low_"], "highest": old["high_"]} if "low_" in old else {})
 
 
 @dataclass(eq=False)
-class BoxBasis(Saveable):
+class BoxBasis(Saveable, Configurable):
     """Features of states between `low` and `high`, which `fit` finds if they are left out."""
 
-    low: Any = None
-    high: Any = None
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
+
+    _OPTIONS = {"low": optional(_check_bound), "high": optional(_check_bound)}
+    _SCHEMA = once_fitted(
+        lowest=Field("low_", Array(float, "dimensions", empty=False)),
+        highest=Field("high_", Array(float, "dimensions")),
+    )
 
     def __post_init__(self) -> None:
-        self._check_options()
         if (self.low is None) != (self.high is None):
             raise InputError("give both low and high, or neither and then call fit")
         if self.low is not None:
-            self.low, self.high = (
-                _matrix([np.ravel(end)], "bounds")[0] for end in (self.low, self.high)
-            )
-            if self.low.shape != self.high.shape or (self.low > self.high).any():
-                raise InputError(f"low is {self.low} and high {self.high}; give pairs that rise")
-            self._span(self.low, self.high)
+            self._span(np.asarray(self.low), np.asarray(self.high))
 
-    def fit(self, states: Any, targets: Any = None) -> Self:
+    def fit(self, states: ArrayLike, targets: object = None) -> Self:
         """Take the bounds from `states`, a row each, unless they were given."""
         if self.low is None:
             matrix = _matrix(states, "states")
@@ -43,7 +59,7 @@ class BoxBasis(Saveable):
             self._span(matrix.min(axis=0), matrix.max(axis=0))
         return self
 
-    def transform(self, states: Any) -> Any:
+    def transform(self, states: ArrayLike) -> FeatureRows:
         """A row of features for each row of `states`; or for one state, its own."""
         if not hasattr(self, "low_"):
             raise InputError(f"{type(self).__name__} has no bounds; give low and high, or call fit")
@@ -59,31 +75,34 @@ class BoxBasis(Saveable):
     __call__ = transform
 
     def _span(self, low: np.ndarray, high: np.ndarray) -> None:
+        if low.shape != high.shape or (low > high).any():
+            raise InputError(f"low is {low} and high {high}; give pairs that rise")
         self._lay_out(len(low))
         self.low_, self.high_ = low, high
         self._shrink = np.divide(1, high - low, out=np.zeros(len(low)), where=high > low)
 
-    def _check_loaded(self, fits: Fits) -> None:
-        """All else follows from the options and the bounds, so it is worked out again."""
-        self._check_options()
-        fits(hasattr(self, "low_") or self.low is None, "a bound")
-        if hasattr(self, "low_"):
-            for bound in (self.low_, self.high_):
-                fits.array(bound, "dimensions")
-            self._span(self.low_, self.high_)
+    def _apply_option(self, name: str) -> None:
+        """Once there are bounds, a learner may have weights for these very features."""
+        if hasattr(self, "low_") or name in ("low", "high"):
+            super()._apply_option(name)
 
-    def _check_options(self) -> None:
-        raise NotImplementedError
+    def _restore(self, state: State) -> None:
+        """All else follows from the options and the bounds, so it is worked out again."""
+        super()._restore(state)
+        expect("lowest" in state or self.low is None, "a bound")
+        if "lowest" in state:
+            self._span(self.low_, self.high_)
 
     def _lay_out(self, dimensions: int) -> None:
         """Set `width_`, and whatever `_expand` needs."""
+        self.width_: int
         raise NotImplementedError
 
-    def _expand(self, unit: np.ndarray) -> Any:
+    def _expand(self, unit: np.ndarray) -> FeatureRows:
         """The features of rows that have been scaled to the unit cube."""
         raise NotImplementedError
 
-    def _expand_one(self, unit: np.ndarray) -> Any:
+    def _expand_one(self, unit: np.ndarray) -> FeatureRows:
         return self._expand(unit[None])[0]
 
 
@@ -117,12 +136,12 @@ def recipe_for(vectors: np.ndarray) -> np.ndarray:
 
 
 @cache
-def compiled(module: str) -> Any:
+def compiled(module: str) -> ModuleType:
     """Numba loads on first use, so that importing the features stays cheap."""
-    return import_module(f"regretless.features.{module}")
+    return import_module(f"regretless.features.bases.{module}")
 
 
-def _matrix(values: Any, name: str) -> np.ndarray:
+def _matrix(values: object, name: str) -> np.ndarray:
     try:
         array = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:

@@ -3,29 +3,45 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.compiled.kernel import inline
 from regretless.core.errors import InputError, NotFittedError
-from regretless.core.storage import Fits, Saveable
+from regretless.core.options import Configurable
+from regretless.core.schema import Array, Labels, State, expect, once_fitted
+from regretless.core.storage import Saveable
 from regretless.rows import Rows, dot, times
 from regretless.rows.single import values_of
+from regretless.rows.storages import Matrix
 from regretless.rows.transitions import Transitions, as_offers, check_horizon, check_transitions
 from regretless.value.linear import is_vector, query_rows
 
 
-class ActionValues(Saveable):
-    """Q(s, a) = features(s) @ weights_[a], with a the place of the action in `actions_`."""
+class ActionValues(Saveable, Configurable):
+    """Q(s, a) = features(s) @ weights_[a], with a the place of the action in `actions_`.
+
+    An option may be set at any time, and applies from the next fit, which starts afresh.
+    """
+
+    _SCHEMA = once_fitted(
+        weights=Array(float, "actions", "width", empty=False),
+        counts=Array(np.int64, "actions", least=0),
+        actions=Labels("actions"),
+        error=float,
+        route=str,
+        converged=bool,
+    )
 
     weights_: np.ndarray
-    actions_: list[Any]
+    actions_: list[str | float]
     counts_: np.ndarray
 
-    def q_values(self, features: Any) -> np.ndarray:
+    def q_values(self, features: Matrix) -> np.ndarray:
         """A row per state and a column per action; or a vector, for one state given as a vector."""
         values, single = self._values(features)
         return values[0] if single else values
 
-    def predict(self, features: Any, allowed: Any = None) -> Any:
+    def predict(self, features: Matrix, allowed: ArrayLike | None = None) -> Any:
         """The label of the best action in each state, among those that `allowed` marks true.
 
         An action that the data never took has no value, and is chosen only for want of another.
@@ -39,7 +55,7 @@ class ActionValues(Saveable):
         best = values.argmax(axis=1)
         return self.actions_[best[0]] if single else np.array(self.actions_)[best]
 
-    def _values(self, features: Any) -> tuple[np.ndarray, bool]:
+    def _values(self, features: Matrix) -> tuple[np.ndarray, bool]:
         if not hasattr(self, "weights_"):
             raise NotFittedError(self)
         if (lone := values_of(features, self.weights_, len(self.weights_))) is not None:
@@ -47,12 +63,12 @@ class ActionValues(Saveable):
         rows, single = query_rows(features, self.weights_.shape[1])
         return np.column_stack([times(rows, weights) for weights in self.weights_]), single
 
-    def _check_loaded(self, fits: Fits) -> None:
-        if {"weights_", "actions_", "counts_"} & vars(self).keys():
-            fits.array(self.weights_, "actions", "width")
-            fits.array(self.counts_, "actions", dtype=np.int64)
-            fits((self.counts_ >= 0).all() and self.counts_.any(), "a count")
-            fits.labels(self.actions_, len(self.weights_))
+    def _apply_option(self, name: str) -> None:
+        pass
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect("counts" not in state or self.counts_.any(), "a count")
 
     def _keep(self, data: Transitions, weights: np.ndarray) -> None:
         self.actions_ = list(data.action_labels)
@@ -60,7 +76,7 @@ class ActionValues(Saveable):
         self.counts_ = data.action_counts
 
 
-def check_decisions(data: Any, discount: float, width: int | None = None) -> Transitions:
+def check_decisions(data: Transitions, discount: float, width: int | None = None) -> Transitions:
     """Return `data` if action values can be learned from it."""
     if check_transitions(data, width).action_codes is None:
         raise InputError("the data has no actions; give Transitions(..., actions=...)")

@@ -1,0 +1,1 @@
+"""Linear action values, and the rounds of policy iteration on them."""

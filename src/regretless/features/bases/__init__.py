@@ -1,0 +1,1 @@
+"""What the bases over a box of continuous states share, and their compiled parts."""
