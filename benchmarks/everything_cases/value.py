@@ -58,7 +58,7 @@ def predict(name: str, given: Given, *, single: bool) -> Work:
 
 
 def peer(name: str, given: Given, steps: int = 0, width: int = 0) -> Work:
-    """One of `benchmarks/value.py`. The size is whichever of `steps` and `width` is left out."""
+    """As in `value/speed.py`. The size is whichever of `steps` and `width` is left out."""
     import value
     from workloads import Samples
 

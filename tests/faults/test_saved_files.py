@@ -14,10 +14,12 @@ from kinds import fitted
 import regretless as rl
 from regretless.core import storage
 
+FILES = [*map(kinds.file, kinds.KINDS), *sorted(kinds.FORMAT_2.glob("*.rl"))]
 
-@pytest.mark.parametrize("kind", kinds.KINDS)
-def test_a_saved_file_opens_works_and_is_saved_again(kind, tmp_path):
-    path = kinds.file(kind)
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_saved_file_opens_works_and_is_saved_again(path, tmp_path):
+    kind = path.stem
     shutil.copy(path, tmp_path)
     model = kinds.load(tmp_path / path.name)
     assert storage.stored_kinds()[type(model)] == kind.partition("-")[0]

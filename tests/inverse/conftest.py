@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from inverse_worlds import featured
+from inverse.worlds import featured
 from scipy.special import log_softmax, logsumexp
 
 import regretless as rl

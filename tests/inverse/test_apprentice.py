@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from inverse_worlds import share
+from inverse.worlds import share
 
 import regretless as rl
 from regretless.inverse import FeatureMatching, GradientIRL, Imitation, LikelihoodIRL

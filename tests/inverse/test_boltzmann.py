@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from inverse_worlds import featured, share
+from inverse.worlds import featured, share
 from scipy import sparse
 from scipy.optimize import minimize
 
@@ -113,6 +113,7 @@ def test_a_run_off_in_one_weight_leaves_the_others_their_errors():
 
 
 @both
+@pytest.mark.slow
 def test_a_poor_local_minimum_is_left(learner):
     """From 0, the search settles where small rewards keep the apprentice in the wrong corner."""
     for seed in range(60):
@@ -124,6 +125,7 @@ def test_a_poor_local_minimum_is_left(learner):
         assert irl.loss_ <= irl.loss(10 * np.sign(weights))
 
 
+@pytest.mark.slow
 def test_distant_goals_that_nearly_tie_do_not_stop_the_search():
     mdp, features, weights = featured(rl.envs.grid(40, at_goal="stay"), 5, 0)
     expert, anywhere = rl.inverse.soft_policy(mdp, discount=0.9999), np.full(1600, 1 / 1600)
@@ -166,6 +168,7 @@ def test_learned_rewards_are_planned_with_in_another_world(learner, world, log_p
         irl.plan(other, features[..., :2])
 
 
+@pytest.mark.slow
 def test_the_talks_picture(tmp_path):
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/apprentice_grid.py"))
     trial = example["run"](0)

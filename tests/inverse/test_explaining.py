@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from inverse_worlds import mazes
+from inverse.worlds import mazes
 
 import regretless as rl
 from regretless.inverse import LikelihoodIRL, explain
@@ -128,6 +128,7 @@ def test_tiny_logs_get_an_answer_or_a_reason(rows, roles):
         assert np.isfinite(result.learner.weights_).all()
 
 
+@pytest.mark.slow
 def test_rewards_carry_over_to_unseen_mazes_better_than_imitation(public_data):
     model, features, steps = mazes(public_data / "human_mazes")
     result = explain(

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from inverse_worlds import covered
+from inverse.worlds import covered
 from sklearn.linear_model import LogisticRegression
 
 import regretless as rl
@@ -52,6 +52,7 @@ def test_the_three_covariances_are_those_of_finite_differences(world, log_policy
 
 
 @pytest.mark.parametrize("known", [True, False])
+@pytest.mark.slow
 def test_intervals_cover_the_true_weights(known):
     assert 0.9 <= np.mean([covered(seed, known=known) for seed in range(1000, 1150)]) <= 0.98
 

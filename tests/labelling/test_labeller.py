@@ -2,11 +2,11 @@ import copy
 import pickle
 from types import SimpleNamespace
 
-import label_runs as benchmark
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from labelling import runs as benchmark
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -62,11 +62,13 @@ def ratios(columns, classes, costs, seeds, most, sampling="active"):
 
 
 @pytest.mark.parametrize("sampling", ["active", "random"])
+@pytest.mark.slow
 def test_with_noisy_labels_it_stops_near_the_best_in_hindsight(sampling):
     data = make_classification(3000, 12, n_informative=6, flip_y=0.15, random_state=5)
     assert max(ratios(*data, [1e-3, 1e-4], range(4), 600, sampling)) < 1.2
 
 
+@pytest.mark.slow
 def test_on_pendigits_it_stops_near_the_best_in_hindsight(public_data):
     assert max(ratios(*benchmark.table("pendigits"), [1e-2, 1e-3, 1e-4], range(3), 600)) < 1.2
 

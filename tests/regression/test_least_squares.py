@@ -35,6 +35,7 @@ def test_it_is_accurate_where_the_normal_equations_are_not():
     np.testing.assert_allclose(model.weights_, 1, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_hundred_million_rows_leave_only_rounding():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(10**6, 1)) + 1e-5 * rng.normal(size=(10**6, 2))
@@ -70,3 +71,8 @@ def test_it_resumes_exactly_and_refuses_bad_rows(tmp_path):
     np.testing.assert_array_equal(loaded.weights_, model.partial_fit(x[20:], y[20:]).weights_)
     with pytest.raises(rl.InputError, match="use SAG"):
         LeastSquares().fit(sparse.eye_array(1, 80_000), [1])
+
+
+def test_more_columns_than_the_limit_are_refused():
+    with pytest.raises(rl.InputError, match="up to 20,000"):
+        LeastSquares().fit(np.ones((1, 20_001)), [1.0])

@@ -54,3 +54,15 @@ def walk(store):
         return Walk(features, next_features, x, ahead, rewards, terminated, episodes, ratios)
 
     return draw
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each storage compiles each kernel again. Two methods try all four in a quick run."""
+    for item in items:
+        if item.path.parent.name == "value" and hasattr(item, "callspec"):
+            storage = item.callspec.params.get("store", "dense")
+            thorough = "textbook" in item.name and item.path.stem in ("test_td", "test_lstd")
+            quick = ("dense", "csr") if item.path.stem in ("test_td", "test_lstd") else ("dense",)
+            if storage not in quick and not thorough:
+                item.add_marker(pytest.mark.slow)

@@ -22,6 +22,7 @@ def test_exact_errors_match_every_path_of_six_steps():
     assert bounds.exact_errors(chain, 0.9, step, 6)[-1] ** 2 == pytest.approx(total)
 
 
+@pytest.mark.slow
 def test_exact_errors_match_runs_with_noise_endings_and_ratios():
     target, logged = [[0.2, 0.5], [0.6, 0.1]], [[0.4, 0.4], [0.3, 0.3]]
     chain = MarkovChain(target, [1, -1], noise=1, behaviour=logged)
@@ -79,6 +80,7 @@ def test_a_bound_is_refused_where_it_does_not_hold():
         bounds.steps_for(bounds.Constants(0.9, 0, 1, 1, 1), 0.1)
 
 
+@pytest.mark.slow
 def test_wide_rows_are_certified_by_counting_states():
     rng = np.random.default_rng(0)
     table = sparse.eye_array(30, 5000, format="csr") + sparse.eye_array(30, 5000, k=1) / 3

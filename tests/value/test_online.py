@@ -214,6 +214,7 @@ def test_divergence_on_bairds_star_is_raised_and_leaves_no_weights(make, step_si
     assert abs(learner.fit(data).predict(data.rows.data)).max() < 0.1
 
 
+@pytest.mark.slow
 def test_fit_warns_when_it_runs_out_of_steps():
     with pytest.warns(ConvergenceWarning, match="still moving"):
         assert not TD(tol=1e-12).fit(rl.envs.random_chain(200).sample(50)).converged_

@@ -24,7 +24,9 @@ RNG = np.random.default_rng(3)
 ROWS, REWARDS = (RNG.random((201, 7)) < 0.4) * 1.0, RNG.normal(size=200)
 
 
-@pytest.mark.parametrize("kind", [TD, GTD2, CenteredTD])
+@pytest.mark.parametrize(
+    "kind", [TD, *(pytest.param(kind, marks=pytest.mark.slow) for kind in (GTD2, CenteredTD))]
+)
 def test_a_stream_may_change_its_form_at_any_step(kind):
     whole = kind(step_size=0.01).partial_fit(rl.Transitions(ROWS[:-1], REWARDS, ROWS[1:]))
     learner = kind(step_size=0.01)

@@ -32,6 +32,7 @@ def test_it_takes_the_textbook_steps(walk, width, seed, trace_decay, average, po
     np.testing.assert_allclose(td.weights_, np.average(iterates[1:], 0, shares), atol=1e-8)
 
 
+@pytest.mark.slow
 def test_long_traces_on_sparse_rows_drop_nothing_that_matters(store):
     states = np.random.default_rng(0).integers(400, size=3001)
     matrix, x = store(np.eye(400)[states])

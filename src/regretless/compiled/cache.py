@@ -4,12 +4,22 @@ import hashlib
 import pickle
 import re
 import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from numba import config
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    IndexDataCacheFile,
+    UserProvidedCacheLocator,
+)
 from numba.core.registry import CPUDispatcher
+
+from regretless.core.errors import InputError
 
 _IMPORT = re.compile(r"^(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 
@@ -23,16 +33,47 @@ class _CacheFile(IndexDataCacheFile):
             return {}
 
 
+class _GivenFolder(UserProvidedCacheLocator):
+    def ensure_cache_path(self) -> None:
+        """Numba passes over a folder that it cannot write, such as one that came in an image."""
+        if not Path(self.get_cache_path()).is_dir():
+            super().ensure_cache_path()
+
+
+class _Entries(CompileResultCacheImpl):
+    _locator_classes = [_GivenFolder, *CompileResultCacheImpl._locator_classes[1:]]
+
+
+class _Cache(FunctionCache):
+    _impl_class = _Entries
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        # Numba stamps its cache with the kernel's own file, and so misses a change to a callee.
+        stamp = (_digest(function.__module__), config.BOUNDSCHECK)
+        self._cache_file = _CacheFile(self._cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(OSError):  # a folder that is full or read-only costs only time
+            super().save_overload(signature, compiled)
+
+
 def enable_cache(compiled: CPUDispatcher) -> None:
     """Keep what `compiled` compiles, for as long as no source that it depends on changes."""
+    with suppress(RuntimeError):  # no folder can be used, so each process compiles for itself
+        compiled._cache = _Cache(compiled.py_func)
+
+
+def cache_folder() -> Path:
+    """The folder under which the cache is kept. Raise an `InputError` if it cannot be written."""
     try:
-        compiled.enable_caching()
-    except RuntimeError:  # no folder can be written, so each process compiles for itself
-        return
-    # Numba stamps its cache with the kernel's own file, and so misses a change to a callee.
-    stamp = (_digest(compiled.py_func.__module__), config.BOUNDSCHECK)
-    files = compiled._cache
-    files._cache_file = _CacheFile(files._cache_path, files._impl.filename_base, stamp)
+        own = Path(_Cache(cache_folder).cache_path)
+        tempfile.TemporaryFile(dir=own).close()
+    except (RuntimeError, OSError):
+        raise InputError(
+            "the cache cannot be written; set NUMBA_CACHE_DIR to a folder that can"
+        ) from None
+    return own.parents[1] if own.name == "__pycache__" else own.parent
 
 
 @cache

@@ -12,11 +12,14 @@ import regretless as rl
 from kinds import fitted, learners, policies
 
 FOLDER = Path(__file__).parents[2] / "fixtures" / "kinds"
+FORMAT_2 = FOLDER.with_name("format_2")
 KINDS = fitted.KINDS | learners.KINDS | policies.KINDS
 
 
 def file(kind):
-    return FOLDER / f"{kind}.{'sqlite' if kind.endswith('-sqlite') else 'rl'}"
+    """The oldest file of a kind."""
+    first = FOLDER / f"{kind}.{'sqlite' if kind.endswith('-sqlite') else 'rl'}"
+    return first if first.exists() else FORMAT_2 / f"{kind}.rl"
 
 
 def load(path):

@@ -4,11 +4,11 @@
 # [tool.uv]
 # build-constraint-dependencies = ["scikit-build-core==0.9.10"]
 # [tool.uv.sources]
-# regretless = { path = "..", editable = true }
+# regretless = { path = "../..", editable = true }
 # ///
 """Policy evaluation with default options, beside SwiftTD and LSTD in NumPy.
 
-    uv run benchmarks/value.py [--case td] [--width 504]     (SwiftTD needs a C++ compiler)
+    uv run benchmarks/value/speed.py [--case td] [--width 504]     (SwiftTD needs a C++ compiler)
 
 td: one pass, and single steps. `error` is the RMS value error over the RMS true value.
 lstd: `Transitions` and the fit. `gap` is the relative distance from NumPy's values.
@@ -16,6 +16,10 @@ wide: LSTD on a million sparse rows and columns, counted in passes of TD.
 cold: a new process that imports regretless and fits a small batch.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split

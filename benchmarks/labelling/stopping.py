@@ -1,19 +1,23 @@
 """When to stop labelling: total cost beside that of the best stop in hindsight.
 
-    REGRETLESS_DATA=FOLDER python benchmarks/label_stopping.py [--classifier svc]
+    REGRETLESS_DATA=FOLDER python benchmarks/labelling/stopping.py [--classifier svc]
 
 The total is the error rate on a held-out third of the rows, plus cost × labels. Each seed labels on
 past its stop. `each_run` divides the mean total by that of every run's own best stop, which knows
 the held-out labels and the run's luck. `fixed` divides it by that of the best common stop.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split
 import json
 
 import numpy as np
-from label_runs import run, table
+from labelling.runs import run, table
 
 COSTS = np.array([1e-1, 1e-2, 1e-3, 1e-4, 1e-5])
 

@@ -2,11 +2,12 @@
 # requires-python = ">=3.11"
 # dependencies = ["irl-maxent==0.1.0", "regretless"]
 # [tool.uv.sources]
-# regretless = { path = "..", editable = true }
+# regretless = { path = "../..", editable = true }
 # ///
 """The speed of apprenticeship learning.
 
-    uv run benchmarks/inverse.py [--case NAME] [--states 100000] [--discount 0.99] [--experts noisy]
+    uv run benchmarks/inverse/speed.py [--case NAME] [--states 100000]
+        [--discount 0.99] [--experts noisy]
 
 `icy` is irl-maxent's slippery grid at 10 × 10, with a feature for each state and 200 episodes of an
 expert who is perfect, has logit noise, or errs by acting at random a fifth of the time. The peer's
@@ -21,6 +22,10 @@ checking the model.
 whole process's peak so far, so run one case at a time to read it.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split
@@ -28,7 +33,7 @@ import resource
 import warnings
 
 import numpy as np
-from inverse_worlds import featured, share
+from inverse.worlds import featured, share
 
 import regretless as rl
 

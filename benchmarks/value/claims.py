@@ -1,6 +1,6 @@
 """Redraw the claims of Prashanth's 2015 talk about TD, and print what each plot shows.
 
-uv run benchmarks/td_figures.py [FILE.png]
+uv run benchmarks/value/claims.py [FILE.png]
 """
 
 import sys
@@ -107,7 +107,7 @@ def main() -> None:
     for plot, axes in zip(plots, figure.subplots(2, 3).flat, strict=True):
         plot(axes)
         axes.legend(frameon=False, fontsize="small")
-    default = Path(__file__).parent.parent / "docs" / "td_claims.png"
+    default = Path(__file__).parents[2] / "docs" / "td_claims.png"
     figure.savefig(sys.argv[1] if len(sys.argv) > 1 else default, dpi=90)
 
 

@@ -1,11 +1,15 @@
 """How right apprenticeship learning is.
 
-    REGRETLESS_DATA=FOLDER uv run benchmarks/inverse_quality.py [--case NAME] [--runs 200]
+    REGRETLESS_DATA=FOLDER uv run benchmarks/inverse/quality.py [--case NAME] [--runs 200]
 
 `coverage` is the share of 95% intervals that hold the true weight. `picture` repeats
 examples/apprentice_grid.py in a quarter as many worlds. `mazes` holds out each human maze in turn.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split
@@ -15,7 +19,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from inverse_worlds import covered, mazes
+from inverse.worlds import covered, mazes
 
 import regretless as rl
 
@@ -30,7 +34,7 @@ def coverage(seeds: range) -> None:
 
 
 def picture(seeds: range) -> None:
-    run = runpy.run_path(str(Path(__file__).parents[1] / "examples/apprentice_grid.py"))["run"]
+    run = runpy.run_path(str(Path(__file__).parents[2] / "examples/apprentice_grid.py"))["run"]
     seconds, trials = harness.timed(lambda: [run(seed) for seed in seeds[: len(seeds) // 4]])
     for name, arrives in product(trials[0].policies, (True, False)):
         part = [trial for trial in trials if trial.visited[-1] == arrives]
