@@ -87,4 +87,4 @@ def world():
 @pytest.fixture
 def contents():
     """All that a bandit would save."""
-    return lambda bandit: pickle.dumps(bandit.__getstate__())
+    return pickle.dumps

@@ -1,14 +1,26 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import permutations, product
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import regretless as rl
-from regretless.bandits import PEGE, UCB1, Choice, FastLinUCB, LinTS, LinUCB, simulate
+from regretless.bandits import (
+    PEGE,
+    UCB1,
+    Choice,
+    EpsilonGreedy,
+    FastLinUCB,
+    LinTS,
+    LinUCB,
+    simulate,
+)
 
 Kalman = partial(FastLinUCB, method="kalman")
 
@@ -80,7 +92,7 @@ def test_threads_lose_no_reward():
 def test_reported_probabilities_are_the_frequencies(case):
     make, world = case
     bandit = make(exploration=0.3)
-    if isinstance(bandit, PEGE) or bandit._method.get("method") == "svrg":
+    if isinstance(bandit, PEGE) or getattr(bandit, "method", None) == "svrg":
         # Their policies move with each decision, so calibration is tested over a run.
         run = simulate(bandit, world.rewards, **world.offers)
         assert np.mean(1 / run.probabilities) == pytest.approx(5, rel=0.2)
@@ -186,7 +198,10 @@ def test_rows_come_and_go(make, tmp_path):
     bandit.save(tmp_path / "bandit.rl")
     np.testing.assert_array_equal(rl.load(tmp_path / "bandit.rl").estimates(), bandit.estimates())
     assert np.corrcoef(bandit.estimates(), means[bandit.rows_])[0, 1] > 0.6
-    assert len(bandit._catalogue.rows.data) < items.nnz / 3
+    whole = make(catalogue=items)
+    size = len(pickle.dumps(whole))
+    whole.remove_rows(range(280))
+    assert len(pickle.dumps(whole)) < size / 3
 
 
 @pytest.mark.parametrize("make", [LinUCB, LinTS, Kalman])
@@ -285,3 +300,30 @@ def test_every_storage_of_a_context_gives_the_same_choices(make, form, world):
         world.offers["contexts"] = [storage(x) for x in contexts]
         runs.append(world.play(make(**world.options, seed=0), range(60)))
     assert all(run == runs[0] for run in runs)
+
+
+def test_exploring_costs_a_list_a_slot_here_and_there():
+    arms = np.arange(100)
+    bandit = EpsilonGreedy(arms=100, seed=0).fit(-1.0 * arms, arms=arms)
+    misplaced = [sum(c.index != s for s, c in enumerate(bandit.rank(10))) for _ in range(2000)]
+    assert max(misplaced) < 8 and np.mean(misplaced) == pytest.approx(1.05, abs=0.1)
+
+
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=5), st.sampled_from([0, 0.3, 1]))
+def test_a_lists_probabilities_are_those_of_every_way_to_draw_it(means, exploration):
+    count, exact = len(means), np.zeros((len(means), len(means)))
+    orders = [
+        list(o) for o in permutations(range(count)) if sorted(means)[::-1] == [means[i] for i in o]
+    ]
+    for order, swaps in product(orders, product(*(range(slot, count) for slot in range(count)))):
+        order, chance = order.copy(), 1 / len(orders)
+        for slot, other in enumerate(swaps):
+            chance *= exploration / (count - slot) + (1 - exploration) * (other == slot)
+            order[slot], order[other] = order[other], order[slot]
+        exact[order, range(count)] += chance
+    bandit = EpsilonGreedy(arms=count, exploration=exploration, seed=0).fit(
+        means, arms=range(count)
+    )
+    for _ in range(20):
+        for slot, choice in enumerate(bandit.rank(count)):
+            assert choice.probability == pytest.approx(exact[choice.index, slot])

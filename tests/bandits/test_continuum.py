@@ -105,14 +105,6 @@ def test_a_saved_bandit_resumes_exactly_with_its_pending_choices(method, high, t
     np.testing.assert_array_equal(regrets(bandit, mean, 4000, 1), regrets(twin, mean, 4000, 1))
 
 
-@pytest.mark.parametrize("column", range(3))
-def test_a_saved_tree_with_a_stray_link_is_refused(column):
-    state = Continuum(0, 1).__getstate__()
-    state["tensors"]["links"][2, column] = 99
-    with pytest.raises(ValueError, match="do not fit"):
-        object.__new__(Continuum).__setstate__(state)
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [

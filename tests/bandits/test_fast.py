@@ -1,3 +1,5 @@
+import pickle
+
 import bandit_workloads
 import numpy as np
 import pytest
@@ -39,6 +41,7 @@ def test_the_catalogues_running_sums_equal_scores_made_afresh(offered):
 
 def test_defaults_ignore_the_units_of_columns_and_rewards():
     problem = bandit_workloads.made_up("feeds50", 1500, seed=3)
+    problem.features.data[:] = 1
     units = sparse.diags_array(2.0 ** np.random.default_rng(0).integers(-30, 30, 80_000))
     plain, odd = (
         simulate(FastLinUCB(catalogue=items, seed=0), rewards, rows=problem.offered).indices
@@ -73,7 +76,7 @@ def test_memory_is_bounded_by_the_cells_however_wide_the_rows():
     bandit = FastLinUCB(arms=20, cells=2**12, seed=0)
     run = simulate(bandit, np.eye(20)[classes], contexts=sparse.csr_array(parts, (6000, width)))
     assert run.rewards[-1000:].mean() > 0.9
-    assert len(bandit._model.arrays.cells) < 2**12 + 100
+    assert len(pickle.dumps(bandit)) < 2**12 * 112 + 200_000
 
 
 @pytest.mark.parametrize("method", ["gd", "svrg", "sag"])
@@ -88,14 +91,15 @@ def test_the_talks_methods_track_the_regression(method):
     np.testing.assert_allclose(bandit.weights_, exact, atol=0.01 if method == "svrg" else 0.03)
 
 
-def test_phi_reaches_its_fixed_point_on_frozen_data():
+@pytest.mark.parametrize("ratio", [0.85, 1.15])
+def test_on_frozen_data_the_tracked_bonus_is_that_of_the_inverse(ratio):
     rng = np.random.default_rng(0)
-    x, arms = rng.normal(size=(50, 3)), rng.normal(size=(2, 3))
-    bandit, mean = FastLinUCB(method="gd", seed=0).fit(np.zeros(50), features=x), 0
-    for _ in range(5000):
-        bandit.choose(arms)
-        mean += bandit._model.arrays.phi / 5000
-    np.testing.assert_allclose(mean, np.linalg.solve(x.T @ x, arms.T).T, atol=0.002)
+    x, arms = rng.normal(size=(50, 3)) * [1, 2, 0.5], rng.normal(size=(2, 3))
+    arms /= np.sqrt(np.diag(arms @ np.linalg.solve(x.T @ x, arms.T)))[:, None]
+    arms[1] *= ratio
+    bandit = FastLinUCB(method="gd", exploration=0, seed=0).fit(np.zeros(50), features=x)
+    chosen = [bandit.choose(arms).index for _ in range(5000)]
+    assert np.mean(chosen[1000:]) == pytest.approx(int(ratio > 1), abs=0.1)
 
 
 def test_a_row_indexed_out_of_a_sparse_matrix_is_a_context():

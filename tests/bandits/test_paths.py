@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -85,7 +86,7 @@ def test_the_papers_rule_on_totals_equals_its_form_over_listed_paths():
     b, logs = len(basis), np.zeros(len(paths))
     share = (4 * b / 10**6 * math.log(4 * b * len(paths) / 0.05)) ** (1 / 3)
     for losses in np.random.default_rng(0).random((400, 9)):
-        if (row := step(router, losses, True)._basis) >= 0:
+        if (row := json.loads(step(router, losses, True).to_json())["basis"]) >= 0:
             logs -= (
                 share**2 * paths @ np.linalg.pinv(basis)[:, row] * (basis[row] @ losses) * b / share
             )

@@ -60,6 +60,7 @@ def test_the_saved_learner_serves_new_events(run, tmp_path, learner):
     assert status == 0 and f"{learner}, beats the logged policy" in out
     offer = rl.read_offer("shared |u bob\n|t money\n|t sport\n|t crime")
     assert rl.load("m.rl").estimates(**offer) == pytest.approx([0, 1, 0], abs=0.1)
+    assert rl.load("m.rl").seed is None
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
     assert "&lt;log&gt;" in (tmp_path / "r.html").read_text()
 

@@ -1,15 +1,18 @@
 """Bandits: choose an arm, with its probability, and learn from its reward."""
 
-from regretless.bandits.bandit import Bandit
-from regretless.bandits.baselines import UCB1, EpsilonGreedy, Thompson
-from regretless.bandits.continuum.bandit import Continuum
-from regretless.bandits.fast import FastLinUCB
+from regretless.bandits.base.bandit import Bandit
+from regretless.bandits.continuum import Continuum
+from regretless.bandits.epsilon_greedy import EpsilonGreedy
+from regretless.bandits.fast_linucb import FastLinUCB
 from regretless.bandits.fixed_share import FixedShare
-from regretless.bandits.linucb import LinTS, LinUCB
-from regretless.bandits.paths.learner import ShortestPath
+from regretless.bandits.lints import LinTS
+from regretless.bandits.linucb import LinUCB
 from regretless.bandits.paths.route import Route
 from regretless.bandits.pege import PEGE
+from regretless.bandits.shortest_path import ShortestPath
 from regretless.bandits.simulation import Run, simulate
+from regretless.bandits.thompson import Thompson
+from regretless.bandits.ucb1 import UCB1
 from regretless.core.choice import Choice
 
 __all__ = [

@@ -1,46 +1,45 @@
 """Follow the best expert, or arm, when which one is best keeps changing."""
 
 import math
-from typing import Any
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretless.bandits.arms import Arms, Name, checked_names
-from regretless.bandits.compiling import nested
-from regretless.bandits.inputs import check_values, checked_reward, floats, positive
-from regretless.bandits.loops import INDEX, PROBABILITY, drawn, uniform
-from regretless.bandits.model import LARGEST, require
-from regretless.bandits.standalone import Standalone, checked_rounds, foreign, one_of, within
+from regretless.bandits import migrations
+from regretless.bandits.base.learner import (
+    SimpleLearner,
+    check_rounds,
+    check_scale,
+    foreign_choice,
+)
+from regretless.bandits.engine.exploration import drawn, uniform
+from regretless.bandits.engine.sharing import complexity, next_share
+from regretless.bandits.offers.arms import Arms, ArmsLike, Name, checked_names
+from regretless.bandits.offers.limits import LARGEST
+from regretless.bandits.offers.matrices import (
+    Table,
+    by_arm,
+    check_values,
+    checked_reward,
+    floats,
+    within,
+)
 from regretless.compiled.kernel import kernel
-from regretless.core.checks import check_fraction
+from regretless.compiled.records import Struct
+from regretless.core.checks import check_choice, check_fraction, optional
 from regretless.core.choice import Choice
 from regretless.core.errors import InputError
+from regretless.core.schema import Array, Number, State, expect
 from regretless.core.storage import stored
 
-_FIELDS = [
-    (name, "f8") for name in ("switches", "rate", "share", "gaps", "mean", "squares", "largest")
-]
+# What the adaptive rates are made of: sums of gaps, and the mean, squares and largest of surprises.
+_SUMS = ("gaps", "mean", "squares", "largest")
 _LEAST = 1e-250  # a weight that fell to 0 could never return
 
 
-@nested
-def complexity(state: Any, log_arms: float) -> float:
-    """The nats that it takes to name the arms to beat, and the rounds at which they change."""
-    rounds = math.log(2 + state.learned / max(state.switches, 1.0))
-    return max(log_arms, 0.5) * (state.switches + 1) + state.switches * rounds
-
-
-@nested
-def next_share(state: Any) -> float:
-    """Count a round. Unless the share is fixed, it is about the switches over the rounds so far."""
-    state.learned += 1
-    if math.isnan(state.share):
-        return state.switches / (state.learned + 2 * state.switches + 1)
-    return state.share
-
-
-@nested
-def _share(state: Any, weights: np.ndarray, total: float) -> None:
+@kernel
+def _share(state: Struct, weights: np.ndarray, total: float) -> None:
     share = next_share(state)
     kept, given = (1 - share) / total, max(share / len(weights), _LEAST)
     for arm in range(len(weights)):
@@ -94,7 +93,7 @@ def learn_one(
 
 @kernel
 def pick(record: np.ndarray, weights: np.ndarray) -> tuple[int, float]:
-    arm = drawn(weights, uniform(record[0]))
+    arm = drawn(weights, len(weights), uniform(record[0]))
     return arm, min(weights[arm], 1.0)
 
 
@@ -106,19 +105,33 @@ def play(
     low: float,
     span: float,
     full: bool,
-    trace: np.ndarray,
+    chosen: np.ndarray,
+    chances: np.ndarray,
 ) -> None:
     for t in range(len(rewards)):
         arm, chance = pick(record, weights)
-        trace[t, INDEX], trace[t, PROBABILITY] = arm, chance
+        chosen[t], chances[t] = arm, chance
         if full:
             learn_all(record, weights, rewards[t], span)
         else:
             learn_one(record, weights, arm, chance, (rewards[t, arm] - low) / span)
 
 
-@stored("bandits.FixedShare")
-class FixedShare(Standalone):
+def _check_arms(name: str, arms: object) -> list[Name]:
+    if not Arms().room_with(names := checked_names(arms)):
+        raise InputError(f"{name} is empty; give at least one")
+    return names
+
+
+def _check_bounds(name: str, bounds: Table) -> tuple[float, float]:
+    ends = floats(bounds, name)
+    if ends.shape != (2,) or not -LARGEST <= ends[0] < ends[1] <= LARGEST:
+        raise InputError(f"{name} is {bounds!r:.80}; give the least reward, then the greatest")
+    return ends.item(0), ends.item(1)
+
+
+@stored("bandits.FixedShare", upgrades=[lambda old: migrations.simple_learner(old, *_SUMS)])
+class FixedShare(SimpleLearner):
     """Exponential weights that give a share of the weight back to all arms after each round.
 
     arms: names or a count.
@@ -136,9 +149,20 @@ class FixedShare(Standalone):
     'crime'
     """
 
+    _OPTIONS = {
+        "arms": _check_arms,
+        "feedback": partial(check_choice, choices=("bandit", "full")),
+        "switches": check_rounds,
+        "horizon": optional(check_rounds),
+        "rate": check_scale,
+        "share": optional(check_fraction),
+        "bounds": _check_bounds,
+    }
+    _SCHEMA = {**dict.fromkeys(_SUMS, Number(float, 0)), "weights": Array(float, None, least=0)}
+
     def __init__(
         self,
-        arms: Any,
+        arms: ArmsLike,
         *,
         feedback: str = "bandit",
         switches: int = 4,
@@ -148,30 +172,14 @@ class FixedShare(Standalone):
         bounds: tuple[float, float] = (0.0, 1.0),
         seed: int | None = None,
     ) -> None:
-        self._names = checked_names(arms)
-        if not Arms().room_with(self._names):
-            raise InputError("arms is empty; give at least one")
-        ends = floats(bounds, "bounds")
-        if ends.shape != (2,) or not -LARGEST <= ends[0] < ends[1] <= LARGEST:
-            raise InputError(f"bounds is {bounds!r}; give the least reward, then the greatest")
-        self._low, self._high = ends.tolist()
-        self._full = one_of("feedback", feedback, ("bandit", "full")) == "full"
-        switches = checked_rounds("switches", switches, 0)
-        options: dict[str, Any] = {
-            "arms": self._names,
-            "feedback": feedback,
-            "switches": switches,
-            "horizon": None
-            if horizon is None
-            else checked_rounds("horizon", horizon, switches + 2),
-            "rate": positive("rate", rate),
-            "share": None if share is None else check_fraction("share", share),
-            "bounds": (self._low, self._high),
-        }
-        super().__init__(options, seed, _FIELDS)
+        self.arms = arms
+        self.feedback, self.switches, self.horizon = feedback, switches, horizon
+        self.rate, self.share, self.bounds = rate, share, bounds
+        self._start([(name, "f8") for name in ("switches", "rate", "share", *_SUMS)], seed)
+        self._names, self._full = checked_names(self.arms), feedback == "full"
         self._weights = np.full(len(self._names), 1 / len(self._names))
-        rate, share, horizon = options["rate"], options["share"], options["horizon"]
         if horizon is not None:
+            check_rounds("horizon", horizon, least=switches + 2)
             share = switches / (horizon - 1) if share is None else share
             if self._full and rate is None and (nats := self._nats(share, horizon)) < math.inf:
                 rate = math.sqrt(8 * max(nats, 1e-9) / horizon)
@@ -194,24 +202,24 @@ class FixedShare(Standalone):
         with self._lock:
             return self._weights.copy()
 
-    def forecast(self, advice: Any) -> Any:
+    def forecast(self, advice: ArrayLike) -> np.ndarray | float:
         """The weighted mean of the experts' forecasts: a number, or a row, from each."""
-        advice = floats(advice, "advice")
+        advice = floats(by_arm(advice, self._names, "advice"), "advice")
         if advice.ndim not in (1, 2) or len(advice) != len(self._names):
             raise self._misshapen("advice", advice)
         check_values(advice, "advice")
         return self.probabilities() @ advice
 
-    def learn(self, choice: Choice | None, reward: Any) -> None:
+    def learn(self, choice: Choice | None, reward: ArrayLike) -> None:
         """Learn at any later time and in any order. Higher is better.
 
         With full feedback `reward` has an entry for each arm, and `choice` may be None.
         """
-        low, high = self._low, self._high
+        low, high = self.bounds
         if choice is not None or not self._full:
             self._check_choice(choice)
         if self._full:
-            rewards = within(reward, "reward", low, high, "bounds")
+            rewards = within(by_arm(reward, self._names, "reward"), "reward", low, high, "bounds")
             if rewards.shape != self._weights.shape:
                 raise self._misshapen("reward", rewards)
             with self._lock:
@@ -227,51 +235,54 @@ class FixedShare(Standalone):
     def regret_bound(self) -> float:
         """The most that the expected reward over `horizon` rounds can fall short of that of any
         sequence of arms with `switches` changes, under full feedback that is not late."""
-        horizon, rate = self._options["horizon"], float(self._state["rate"])
+        horizon, rate = self.horizon, float(self._state["rate"])
         if horizon is None or not self._full:
             raise InputError('the bound needs feedback="full" and a `horizon`; give both')
         nats = self._nats(float(self._state["share"]), horizon)
         bound = nats / rate + rate * horizon / 8 if nats < math.inf else math.inf
-        return (self._high - self._low) * bound
+        return (self.bounds[1] - self.bounds[0]) * bound
 
-    def simulation_trace(self, rewards: Any, *offers: Any) -> np.ndarray:
-        """Play rounds whose every reward is known. `simulate` is the public face of this."""
+    def _simulate(
+        self, rewards: Table, *offers: Table
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if any(part is not None for part in offers):
             raise InputError("FixedShare always offers all its arms; give only the rewards")
-        table = within(rewards, "rewards", self._low, self._high, "bounds")
+        low, high = self.bounds
+        table = within(by_arm(rewards, self._names, "rewards"), "rewards", low, high, "bounds")
         if table.shape[1:] != self._weights.shape:
             raise self._misshapen("rewards", table)
-        trace, scale = np.empty((len(table), 2)), (self._low, self._high - self._low)
+        chosen, chances = np.empty(len(table), np.int64), np.empty(len(table))
         with self._lock:
-            play(self._record, self._weights, table, *scale, self._full, trace)
-        return trace
+            play(self._record, self._weights, table, low, high - low, self._full, chosen, chances)
+        return chosen, chances, table[np.arange(len(table)), chosen]
 
     def __repr__(self) -> str:
         return f"<FixedShare: {len(self._names):,} arms, {self.learned_:,} rewards>"
 
     def _nats(self, share: float, horizon: int) -> float:
-        switches = self._options["switches"]
+        switches = self.switches
         with np.errstate(divide="ignore"):
             moves = switches * np.log(share) if switches else 0.0
             stays = (horizon - 1 - switches) * np.log1p(-share)
         return float((switches + 1) * math.log(len(self._names)) - moves - stays)
 
-    def _check_choice(self, choice: Any) -> None:
+    def _check_choice(self, choice: Table) -> None:
         try:
             named = choice.index >= 0 and self._names[choice.index] == choice.arm
             if named and 0 < choice.probability <= 1 and choice._evidence is None:
                 return
         except (AttributeError, TypeError, LookupError, ValueError):
             pass
-        raise foreign()
+        raise foreign_choice()
 
     def _misshapen(self, name: str, array: np.ndarray) -> InputError:
         return InputError(
             f"{name} has shape {array.shape}; give an entry for each of {len(self._names):,} arms"
         )
 
-    def _tensors(self) -> dict[str, np.ndarray]:
+    def _learned_arrays(self, restoring: bool = False) -> dict[str, np.ndarray]:
         return {"weights": self._weights}
 
-    def _check_tensors(self) -> None:
-        require((self._weights > 0).all() and abs(self._weights.sum() - 1) < 1e-6)
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect((self._weights > 0).all() and abs(self._weights.sum() - 1) < 1e-6, "a weight")

@@ -1,17 +1,73 @@
-"""Linear bandits on the exact posterior, at O(d²) a decision."""
+"""LinUCB (Li, Chu, Langford and Schapire 2010) on the exact posterior, at O(d²) a decision."""
 
-from typing import Any
+import math
+from functools import partial
 
-from regretless.bandits.bandit import Bandit
-from regretless.bandits.encoding import Encoding
-from regretless.bandits.exact.model import ExactModel
-from regretless.bandits.model import Model, Settings
-from regretless.bandits.normals import SAMPLES, checked_samples
+import numpy as np
+
+from regretless.bandits import migrations
+from regretless.bandits.base.linear import LinearBandit
+from regretless.bandits.engine.model import RANK, Model, Offer, Settings, Sheet
+from regretless.bandits.engine.optimism import bonus_terms, neglect, neglect_limit
+from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.ridge import kernels
+from regretless.bandits.ridge.columns import BOUND, CENTRE
+from regretless.bandits.ridge.kernels import Posterior, predict, shift, variance_of
+from regretless.bandits.ridge.model import RidgeModel, first_layout
+from regretless.compiled.kernel import kernel
+from regretless.compiled.vectors import LANES, load, splat, total
 from regretless.core.storage import stored
 
 
-@stored("bandits.LinUCB")
-class LinUCB(Bandit):
+@kernel(inline=True)
+def _variance_bound(frame: np.ndarray, x: np.ndarray) -> float:
+    """At least the variance, in O(d). It held at the last rebuild, and rewards only lower that."""
+    sums = splat(0.0)
+    for j in range(0, len(x), LANES):
+        away = load(x, j) - load(frame, CENTRE * len(x) + j) * splat(x[0])
+        sums = sums + away * away * load(frame, BOUND * len(x) + j)
+    return total(sums) * (1 + 1e-6)
+
+
+def upper_bounds(model: Posterior, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
+    """score = mean + σ w √variance; see `optimism`.
+
+    The arm of the highest mean is scored first. An arm that loses even with a bound in place of
+    its variance is left at that.
+    """
+    state, means, scores, z, x = sheet.state[0], sheet.means, sheet.scores, model.z, model.x
+    ready, favourite = shift(offer.context, model.x_frame, x), 0
+    own_bound = _variance_bound(model.x_frame, x)
+    for arm in range(count):
+        within, means[arm] = predict(model, offer, arm, z)
+        scores[arm, 0], ready = own_bound + _variance_bound(model.z_frame, z), ready & within
+        favourite = arm if means[arm] > means[favourite] else favourite
+    (sigma, width), limit, best = bonus_terms(state, count), np.inf, -np.inf
+    for turn in range(count):
+        arm = turn + favourite - count * (turn + favourite >= count)
+        variance = scores[arm, 0]
+        score = means[arm] + sigma * math.sqrt(variance * (width + neglect(variance, limit)))
+        if score >= best or purpose == RANK:
+            predict(model, offer, arm, z)
+            variance = variance_of(model.Q, z, model.nonzero)
+            if len(x):
+                variance += variance_of(model.P[offer.slots[arm]], x, model.nonzero)
+            if turn == 0:
+                limit = neglect_limit(state, count, variance, width)
+            score = means[arm] + sigma * math.sqrt(variance * (width + neglect(variance, limit)))
+            best = max(best, score)
+        scores[arm, 0] = score
+    return ready
+
+
+@stored("bandits.UpperBoundModel")
+class UpperBoundModel(RidgeModel):
+    class Arrays(Posterior):
+        score, update = upper_bounds, kernels.update
+
+
+@stored("bandits.LinUCB", upgrades=[partial(migrations.bandit, exact=UpperBoundModel)])
+class LinUCB(LinearBandit):
     """Plays the arm of largest θᵀx + alpha √(xᵀA⁻¹x), where A = ridge I + Σxxᵀ and θ = A⁻¹Σyx.
 
     The model is shared if offers have `features`, per arm if the bandit has `arms`, and hybrid if
@@ -19,7 +75,7 @@ class LinUCB(Bandit):
 
     arms: names or a count. Each arm has its own weights on the context.
     catalogue: a matrix of items, of which an offer names `rows`.
-    alpha: by default it follows the rewards' noise and the size of the offer.
+    alpha: by default it follows the rewards' noise, and grows for an arm that is neglected.
     ridge: by default columns are centred and scaled, there is an intercept, and the ridge is the
         one that makes the rewards likeliest. Give a number for the formula on the raw columns.
     exploration: the share of decisions made uniformly, so that the log can be evaluated.
@@ -28,7 +84,9 @@ class LinUCB(Bandit):
     interactions: also learn shared weights on the products of features and context. Without
         `arms` this is always done.
     feature_columns, context_columns: use only these columns, as of wide hashed rows.
-    seed: the same seed and calls give the same choices. Default: a fresh one.
+    seed: the same seed and calls give the same choices. Default: fresh ones in every process.
+
+    `exploration`, `alpha` and `seed` may be set at any time.
 
     >>> bandit = LinUCB(arms=["sport", "crime"], seed=0)
     >>> for hour in [9, 23] * 50:
@@ -38,24 +96,5 @@ class LinUCB(Bandit):
     'crime'
     """
 
-    def _new_model(self, encoding: Encoding, settings: Settings, slots: int) -> Model:
-        return ExactModel(encoding.layout(dense=True), settings)
-
-
-@stored("bandits.LinTS")
-class LinTS(Bandit):
-    """Thompson sampling: plays the best arm under a draw of θ from N(A⁻¹Σyx, alpha² A⁻¹).
-
-    It keeps `samples` draws, renewed at each reward, and follows one at random. So an arm's
-    probability is exactly its share of their votes. The other options are those of `LinUCB`.
-    """
-
-    def __init__(self, *, samples: int = SAMPLES, **options: Any) -> None:
-        super().__init__(**options)
-        self._method = self._checked_method(samples=samples)
-
-    def _checked_method(self, **method: Any) -> dict[str, Any]:
-        return {"samples": checked_samples(method["samples"])}
-
-    def _new_model(self, encoding: Encoding, settings: Settings, slots: int) -> Model:
-        return ExactModel(encoding.layout(dense=True), settings, self._method["samples"])
+    def _new_model(self, layout: Layout, settings: Settings, slots: int, sparse: bool) -> Model:
+        return UpperBoundModel(*first_layout(layout, settings, sparse))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from regretless.bandits.inputs import floats
-from regretless.bandits.loops import INDEX, PROBABILITY
-from regretless.core.checks import check_count
+from regretless.bandits.base.learner import Learner, check_rounds
+from regretless.bandits.offers.arms import ArmsLike
+from regretless.bandits.offers.matrices import Table
+from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 
 
@@ -26,13 +27,13 @@ class Run:
 
 
 def simulate(
-    bandit: Any,
-    rewards: Any,
+    bandit: Learner,
+    rewards: Table | Callable[[Choice], float],
     *,
-    features: Any = None,
-    contexts: Any = None,
-    rows: Any = None,
-    arms: Any = None,
+    features: Table = None,
+    contexts: Table = None,
+    rows: ArrayLike | None = None,
+    arms: ArmsLike | None = None,
     rounds: int | None = None,
 ) -> Run:
     """Let `bandit` choose and learn in each round, as `choose` and `learn` would, in one call.
@@ -48,25 +49,19 @@ def simulate(
     >>> bool(run.rewards[20:].mean() > 0.95)
     True
     """
-    if callable(rewards):
-        given = {"features": features, "context": contexts, "rows": rows, "arms": arms}
-        offer = {name: part for name, part in given.items() if part is not None}
-        return _step_by_step(bandit, rewards, check_count("rounds", rounds), offer)
-    table = floats(rewards, "rewards")
-    if rounds is not None:
-        raise InputError("`rounds` goes with a function; give a table only the rows to be played")
-    trace = bandit.simulation_trace(table, features, contexts, rows, arms)
-    indices = trace[:, INDEX].astype(np.int64)
-    return Run(indices, trace[:, PROBABILITY].copy(), table[np.arange(len(table)), indices])
-
-
-def _step_by_step(
-    bandit: Any, pay: Callable[..., float], rounds: int, offer: dict[str, Any]
-) -> Run:
-    run = Run(np.empty(rounds, np.int64), np.empty(rounds), np.empty(rounds))
-    for t in range(rounds):
-        choice = bandit.choose(**offer)
-        bandit.learn(choice, reward := pay(choice))
+    if not callable(rewards):
+        if rounds is not None:
+            raise InputError(
+                "`rounds` goes with a function; give a table only the rows to be played"
+            )
+        return Run(*bandit._simulate(rewards, features, contexts, rows, arms))
+    count = check_rounds("rounds", rounds)
+    given = {"features": features, "context": contexts, "rows": rows, "arms": arms}
+    offer = {name: part for name, part in given.items() if part is not None}
+    run = Run(np.empty(count, np.int64), np.empty(count), np.empty(count))
+    for t in range(count):
+        choice = bandit.choose(**offer)  # type: ignore[attr-defined]
+        bandit.learn(choice, reward := rewards(choice))  # type: ignore[attr-defined]
         run.indices[t], run.probabilities[t], run.rewards[t] = (
             choice.index,
             choice.probability,

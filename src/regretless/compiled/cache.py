@@ -47,10 +47,10 @@ class _Entries(CompileResultCacheImpl):
 class _Cache(FunctionCache):
     _impl_class = _Entries
 
-    def __init__(self, function: Callable[..., object]) -> None:
+    def __init__(self, function: Callable[..., object], module: str | None = None) -> None:
         super().__init__(function)
         # Numba stamps its cache with the kernel's own file, and so misses a change to a callee.
-        stamp = (_digest(function.__module__), config.BOUNDSCHECK)
+        stamp = (_digest(module or function.__module__), config.BOUNDSCHECK)
         self._cache_file = _CacheFile(self._cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, signature: object, compiled: object) -> None:
@@ -58,10 +58,10 @@ class _Cache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def enable_cache(compiled: CPUDispatcher) -> None:
-    """Keep what `compiled` compiles, for as long as no source that it depends on changes."""
+def enable_cache(compiled: CPUDispatcher, module: str | None = None) -> None:
+    """Keep what `compiled` compiles until `module`, by default its own, or an import changes."""
     with suppress(RuntimeError):  # no folder can be used, so each process compiles for itself
-        compiled._cache = _Cache(compiled.py_func)
+        compiled._cache = _Cache(compiled.py_func, module)
 
 
 def cache_folder() -> Path:

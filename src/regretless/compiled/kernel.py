@@ -27,23 +27,31 @@ OPTIONS: dict[str, object] = {
 @typing.overload
 def kernel(function: Function, /) -> Function: ...
 @typing.overload
-def kernel(*, inline: bool = False, allocates: bool = True) -> Callable[[Function], Function]: ...
 def kernel(
-    function: Function | None = None, /, *, inline: bool = False, allocates: bool = True
+    *, inline: bool = False, allocates: bool = True, calls_into: str | None = None
+) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Function | None = None,
+    /,
+    *,
+    inline: bool = False,
+    allocates: bool = True,
+    calls_into: str | None = None,
 ) -> object:
     """Compile a function on its first call, and cache it. It frees the GIL and checks no bounds.
 
     inline: whether it is a small step that other kernels call in their inner loops.
     allocates: False promises that it makes no array. Numba then counts no references, which it
         otherwise does atomically around each call that branches; a Bellman sweep gains tenfold.
+    calls_into: a package whose code it reaches `by_class` without importing it, for the cache.
     """
     if function is None:
-        return partial(kernel, inline=inline, allocates=allocates)
+        return partial(kernel, inline=inline, allocates=allocates, calls_into=calls_into)
     if config.DISABLE_JIT:
         return function
     options = OPTIONS | {"nopython": True, "nogil": True, "forceinline": inline}
     compiled = Kernel(function, {}, options if allocates else options | {"_nrt": False})
-    enable_cache(compiled)
+    enable_cache(compiled, calls_into)
     return compiled
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from regretless.core.errors import InputError
 
-_LARGEST = 1e100  # a product of two features
+_LARGEST = 1e50  # of a feature
 
 
 @dataclass(slots=True, eq=False)
@@ -23,7 +23,8 @@ class Choice:
     arm: Any  # the arm's name, its row of the catalogue, or else `index`
     probability: float  # the chance that this place had
     estimate: float = 0.0  # the reward that the learner expected
-    # (form, row, context, note), as `Bandit` wrote it. Kernels trust its types.
+    # (form, row, context, note), as a bandit wrote it. Kernels trust its types. The form is the
+    # offer's two widths, whether the two rows are dense, their widths, and whether arms are named.
     _evidence: Any = field(default=None, repr=False)
 
     def to_json(self) -> str:

@@ -16,6 +16,7 @@ from regretless.core.errors import InputError
 from regretless.rows.hashing import START, WIDTH, checked_width, column_of, fold
 
 _MARKS = re.compile(r"[^\w\s]")
+_SPACE, _EQUALS = b" ="
 _FEW_ROWS = 500  # up to which a dict is done before Polars has planned its query
 _IN_WORD = np.array([byte >= 128 or chr(byte).isalnum() or byte == ord("_") for byte in range(256)])
 
@@ -137,7 +138,7 @@ def _hash_cells(
     data, indices = np.empty(cells.size), np.empty(cells.size, np.int32)
     for j in range(size):
         name = _folded(START, text, bounds, starts[j])
-        prefix, first = fold(name, ord("=")), starts[j] + 1
+        prefix, first = fold(name, _EQUALS), starts[j] + 1
         labels = np.empty(starts[j + 1] - first, np.int32)
         for label in range(len(labels)):
             labels[label] = column_of(_folded(prefix, text, bounds, first + label), width)
@@ -172,6 +173,6 @@ def _hash_words(
                 if pairs and pair != word:
                     indices[size] = column_of(pair, width)
                     size += 1
-                word, pair = START, fold(word, ord(" "))
+                word, pair = START, fold(word, _SPACE)
         indptr[i + 1] = size
     return indices[:size], indptr

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from regretless.bandits import Bandit, LinTS, LinUCB
-from regretless.bandits.logged import as_bandit_log
+from regretless.bandits import Bandit
+from regretless.bandits.offers.logs import as_bandit_log
 from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
 from regretless.logs import LogFiles
@@ -85,8 +85,6 @@ class SurveyedLog:
             )
 
     def replay(self, replayers: list[Replayer]) -> None:
-        for replayer in replayers:
-            _keep_to_columns_in_use(replayer.bandit, self.survey)
         if self.workers is not None:
             self.workers.replay(replayers, self.pieces, self.pasts)
             return
@@ -95,20 +93,6 @@ class SurveyedLog:
             progress.info(
                 "Replaying: %d0%%", 10 * replayers[0].past.rounds // self.pasts[-1].rounds
             )
-
-
-def _keep_to_columns_in_use(bandit: Bandit, survey: Survey) -> None:
-    """An exact model cannot take all the columns of hashed rows, and a new one need not."""
-    if not isinstance(bandit, LinUCB | LinTS) or (state := bandit.__getstate__())["widths"]:
-        return
-    options = {"features": "feature_columns", "contexts": "context_columns"}
-    narrowed = {
-        options[name]: survey.used[name]
-        for name in survey.wide
-        if state["options"][options[name]] is None
-    }
-    if narrowed:
-        bandit.__setstate__(state | {"options": state["options"] | narrowed})
 
 
 def _names_files(log: Any) -> bool:

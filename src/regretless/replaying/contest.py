@@ -64,6 +64,7 @@ def compare_bandits(
 
     log, workers, client: as for `replay`. For a stream, give a function that starts it.
     learners: names from `LEARNERS`, or your own bandits by name. Default: all that suit the log.
+    seed: for the comparison. The learners that are made here come back without one.
     options: `exploration` and `half_life`, for the learners that are made here; and for files,
         the options of `read_log` or of `read_bandit_log`.
     """
@@ -86,6 +87,9 @@ def compare_bandits(
     replayers = {name: Replayer(bandit, learn) for name, bandit in entrants.items()}
     with using_workers(workers, client):
         surveyed.replay(list(replayers.values()))
+    if not isinstance(learners, Mapping):
+        for bandit in entrants.values():  # or each worker that loads one would repeat its draws
+            bandit.seed = None
     results = {name: replayer.tally.result(level) for name, replayer in replayers.items()}
     order = sorted(results, key=lambda name: -results[name].doubly_robust.value)
     gain = replayers[order[0]].tally.sums.values(1 - (1 - level) / len(entrants)).gain

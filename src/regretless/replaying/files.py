@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
-from regretless.bandits.logged import as_bandit_log
+from regretless.bandits.offers.logs import as_bandit_log
 from regretless.core.errors import InputError
 from regretless.logs import Columns, LogFiles, read_log
 from regretless.logs.bandit import BanditLog

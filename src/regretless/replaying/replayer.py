@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from regretless.bandits import Bandit, loops
+from regretless.bandits import Bandit
+from regretless.bandits.engine.rounds import ALL, MATCHED, NONE
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 from regretless.logs.bandit import BanditLog
@@ -14,7 +15,7 @@ from regretless.parallel.threads import spread
 from regretless.replaying.survey import Past
 from regretless.replaying.weighting import Sums, Values
 
-LEARNING = {"all": loops.ALL, "matched": loops.MATCHED, "none": loops.NONE}
+LEARNING = {"all": ALL, "matched": MATCHED, "none": NONE}
 _POINTS = 512
 
 
@@ -36,9 +37,9 @@ class Tally:
 
     def add(self, log: BanditLog, trace: np.ndarray) -> None:
         rounds = self.sums.first + self.sums.rounds + np.arange(len(log))
-        columns = loops.TARGET, loops.EXPECTED, loops.PREDICTED, loops.ACCEPTED
-        robust = self.sums.add(log, *trace[:, columns].T)
-        self.matches += int(trace[:, loops.ACCEPTED].sum())
+        columns = "target", "expected", "predicted", "accepted"
+        robust = self.sums.add(log, *(trace[name] for name in columns))
+        self.matches += int(trace["accepted"].sum())
         self._coarsen(int(rounds[-1]) + 1)
         weights = np.ones(len(log)) if log.weights is None else log.weights
         terms = weights, weights * robust, weights * log.rewards
@@ -79,7 +80,7 @@ class Replayer:
 
     @property
     def is_frozen(self) -> bool:
-        return self.mode == loops.NONE
+        return self.mode == NONE
 
     def start_after(self, past: Past) -> None:
         self.past, self.tally = past, Tally(past.rounds)
@@ -95,10 +96,10 @@ class Replayer:
         highest = np.maximum.accumulate(np.append(ends[1], log.rewards[:-1]))
         thinning = rarest / log.propensities
         limits = np.column_stack([thinning, lowest, highest])
-        trace = self.bandit.replay_trace(log, self.mode, limits)
+        trace = self.bandit._replay(log, self.mode, limits)
         if self.is_frozen:  # a round's draw follows from its number, whoever replays it
             draws = np.random.Generator(np.random.PCG64(0x5EED).advance(past.rounds))
-            trace[:, loops.ACCEPTED] = draws.random(len(log)) < thinning * trace[:, loops.TARGET]
+            trace["accepted"] = draws.random(len(log)) < thinning * trace["target"]
         self.tally.add(log, trace)
         self.past = past.then(later)
 

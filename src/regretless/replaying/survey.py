@@ -8,13 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from regretless.bandits.arms import names_of
-from regretless.bandits.inputs import checked_matrix
+from regretless.bandits.offers.arms import names_by_hash
+from regretless.bandits.offers.matrices import checked_matrix
 from regretless.logs.bandit import BanditLog
 from regretless.replaying.weighting import check_propensities
 
 MOST_ITEMS = 10_000  # unnamed ones, for the baselines to tell apart
-_WIDE = 8192  # columns
 
 
 class Past(NamedTuple):
@@ -49,7 +48,6 @@ class Survey:
     sources: dict[str, None] = field(default_factory=dict)
     items: set[Any] = field(default_factory=set)
     used: dict[str, np.ndarray] = field(default_factory=_none_in_use)  # columns
-    wide: set[str] = field(default_factory=set)  # which of the two are too wide to be dense
 
     @classmethod
     def of(cls, parts: Iterable[BanditLog]) -> Self:
@@ -58,11 +56,10 @@ class Survey:
             names: Any = part.names
             if names is None:
                 wanted = len(survey.items) <= MOST_ITEMS
-                names = names_of(checked_matrix(part.features, "features")) if wanted else ()
+                names = names_by_hash(checked_matrix(part.features, "features")) if wanted else ()
             rows = {name: getattr(part, name) for name in survey.used}
             used = {name: _columns_in_use(matrix) for name, matrix in rows.items()}
             counts = Past.of(part), part.unlabelled, part.malformed
-            survey.wide |= {n for n, x in rows.items() if sparse.issparse(x) and x.shape[1] > _WIDE}
             survey.add(cls(*counts, part.names is not None, {part.source: None}, set(names), used))
         return survey
 
@@ -71,7 +68,6 @@ class Survey:
         self.unlabelled += later.unlabelled
         self.malformed += later.malformed
         self.sources |= later.sources
-        self.wide |= later.wide
         if self.named or len(self.items) <= MOST_ITEMS:
             self.items |= later.items
         self.used = {name: np.union1d(used, later.used[name]) for name, used in self.used.items()}

@@ -109,3 +109,20 @@ def add_multiple(x: np.ndarray, scale: float, out: np.ndarray) -> None:
     """out += scale × x, over the length of the padded x."""
     for first in range(0, len(x), LANES):
         store(out, first, load(out, first) + splat(scale) * load(x, first))
+
+
+@kernel
+def half_product(matrix: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    """out = Hᵀx, where M = H + Hᵀ, in time that follows the non-zeros of x.
+
+    H has M's tiles below the diagonal and half of those on it. So xᵀM x′ = outᵀx′ + out′ᵀx.
+    """
+    for column in range(0, len(x), LANES):
+        store(out, column, splat(0.0))
+    for first in range(0, len(x), LANES):
+        used = False
+        for row in range(LANES):
+            used |= x[np.uint64(first + row)] != 0
+        for column in range(0, (first + LANES) * used, LANES):
+            mixed = _rows_mixed(matrix, place_of(first, column), x, first)
+            store(out, column, load(out, column) + mixed * splat(1.0 if column < first else 0.5))

@@ -1,20 +1,20 @@
 """A diagonal Kalman filter, run under five priors at once, with a memory of repeated rows.
 
-Weight j has variance vⱼ = 1 / (ridge × scaleⱼ² + hⱼ), and a row x has the doubt q = Σvⱼxⱼ². Such a
-filter cannot tell that it has played one row often, as each word's variance hardly falls. So a
+Weight j has variance vⱼ = 1 / (ridge × scaleⱼ² + hⱼ), and a row x has the variance q = Σvⱼxⱼ². Such
+a filter cannot tell that it has played one row often, as each word's variance hardly falls. So a
 row's n plays are pooled in a site, and its variance is q / (1 + nq). `learning` has the updates.
 
 Decisions follow the leader: the prior that has lately predicted best.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from regretless.bandits.compiling import inlined, nested
-from regretless.bandits.model import DONE, LOOK, RETRY, Offer, optimism
-from regretless.compiled.hints import unowned
+from regretless.bandits.engine.model import LOOK, Offer, Sheet
+from regretless.bandits.engine.optimism import bonus_terms, neglect, neglect_limit
+from regretless.bandits.offers.matrices import Index, SparseRow, row_of
 from regretless.compiled.kernel import kernel
 from regretless.compiled.vectors import add_in_order
 from regretless.rows import Csr
@@ -22,15 +22,30 @@ from regretless.rows.ops import scramble
 
 PRIORS = 5
 SITES = 2**14
-UNSEEN = 1e200  # the variance of a weight whose column has no scale yet; see `doubt_of`
+W, V = 0, 1  # the columns of `leading`, and of the rows' sums
 
-Row = tuple[np.ndarray, np.ndarray]
+FILTER = np.dtype(
+    [
+        ("shared", "i8"),  # cells for the features, a power of two
+        ("own", "i8"),  # and likewise for all arms' contexts
+        ("arms", "i8"),
+        ("leader", "i8"),
+        ("rare", "f8"),  # the catalogue's sums cover the cells that at most this many rows hold
+        ("scored", "i8"),  # rows of the catalogue, since that was reviewed
+        ("review", "i8"),
+        ("reviewed", "i8"),
+        ("norm", "f8"),  # the mean square of a scaled row
+        ("assumed_norm", "f8"),
+        ("most", "f8"),  # see `variance_term`
+        *((name, "f8", PRIORS) for name in ("ridges", "level_ridges", "losses", "noises")),
+    ]
+)
 
 
-class Kalman(NamedTuple):
-    """A cell holds one weight. The intercepts follow the cells of the features and contexts."""
+class Filter(NamedTuple):
+    """A cell holds one weight. After the features' and the contexts' come the intercepts'."""
 
-    state: np.ndarray
+    numbers: np.ndarray  # one `FILTER`
     cells: np.ndarray  # each prior's w, then each prior's h
     leading: np.ndarray  # the leader's w and v
     scales: np.ndarray  # the largest x² that a cell has met
@@ -39,94 +54,89 @@ class Kalman(NamedTuple):
     plays: np.ndarray  # a site's n, and the leader's ȳ − a/n
     sites: np.ndarray  # ȳ, each prior's a, the precision that each has had from it, the slot
     live: np.ndarray  # whether each row is in the catalogue
-    prints: np.ndarray  # the key of each row of the catalogue
+    row_keys: np.ndarray  # the key of each row of the catalogue
     sums: np.ndarray  # the leader's wᵀx and q for rows of the catalogue, over their rarer cells
     holders: Csr  # for each of those cells, the rows that have it
     unsummed: Csr  # the rows' other entries
+    used: np.ndarray  # scratch for one update: its cells
+    work: np.ndarray  # and four rows of sums, then for each cell its variances and its value
 
 
-@inlined
-def row_of(rows: Csr, i: Any) -> Row:
-    first, last = rows.indptr[np.uint64(i)], rows.indptr[np.uint64(i + 1)]
-    return rows.indices[first:last], rows.data[first:last]
-
-
-@inlined
-def key_of(row: Row) -> np.uint64:
-    key, bits = np.uint64(0), row[1].view(np.uint64)
-    for k in range(len(bits)):
-        key += scramble(bits[k] + np.uint64(row[0][k]))
+@kernel(inline=True)
+def key_of(row: SparseRow) -> np.uint64:
+    key = np.uint64(0)
+    for k in range(len(row[0])):
+        key += scramble(np.float64(row[1][k]).view(np.uint64) + np.uint64(row[0][k]))
     return key
 
 
-@kernel
-def row_keys(rows: Csr, first: int, out: np.ndarray) -> None:
-    for i in range(first, rows.shape[0]):
-        out[i] = key_of(row_of(rows, i))
-
-
-@inlined
+@kernel(inline=True)
 def site_key(row_key: np.uint64, context_key: np.uint64, slot: int) -> np.uint64:
     return row_key + scramble(context_key + np.uint64(slot + 1))
 
 
-@inlined
-def doubt_of(value: float, variance: float, most: float) -> float:
-    """A value beyond its column's scale would set that scale, so it is no more in doubt for it."""
-    return min(value * value * variance, most)
+@kernel(inline=True)
+def variance_term(value: float, variance: float, most: float) -> float:
+    """vx², but a value beyond its column's scale would set that scale, and so adds at `most`."""
+    term = value * value * variance
+    return min(most, term)
 
 
-@inlined
-def _sums(model: Kalman, row: Row, start: int, offset: int, mask: int) -> tuple[float, float]:
-    """The leader's wᵀx and q, where column j has cell start + ((offset + j) & mask)."""
-    leading, most = model.leading[start:], model.state[0].most
-    mean = doubt = 0.0
+@kernel(inline=True)
+def _sums(
+    leading: np.ndarray, row: SparseRow, start: Index, offset: Index, size: int, most: float
+) -> tuple[float, float]:
+    """The leader's wᵀx and q, where column j has cell start + (offset + j) mod size."""
+    mean = q = 0.0
     for k in range(len(row[0])):
-        cell, value = (np.uint64(offset) + row[0][k]) & np.uint64(mask), row[1][k]
-        mean = add_in_order(mean, value * leading[cell, 0])
-        doubt += doubt_of(value, leading[cell, 1], most)
-    return mean, doubt
+        cell = np.uint64(start) + ((np.uint64(offset) + row[0][k]) & np.uint64(size - 1))
+        mean = add_in_order(mean, row[1][k] * leading[cell, W])
+        q += variance_term(row[1][k], leading[cell, V], most)
+    return mean, q
 
 
-@nested
-def score_kalman(
-    model: Kalman, offer: Offer, t: int, first: int, count: int, purpose: int
-) -> tuple[int, np.ndarray]:
-    """Upper confidence bounds."""
-    model, offer = unowned((model, offer))
-    state, scores = model.state[0], np.empty((count, 2))
-    features, rows, contexts, slots = offer
-    for place in range(first, first + count * (len(rows) > 0)):
-        if np.uint64(rows[place]) >= np.uint64(len(model.live)) or not model.live[rows[place]]:
-            return RETRY, scores
+def upper_bounds(model: Filter, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
+    """score = mean + σ w √variance; see `optimism`."""
+    state, numbers, leading, means = sheet.state[0], model.numbers[0], model.leading, sheet.means
+    features, rows, context, slots = offer
+    for place in range(np.uint64(len(rows))):
+        number = np.uint64(rows[place])
+        if number >= np.uint64(len(model.live)) or not model.live[number]:
+            return False
     if len(rows) and purpose != LOOK:
-        if state.scored >= state.review:
-            return RETRY, scores
-        state.scored += count
-    context = row_of(contexts, t)
-    context_key, levels = key_of(context), state.shared + state.own
-    weight, common = optimism(state, count), model.leading[levels, 0]
-    for arm in range(count):
-        i = rows[first + arm] if len(rows) else first + arm
-        if len(rows) and i < len(model.sums):
-            mean, doubt = model.sums[np.uint64(i), 0], model.sums[np.uint64(i), 1]
+        if numbers.scored >= numbers.review:
+            return False
+        numbers.scored += count
+    shared, levels, most = numbers.shared, numbers.shared + numbers.own, numbers.most
+    common, zero = leading[levels, W], np.int64(0)
+    context_key, variances = key_of(context), sheet.chances  # which is filled in later
+    highest, favourite, largest = -np.inf, 0.0, 0.0  # a mean, its variance, and any variance
+    for arm in range(np.uint64(count)):
+        i, slot = np.uint64(rows[arm]) if len(rows) else arm, slots[arm] if len(slots) else 0
+        if len(rows) and i < np.uint64(len(model.sums)):
+            mean, q, row_key = model.sums[i, W], model.sums[i, V], model.row_keys[i]
             if len(model.unsummed.data):
-                rest = _sums(model, row_of(model.unsummed, i), 0, 0, state.shared - 1)
-                mean, doubt = mean + rest[0], doubt + rest[1]
+                rest = _sums(leading, row_of(model.unsummed, i), zero, zero, shared, most)
+                mean, q = mean + rest[0], q + rest[1]
         else:
-            mean, doubt = _sums(model, row_of(features, i), 0, 0, state.shared - 1)
-        slot = slots[first + arm] if len(slots) else 0
+            mean, q = _sums(leading, row_of(features, i), zero, zero, shared, most)
+            row_key = key_of(row_of(features, i))
         if len(slots):
-            own = _sums(model, context, state.shared, model.offsets[slot], state.own - 1)
-            mean += own[0] + model.leading[levels + 1 + slot, 0]
-            doubt += own[1] + model.leading[levels + 1 + slot, 1]
-        mean, doubt = mean + common, max(doubt, 0.0)
-        row_key = model.prints[np.uint64(i)] if len(rows) else key_of(row_of(features, i))
-        key = site_key(row_key, context_key, slot)
+            own = _sums(leading, context, shared, model.offsets[slot], numbers.own, most)
+            mean += own[0] + leading[levels + 1 + slot, W]
+            q += own[1] + leading[levels + 1 + slot, V]
+        mean, q, key = mean + common, max(q, 0.0), site_key(row_key, context_key, slot)
         site = key % np.uint64(SITES)
         if model.keys[site] == key:
-            trust = model.plays[site, 0] * doubt
-            mean += (model.plays[site, 1] - mean) * trust / (1 + trust)
-            doubt /= 1 + trust
-        scores[arm, 0], scores[arm, 1] = mean, mean + weight * math.sqrt(doubt)
-    return DONE, scores
+            nq = model.plays[site, 0] * q
+            mean, q = mean + (model.plays[site, 1] - mean) * nq / (1 + nq), q / (1 + nq)
+        means[arm], variances[arm], largest = mean, q, max(largest, q)
+        if mean > highest:
+            highest, favourite = mean, q
+    sigma, width = bonus_terms(state, count)
+    limit = neglect_limit(state, count, favourite, width)
+    for arm in range(np.uint64(count * (largest > limit))):
+        variances[arm] *= 1 + neglect(variances[arm], limit) / width
+    for arm in range(np.uint64(count)):  # apart from the logarithms, to take vector instructions
+        sheet.scores[arm, 0] = means[arm] + sigma * math.sqrt(width * variances[arm])
+    return True

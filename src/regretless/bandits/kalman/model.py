@@ -1,23 +1,25 @@
 """The slow half of the Kalman model: its table, its leader, and the index of the catalogue."""
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from regretless.bandits.catalogue import Catalogue
-from regretless.bandits.kalman.kernels import (
-    PRIORS,
-    SITES,
-    UNSEEN,
-    Kalman,
-    row_keys,
-)
-from regretless.bandits.kalman.learning import republish, sum_afresh
-from regretless.bandits.model import Layout, Model, Settings, check_bytes, grown, require
+from regretless.bandits.engine.model import Model, Settings
+from regretless.bandits.kalman import kernels, learning
+from regretless.bandits.kalman.kernels import FILTER, PRIORS, SITES, Filter, V, W, key_of
+from regretless.bandits.kalman.learning import CELLS, DUALS, FLAT, H, add_to_sums
+from regretless.bandits.offers.catalogue import Catalogue
+from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.limits import check_bytes
+from regretless.bandits.offers.matrices import Matrix, blank, grown, longest_row, row_of
+from regretless.compiled.kernel import kernel
 from regretless.compiled.vectors import aligned_zeros
+from regretless.core.schema import Array, Number, Record, State, expect
+from regretless.core.storage import stored
 from regretless.rows import Csr
+
+MOST_CELLS = 2**26
 
 # Under each prior, the variance that a row's features explain, as a multiple of the noise.
 _SIGNALS = np.array([0.012, 0.12, 0.6, 2.0, 12.0])
@@ -26,223 +28,269 @@ _FIRST_LEADER = 1
 _CONVINCING = 3.0  # twice the log-likelihood by which a prior must beat the leader
 _PATIENCE = 256  # catalogues' worth of rows scored between two reviews, at most
 _LONGEST_WAIT = 2**14
+_HUGE = 1e200  # the variance of a weight whose column has no scale yet; a limit that never binds
 
 
+@stored("bandits.KalmanModel")
 class KalmanModel(Model):
-    """The features have up to `cells` cells, as have all arms' contexts. Beyond, they share."""
+    """The features have up to `most_cells` cells, as have all arms' contexts. Beyond, they share.
 
-    fields = (
-        *((name, "i8") for name in ("shared", "own", "arms", "leader")),
-        ("rare", "f8"),  # the catalogue's sums cover the cells that at most this many rows hold
-        ("scored", "i8"),  # rows of the catalogue, since that was reviewed
-        ("review", "i8"),
-        ("reviewed", "i8"),
-        ("norm", "f8"),  # the mean square of a scaled row
-        ("assumed_norm", "f8"),
-        *((name, "f8") for name in ("most", "lowest", "highest")),
-        *((name, "f8", PRIORS) for name in ("ridges", "level_ridges", "losses", "noises")),
-    )
+    A file holds only the cells and the sites that are in use.
+    """
 
-    def __init__(self, layout: Layout, settings: Settings, cells: int) -> None:
+    class Arrays(Filter):
+        score, update = kernels.upper_bounds, learning.update
+
+    dense, checks_rows = False, True
+    _ARGUMENTS = ("layout", "settings", "most_cells")
+    _SCHEMA = {
+        "most_cells": Number(int, 1, MOST_CELLS),
+        "numbers": Array(FILTER, 1, least=0),
+        "offsets": Array(np.int64, None, least=0, most=MOST_CELLS),
+        "table": Record(
+            {
+                "places": Array(np.int64, "cells", least=0),
+                "cells": Array(float, "cells", 2 * PRIORS),
+                "leading": Array(float, "cells", 2),
+                "scales": Array(float, "cells", least=0),
+            }
+        ),
+        "memory": Record(
+            {
+                "places": Array(np.int64, "sites", least=0),
+                "keys": Array(np.uint64, "sites"),
+                "plays": Array(float, "sites", 2),
+                "sites": Array(float, "sites", 2 + 2 * PRIORS),
+            }
+        ),
+        "sums": Array(float, None, 2),
+        "summed": Array(np.int64, None, least=0),
+    }
+
+    def __init__(self, layout: Layout, settings: Settings, most_cells: int) -> None:
         super().__init__(layout, settings)
-        self.most_cells, self.stride = _power_of_two(cells), _power_of_two(layout.context)
-        self.state["shared"] = min(_power_of_two(layout.features), self.most_cells)
-        self.state["arms"], self.state["level_ridges"] = layout.arms, 1 / _LEVELS
-        self.state["leader"] = _FIRST_LEADER
+        self.most_cells, self.stride = _power_of_two(most_cells), _power_of_two(layout.context)
+        self.numbers = np.zeros(1, FILTER)
+        self.filter = self.numbers[0]
+        self.filter["shared"] = min(_power_of_two(layout.features), self.most_cells)
+        self.filter["arms"], self.filter["level_ridges"] = layout.arms, 1 / _LEVELS
+        self.filter["leader"], self.filter["rare"] = _FIRST_LEADER, 64
         if settings.ridge is not None:
-            self.state["lowest"], self.state["highest"] = -math.inf, math.inf
-        self.arrays = Kalman(
-            self.record,
-            *_table(0),
-            offsets=np.zeros(0, np.int64),
-            keys=np.zeros(SITES, np.uint64),
-            plays=np.zeros((SITES, 2)),
-            sites=np.zeros((SITES, 2 + 2 * PRIORS)),
-            live=np.zeros(0, np.bool_),
-            prints=np.zeros(0, np.uint64),
-            sums=np.zeros((0, 2)),
-            holders=_rows([], [], [0], 0),
-            unsummed=_rows([], [], [0], 0),
-        )
+            self.state["lowest"], self.state["highest"] = -_HUGE, _HUGE
+        self.cells, self.leading, self.scales = _table(0)
+        self.keys, self.plays = np.zeros(SITES, np.uint64), np.zeros((SITES, 2))
+        self.sites, self.offsets = np.zeros((SITES, 2 + 2 * PRIORS)), np.zeros(0, np.int64)
         self.catalogue: Catalogue | None = None
-        self.printed, self.state["rare"] = 0, 64
+        self.live, self.row_keys, self.keyed = np.zeros(0, np.bool_), np.zeros(0, np.uint64), 0
+        self.sums, self.summed = np.zeros((0, 2)), np.zeros(0, np.int64)
+        self.holders = self.unsummed = blank(0, False)
+        self._make_scratch(256)
         self._assume(1.0)
         self._resize(1)
 
+    def _make_scratch(self, entries: int) -> None:
+        self.used, self.work = np.zeros(entries, np.uint64), np.zeros((CELLS + entries, PRIORS + 1))
+
     def _assume(self, norm: float) -> None:
         ridge = self.settings.ridge
-        self.state["assumed_norm"] = norm
-        self.state["ridges"] = norm / _SIGNALS if ridge is None else ridge
-        self.state["most"] = _SIGNALS[self.state["leader"]] / norm if ridge is None else math.inf
+        self.filter["assumed_norm"] = norm
+        self.filter["ridges"] = norm / _SIGNALS if ridge is None else ridge
+        self.filter["most"] = _SIGNALS[self.filter["leader"]] / norm if ridge is None else _HUGE
 
-    def _fresh_variance(self) -> float:
-        return UNSEEN if self.settings.ridge is None else 1 / self.settings.ridge
+    @property
+    def _levels(self) -> int:
+        """The cell of the common intercept. Each slot's follows."""
+        return int(self.filter["shared"] + self.filter["own"])
+
+    def _fresh_variances(self) -> tuple[float, float]:
+        """Those of a weight and of an arm's intercept before any reward."""
+        if self.settings.ridge is not None:
+            return 1 / self.settings.ridge, 0.0
+        return _HUGE, _LEVELS[self.filter["leader"]]
 
     def _resize(self, room: int) -> None:
-        old, state = self.arrays, self.state
-        kept = int(state["shared"] + state["own"]) if len(old.cells) else 0
-        state["own"] = min(room * self.stride, self.most_cells)
-        levels = int(state["shared"] + state["own"])
+        kept = self._levels if len(self.cells) else 0
+        self.filter["own"] = min(room * self.stride, self.most_cells)
+        levels = self._levels
         table = _table(levels + 1 + room)
-        table[1][:levels, 1] = self._fresh_variance()
-        table[1][levels:, 1] = state["adaptive"] / state["level_ridges"][state["leader"]]
-        for before, after in zip((old.cells, old.leading, old.scales), table, strict=True):
+        table[1][:levels, V], table[1][levels:, V] = self._fresh_variances()
+        for before, after in zip((self.cells, self.leading, self.scales), table, strict=True):
             after[:kept], after[levels:][: len(before) - kept] = before[:kept], before[kept:]
+        self.cells, self.leading, self.scales = table
         # Arms that find no cells of their own start at scattered places among the others'.
-        slots = np.arange(room)
+        ends = (np.arange(room) + 1) * self.stride
         scattered = np.random.default_rng(0).integers(self.most_cells, size=room)
-        offsets = np.where(self._has_cells(slots), slots * self.stride, scattered)
-        self.arrays = Kalman(self.record, *table, grown(old.offsets, offsets), *old[5:])
-
-    def _has_cells(self, slot: Any) -> Any:
-        return (slot + 1) * self.stride <= self.most_cells
+        self.offsets = grown(
+            self.offsets, np.where(ends <= self.most_cells, ends - self.stride, scattered)
+        )
+        self._bind()
 
     def reserve(self, slots: int) -> None:
-        if slots > len(self.arrays.offsets):
+        if slots > len(self.offsets):
             self._resize(_power_of_two(slots))
         super().reserve(slots)
 
     def release(self, slot: int) -> None:
-        arrays, state = self.arrays, self.state
-        level = state["shared"] + state["own"] + 1 + slot
-        arrays.cells[level] = 0
-        arrays.leading[level] = 0, state["adaptive"] / state["level_ridges"][state["leader"]]
-        if self._has_cells(self.slots - 1):
-            own = slice(*(state["shared"] + self.stride * np.array([slot, slot + 1])))
-            arrays.cells[own], arrays.scales[own] = 0, 0
-            arrays.leading[own] = 0, self._fresh_variance()
+        level, (weight_variance, level_variance) = self._levels + 1 + slot, self._fresh_variances()
+        self.cells[level], self.leading[level] = 0, (0, level_variance)
+        if self.slots * self.stride <= self.most_cells:
+            own = slice(*(self.filter["shared"] + self.stride * np.array([slot, slot + 1])))
+            self.cells[own], self.scales[own], self.leading[own] = 0, 0, (0, weight_variance)
         else:  # others use these cells too, so the next arm gets different ones
-            rng = np.random.default_rng([slot, arrays.offsets[slot]])
-            arrays.offsets[slot] = rng.integers(self.most_cells)
-        arrays.keys[arrays.sites[:, -1] == slot] = 0
+            rng = np.random.default_rng([slot, self.offsets[slot]])
+            self.offsets[slot] = rng.integers(self.most_cells)
+        self.keys[self.sites[:, -1] == slot] = 0
+
+    def prepare(self, features: Matrix, contexts: Matrix) -> None:
+        if (entries := 2 + longest_row(features) + longest_row(contexts)) > len(self.used):
+            self._make_scratch(2 * entries)
+            self._bind()
+        if self.catalogue is not None and self.filter["scored"] >= self.filter["review"]:
+            self._review()
 
     def catalogue_changed(self, catalogue: Catalogue) -> None:
-        self.catalogue, rows = catalogue, catalogue.rows
-        if rows.shape[0] > len(self.arrays.prints):
-            prints = grown(self.arrays.prints, np.zeros(2 * rows.shape[0], np.uint64))
-            self.arrays = self.arrays._replace(prints=prints)
-        if catalogue.live is not self.arrays.live:
-            self.arrays = self.arrays._replace(live=catalogue.live)
-        row_keys(rows, self.printed, self.arrays.prints)
-        self.printed = rows.shape[0]
-        # Until then the new rows are scored one by one.
-        if rows.shape[0] - len(self.arrays.sums) > len(catalogue) / 8:
-            self._index(rows.shape[0])
+        is_first, self.catalogue, count = self.catalogue is None, catalogue, catalogue.rows.shape[0]
+        expect(len(self.sums) <= count, "the catalogue")
+        if count > len(self.row_keys):
+            self.row_keys = grown(self.row_keys, np.zeros(2 * count, np.uint64))
+        _fill_keys(catalogue.rows, self.keyed, self.row_keys)
+        self.live, self.keyed = catalogue.live, count
+        if is_first and len(self.sums):  # of a model that was loaded
+            self._split_rows(len(self.sums))
+        elif count - len(self.sums) > np.count_nonzero(self.live) / 8:
+            self._index(count)  # until then, new rows are scored one by one
+        self._bind()
 
-    def widen(self, features: Any, contexts: Any) -> None:
-        """Review which cells to keep sums of.
+    def _review(self) -> None:
+        """Choose again which cells to keep sums of.
 
         A cell that f of R rows hold costs f²/R to keep up at each reward, and sf/R to read if s
         rows are scored between rewards. So it is worth keeping if f ≤ s.
         """
-        state, count = self.state, len(self.arrays.sums)
-        if state["scored"] < state["review"]:
-            return
-        between = min(state["scored"] / max(state["learned"] - state["reviewed"], 1), count)
-        if between > 1.5 * state["rare"] or 0 < between < state["rare"] / 2:
-            state["rare"] = between
+        numbers, count, learned = self.filter, len(self.sums), self.state["learned"]
+        between = min(numbers["scored"] / max(learned - numbers["reviewed"], 1), count)
+        if between > 1.5 * numbers["rare"] or 0 < between < numbers["rare"] / 2:
+            numbers["rare"] = between
             self._index(count)
-        state["review"] = min(2 * state["review"] + 2 * count + 1, _PATIENCE * count + 1)
-        state["scored"], state["reviewed"] = 0, state["learned"]
+        numbers["review"] = min(2 * numbers["review"] + 2 * count + 1, _PATIENCE * count + 1)
+        numbers["scored"], numbers["reviewed"] = 0, learned
+
+    def _entries(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The values, cells and ends of the catalogue's first rows."""
+        assert self.catalogue is not None
+        data, columns, ends, _ = self.catalogue.rows
+        cells = columns[: ends[count]] & np.uint32(self.filter["shared"] - 1)
+        return data[: ends[count]], cells, ends[: count + 1].astype(np.int64)
 
     def _index(self, count: int) -> None:
-        assert self.catalogue is not None
-        rows, width = self.catalogue.rows, int(self.state["shared"])
-        indptr = rows.indptr[: count + 1].astype(np.int64)
-        data, cells = rows.data[: indptr[-1]], rows.indices[: indptr[-1]] & np.uint32(width - 1)
-        rare = (np.bincount(cells) <= self.state["rare"])[cells]
-        ends = np.append(0, np.cumsum(rare))[indptr]
-        turned = sparse.csr_array((data[rare], cells[rare], ends), shape=(count, width)).tocsc()
-        holders = _rows(turned.data, turned.indices, turned.indptr, count)
-        unsummed = _rows(data[~rare], cells[~rare], indptr - ends, width)
-        self.arrays = self.arrays._replace(
-            sums=np.empty((count, 2)), holders=holders, unsummed=unsummed
-        )
-        sum_afresh(self.arrays)
+        holders = np.bincount(self._entries(count)[1])
+        self.summed = np.flatnonzero((holders > 0) & (holders <= self.filter["rare"]))
+        self.sums = np.empty((count, 2))
+        self._split_rows(count)
+        self._sum_afresh()
+        self._bind()
 
-    def tend(self, keep: float) -> int:
-        state, changed = self.state, keep < 1
+    def _split_rows(self, count: int) -> None:
+        (data, cells, ends), width = self._entries(count), int(self.filter["shared"])
+        is_summed = np.zeros(width, np.bool_)
+        is_summed[self.summed] = True
+        rare = is_summed[cells]
+        rare_ends = np.append(0, np.cumsum(rare))[ends]
+        turned = sparse.csr_array((data[rare], cells[rare], rare_ends), (count, width)).tocsc()
+        self.holders = _rows(turned.data, turned.indices, turned.indptr, count)
+        self.unsummed = _rows(data[~rare], cells[~rare], ends - rare_ends, width)
+
+    def _sum_afresh(self) -> None:
+        if len(self.sums):
+            self.sums[:] = 0
+            add_to_sums(self.sums, self.holders, self.leading, self.filter["most"])
+
+    def _tend(self, keep: float) -> int:
+        state, numbers, changed = self.state, self.filter, keep < 1
         if self.settings.ridge is None and state["learned"]:
-            losses, norm = state["losses"], max(state["norm"], 1.0)
+            losses, norm = numbers["losses"], max(numbers["norm"], 1.0)
             best, evidence = losses.argmin(), max(state["weight"] / 2, 1.0)
-            if losses[state["leader"]] > losses[best] * math.exp(_CONVINCING / evidence):
-                state["leader"], state["noise"], changed = best, state["noises"][best], True
-            changed |= not 0.8 < norm / state["assumed_norm"] < 1.25
+            if losses[numbers["leader"]] > losses[best] * math.exp(_CONVINCING / evidence):
+                numbers["leader"], state["noise"], changed = best, numbers["noises"][best], True
+            changed |= not 0.8 < norm / numbers["assumed_norm"] < 1.25
             if changed:
                 self._assume(norm)
         if changed:
-            republish(self.arrays, keep)
-            sum_afresh(self.arrays)
+            self._follow_leader(keep)
+            self._sum_afresh()
         return int(min(max(min(state["weight"], 8), state["weight"] / 8, 1), _LONGEST_WAIT))
 
+    def _follow_leader(self, keep: float) -> None:
+        """Scale the evidence by `keep`, and set out the leader's w and v anew."""
+        cells, levels, leader = self._cells_in_use(), self._levels, self.filter["leader"]
+        priors = slice(0, PRIORS) if keep < 1 else slice(leader, leader + 1)
+        ridges = self.scales[cells, None] * self.filter["ridges"][priors]
+        first_level = len(cells) - (len(self.cells) - levels)
+        ridges[first_level:], ridges[first_level] = self.filter["level_ridges"][priors], FLAT
+        if keep < 1:
+            h = self.cells[cells, H:]
+            self.cells[cells, :H] *= keep * (ridges + h) / (ridges + keep * h)
+            self.cells[cells, H:] = keep * h
+        self.leading[cells, W] = self.cells[cells, leader]
+        self.leading[cells, V] = 1 / (
+            ridges[:, leader - priors.start] + self.cells[cells, H + leader]
+        )
+        self.leading[levels:, V] *= self.state["adaptive"]
+        sites = np.flatnonzero(self.plays[:, 0] > 0)
+        shortfall = self.sites[sites, DUALS + leader] / self.plays[sites, 0]
+        self.plays[sites, 1] = self.sites[sites, 0] - shortfall
+        if keep < 1:
+            self.plays[sites, 0] *= keep
+            self.sites[sites, DUALS:-1] *= keep
+
+    def _cells_in_use(self) -> np.ndarray:
+        used = self.scales > 0
+        used[self._levels :] = True
+        return np.flatnonzero(used)
+
     def weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        state, weights = self.state, self.arrays.leading[:, 0]
-        shared, own, slots = int(state["shared"]), int(state["own"]), max(self.slots, 1)
-        size = 24 * (self.layout.features + slots * self.layout.context)
-        check_bytes(size, "these weights, written out,", "use `estimates` instead")
-        cells = (self.arrays.offsets[:slots, None] + np.arange(self.layout.context)) & (own - 1)
-        levels = state["origin"] + weights[shared + own] + weights[shared + own + 1 :][:slots]
-        return (
-            weights[np.arange(self.layout.features) & (shared - 1)],
-            weights[shared + cells],
-            levels,
+        (features, context, _), slots, w = self.layout, max(self.slots, 1), self.leading[:, W]
+        check_bytes(24 * (features + slots * context), "these weights", "use `estimates` instead")
+        shared, own = int(self.filter["shared"]), int(self.filter["own"])
+        cells = shared + ((self.offsets[:slots, None] + np.arange(context)) & (own - 1))
+        levels = self.state["origin"] + w[self._levels] + w[self._levels + 1 :][:slots]
+        return w[np.arange(features) & (shared - 1)], w[cells], levels
+
+    @property
+    def table(self) -> State:
+        return self._rows_at(self._cells_in_use(), "cells", "leading", "scales")
+
+    @property
+    def memory(self) -> State:
+        return self._rows_at(np.flatnonzero(self.keys), "keys", "plays", "sites")
+
+    def _rows_at(self, places: np.ndarray, *names: str) -> State:
+        return {"places": places} | {name: getattr(self, name)[places] for name in names}
+
+    def _restore(self, state: State) -> None:
+        groups, index = (
+            [state.pop("table"), state.pop("memory")],
+            (state.pop("sums"), state.pop("summed")),
         )
-
-    def tensors(self) -> dict[str, np.ndarray]:
-        return {"offsets": self.arrays.offsets}
-
-    def snapshot(self) -> dict[str, Any]:
-        """Only the cells and sites in use."""
-        arrays = self.arrays
-        used = arrays.scales > 0
-        used[self.state["shared"] + self.state["own"] :] = True
-        parts = [[part.copy() for part in rows[:3]] for rows in (arrays.holders, arrays.unsummed)]
-        saved = super().snapshot() | {"index": [arrays.sums.copy(), *parts]}
-        for group, places in (
-            (_BY_CELL, np.flatnonzero(used)),
-            (_BY_SITE, arrays.keys.nonzero()[0]),
-        ):
-            saved[group[0] + "_used"] = places
-            saved |= {name: getattr(arrays, name)[places] for name in group}
-        return saved
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        fixed = ("shared", "own", "arms")
-        require(all(saved["state"][name] == self.state[name] for name in fixed))
-        super().restore(saved)
-        require(0 <= self.state["leader"] < PRIORS and self.state["rare"] > 0)
-        sums, holders, unsummed = saved["index"]
-        count, width = len(sums), int(self.state["shared"])
-        require(sums.shape == (count, 2) and count <= self.printed)
-        self.arrays = self.arrays._replace(
-            sums=np.array(sums, np.float64),
-            holders=_checked_rows(holders, width * (count > 0), count),
-            unsummed=_checked_rows(unsummed, count, width),
-        )
-        for group in (_BY_CELL, _BY_SITE):
-            for name in group:
-                getattr(self.arrays, name)[saved[group[0] + "_used"]] = saved[name]
+        numbers = state.pop("numbers")
+        super()._restore(state)
+        fixed = ["shared", "own", "arms"]
+        expect(numbers[fixed] == self.numbers[fixed] and numbers["leader"] < PRIORS, "the table")
+        self.numbers[:], (self.sums, self.summed) = numbers, index
+        for group in groups:
+            places = group.pop("places")
+            for name, rows in group.items():
+                getattr(self, name)[places] = rows
 
 
-_BY_CELL = ("cells", "leading", "scales")
-_BY_SITE = ("keys", "plays", "sites")
+@kernel(allocates=False)
+def _fill_keys(rows: Csr, first: int, keys: np.ndarray) -> None:
+    for i in range(first, rows.shape[0]):
+        keys[i] = key_of(row_of(rows, np.uint64(i)))
 
 
-def _rows(data: Any, indices: Any, indptr: Any, width: int) -> Csr:
-    parts = (
-        np.asarray(data, np.float64),
-        np.asarray(indices, np.uint32),
-        np.asarray(indptr, np.uint64),
-    )
-    return Csr(*parts, (len(indptr) - 1, width))
-
-
-def _checked_rows(parts: list[np.ndarray], count: int, width: int) -> Csr:
-    data, indices, indptr = (np.array(part).ravel() for part in parts)
-    rows = _rows(data, indices, indptr, width)
-    require(len(indptr) == count + 1 and rows.indptr[-1] == len(data) == len(indices))
-    require((rows.indptr[1:] >= rows.indptr[:-1]).all() and (rows.indices < width).all())
-    return rows
+def _rows(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> Csr:
+    return Csr(data, indices.astype(np.uint32), indptr.astype(np.uint64), (len(indptr) - 1, width))
 
 
 def _table(cells: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,1 +1,1 @@
-"""The online shortest path problem (György, Linder, Lugosi and Ottucsák 2007)."""
+"""The machinery of `ShortestPath`: its graph, its weights over paths, and its rules."""

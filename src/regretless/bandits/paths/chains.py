@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretless.bandits.compiling import nested
+from regretless.compiled.kernel import kernel
 
 # A turn that fell to 0 could never return, and arithmetic on subnormal numbers is slow.
 _LEAST_TURN, _LEAST_FLOW = 1e-100, 1e-150
@@ -33,10 +33,13 @@ class Paths(NamedTuple):
     basis: np.ndarray
     duals: np.ndarray
     steps: np.ndarray  # by how much to raise each edge's log weight
-    nodes: np.ndarray  # scratch
+    nodes: np.ndarray  # this and the rest are scratch
+    edges: np.ndarray  # of one path
+    odds: np.ndarray  # the chance that each had
+    losses: np.ndarray
 
 
-@nested
+@kernel
 def reweigh(model: Paths, chain: int) -> float:
     """Multiply the weights by exp(steps). Return the log of the factor by which their sum grew."""
     starts, heads, steps, ahead = model.starts, model.heads, model.steps, model.nodes
@@ -58,7 +61,7 @@ def reweigh(model: Paths, chain: int) -> float:
     return ahead[0]
 
 
-@nested
+@kernel
 def spread(model: Paths, chain: int) -> None:
     """Find a chain's flows from its turns."""
     starts, heads, reach = model.starts, model.heads, model.nodes
@@ -72,7 +75,7 @@ def spread(model: Paths, chain: int) -> None:
             reach[heads[e]] += flows[e]
 
 
-@nested
+@kernel
 def _merge(model: Paths, chain: int, other: int, mass: float) -> None:
     """Add to a chain the `other`, which has this mass."""
     starts, turns, flows = model.starts, model.turns[chain], model.flows[chain]
@@ -88,14 +91,14 @@ def _merge(model: Paths, chain: int, other: int, mass: float) -> None:
                 turns[e] = max(flows[e] / total, _LEAST_TURN)
 
 
-@nested
+@kernel
 def _copy(model: Paths, chain: int, other: int, mass: float) -> None:
     model.masses[chain] = mass
     for e in range(len(model.heads)):
         model.turns[chain, e], model.flows[chain, e] = model.turns[other, e], model.flows[other, e]
 
 
-@nested
+@kernel
 def _give_back(model: Paths, share: float) -> None:
     """Fixed share: hand `share` of the weight to a new, uniform chain."""
     state, masses, room = model.state[0], model.masses, len(model.masses)
@@ -117,7 +120,7 @@ def _give_back(model: Paths, share: float) -> None:
     state.chains += 1
 
 
-@nested
+@kernel
 def advance(model: Paths, share: float) -> None:
     """Apply `steps` to every chain, then fixed share, and find the edges' new chances."""
     state, masses, top, total = model.state[0], model.masses, -np.inf, 0.0

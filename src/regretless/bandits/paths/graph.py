@@ -4,15 +4,17 @@ import math
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from regretless.bandits.arms import Name
+from regretless.bandits.offers.arms import Name
 from regretless.compiled.kernel import kernel
 from regretless.core.errors import InputError
 
 MOST_EDGES = 2_000_000
+
+Node = Name | tuple  # a tuple holds nodes
+Edge = tuple[Node, Node]
 
 
 class Graph:
@@ -22,9 +24,8 @@ class Graph:
     list. An edge's span is how many edges it stands for once all paths are padded to `length`.
     """
 
-    def __init__(self, edges: Any, source: Any, target: Any) -> None:
-        self.pairs = _checked_pairs(edges)
-        self.source, self.target = _node(source, "source"), _node(target, "target")
+    def __init__(self, pairs: list[Edge], source: Node, target: Node) -> None:
+        self.pairs, self.source, self.target = pairs, source, target
         self.names = _between(self.pairs, self.source, self.target)
         number = {name: place for place, name in enumerate(self.names)}
         ends = np.array([[number.get(u, -1), number.get(v, -1)] for u, v in self.pairs])
@@ -46,18 +47,18 @@ class Graph:
         return _cover(self.starts, self.tails, self.heads)
 
 
-def _node(name: Any, where: str) -> Any:
+def check_node(where: str, name: object) -> Node:
     name = name.item() if isinstance(name, np.generic) else name
     if isinstance(name, tuple | list):
-        return tuple(_node(part, where) for part in name)
+        return tuple(check_node(where, part) for part in name)
     if isinstance(name, str | int) or (isinstance(name, float) and math.isfinite(name)):
         return name
     raise InputError(f"{where}: {name!r:.80} is no node; name nodes by text, numbers or tuples")
 
 
-def _checked_pairs(edges: Any) -> list[tuple[Name, Name]]:
+def check_edges(name: str, edges: object) -> list[Edge]:
     if isinstance(edges, str | bytes) or not isinstance(edges, Iterable):
-        raise InputError(f"edges is {edges!r:.80}; give a list of pairs of nodes")
+        raise InputError(f"{name} is {edges!r:.80}; give a list of pairs of nodes")
     if len(listed := list(islice(edges, MOST_EDGES + 1))) > MOST_EDGES:
         raise InputError(f"there are over {MOST_EDGES:,} edges; give a smaller graph")
     pairs = []
@@ -65,13 +66,13 @@ def _checked_pairs(edges: Any) -> list[tuple[Name, Name]]:
         pair = edge.tolist() if isinstance(edge, np.ndarray) else edge
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(f"edge {place} is {edge!r:.80}; give a pair of nodes: (from, to)")
-        pairs.append(_node(pair, f"edge {place}"))
+        pairs.append((check_node(f"edge {place}", pair[0]), check_node(f"edge {place}", pair[1])))
     return pairs
 
 
-def _between(pairs: list[tuple[Name, Name]], source: Name, target: Name) -> list[Name]:
+def _between(pairs: list[Edge], source: Node, target: Node) -> list[Node]:
     """The nodes that lie on a path, in an order that every edge follows."""
-    before: dict[Name, list[Name]] = {}
+    before: dict[Node, list[Node]] = {}
     for tail, head in pairs:
         before.setdefault(head, []).append(tail)
         before.setdefault(tail, [])

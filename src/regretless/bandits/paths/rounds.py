@@ -15,44 +15,42 @@ the mean of the edge's advantage over its tail, and advantages add up to a path'
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
-from regretless.bandits.compiling import nested
-from regretless.bandits.fixed_share import complexity, next_share
-from regretless.bandits.loops import drawn, uniform
+from regretless.bandits.engine.exploration import drawn, uniform
+from regretless.bandits.engine.sharing import complexity, next_share
 from regretless.bandits.paths.chains import Paths, advance, reweigh, spread
-from regretless.bandits.pinning import opened
 from regretless.compiled.kernel import kernel
 
 EDGES, TOTAL, PAPER_EDGES, PAPER_TOTAL = range(4)
+SUMS = ("mean", "variance", "spent", "largest")  # of the losses, for the adaptive rules
 FIELDS = [
-    *((name, "i8") for name in ("rule", "chains", "length")),
+    *((name, "i8") for name in ("rule", "chains")),
     *((name, "f8") for name in ("rate", "bias", "exploration", "share", "switches", "queries")),
-    *((name, "f8") for name in ("log_paths", "freedom", "mean", "variance", "spent", "largest")),
+    *((name, "f8") for name in ("log_paths", "freedom", *SUMS)),
 ]
 _OPTIMISM = 0.3  # c
 _RECENT = 0.01
 
 
-@kernel
-def begin(pinned: Any) -> None:
+@kernel(allocates=False)
+def begin(model: Paths) -> None:
     """Give all paths the same weight."""
-    model = opened(pinned)
     for chain in (0, len(model.masses)):
-        model.turns[chain, :] = 1.0
+        for e in range(len(model.heads)):
+            model.turns[chain, e] = 1.0
         reweigh(model, chain)
         spread(model, chain)
     advance(model, 0.0)
 
 
-@nested
+@kernel
 def _walk(model: Paths, edges: np.ndarray, odds: np.ndarray) -> tuple[int, int]:
     """Write a path's edges, and the chance that each had. Return its length and basis row."""
     state, starts, row = model.state[0], model.starts, -1
     if uniform(state) >= state.exploration:
-        weights = model.turns[drawn(model.masses[: state.chains], uniform(state))]
+        weights = model.turns[drawn(model.masses, state.chains, uniform(state))]
     elif state.rule == PAPER_TOTAL:
         row = int(uniform(state) * len(model.basis))
         weights = model.basis[row]
@@ -65,13 +63,13 @@ def _walk(model: Paths, edges: np.ndarray, odds: np.ndarray) -> tuple[int, int]:
             total = 0.0
             for other in range(e, end):
                 total += weights[other]
-            e += drawn(weights[e:end], uniform(state) * total)
+            e += drawn(weights[e:end], end - e, uniform(state) * total)
         edges[count], odds[count], node = e, model.chances[e], model.heads[e]
         count += 1
     return count, row
 
 
-@nested
+@kernel
 def _edge_steps(model: Paths, edges: np.ndarray, odds: np.ndarray, losses: np.ndarray) -> None:
     state, steps = model.state[0], model.steps
     if state.rule == PAPER_EDGES:
@@ -90,7 +88,7 @@ def _edge_steps(model: Paths, edges: np.ndarray, odds: np.ndarray, losses: np.nd
             steps[edges[k]] = -rate * losses[k] / (odds[k] + rate * state.largest / 2)
 
 
-@nested
+@kernel
 def _total_steps(model: Paths, edges: np.ndarray, total: float) -> None:
     state, steps, starts, chances = model.state[0], model.steps, model.starts, model.chances
     share = max(1 / (state.learned + 1), _RECENT)
@@ -108,7 +106,7 @@ def _total_steps(model: Paths, edges: np.ndarray, total: float) -> None:
         node = model.heads[edges[k]]
 
 
-@nested
+@kernel
 def _learn(model: Paths, edges: np.ndarray, odds: np.ndarray, row: int, losses: np.ndarray) -> None:
     """With feedback on totals, only the sum of `losses` is used."""
     state, steps = model.state[0], model.steps
@@ -125,27 +123,24 @@ def _learn(model: Paths, edges: np.ndarray, odds: np.ndarray, row: int, losses: 
     advance(model, next_share(state))
 
 
-@kernel
-def choose(pinned: Any) -> tuple[np.ndarray, np.ndarray, int, bool]:
-    """A path as places in the user's list, their chances, its basis row, and if it is asked of."""
-    model = opened(pinned)
-    state = model.state[0]
-    edges, odds = np.empty(state.length, np.int64), np.empty(state.length)
-    count, row = _walk(model, edges, odds)
+@kernel(allocates=False)
+def choose(model: Paths) -> tuple[int, int, bool]:
+    """Write a path in the user's numbering. Return its length, basis row, and if it is wanted."""
+    state, edges = model.state[0], model.edges
+    count, row = _walk(model, edges, model.odds)
     for k in range(count):
         edges[k] = model.given[edges[k]]
-    return edges[:count], odds[:count], row, uniform(state) < state.queries
+    return count, row, uniform(state) < state.queries
 
 
-@kernel
+@kernel(allocates=False)
 def learn(
-    pinned: Any, given: np.ndarray, odds: np.ndarray, row: int, losses: np.ndarray, scale: float
+    model: Paths, given: np.ndarray, odds: np.ndarray, row: int, losses: np.ndarray, scale: float
 ) -> bool:
     """Learn from what `choose` gave. Return False, with nothing changed, if it is not that."""
-    model = opened(pinned)
-    if len(odds) != len(given) or not -1 <= row < len(model.basis):
+    if not len(odds) == len(given) <= len(model.edges) or not -1 <= row < len(model.basis):
         return False
-    edges, node = np.empty(len(given), np.int64), 0
+    edges, node = model.edges[: len(given)], 0
     for k in range(len(given)):
         e = model.places[given[k]] if 0 <= given[k] < len(model.places) else -1
         if not (model.starts[node] <= e < model.starts[node + 1] and 0 <= odds[k] < 1.001):
@@ -155,17 +150,16 @@ def learn(
         edges[k], node = e, model.heads[e]
     if node != len(model.starts) - 2:
         return False
-    _learn(model, edges, odds, row, losses * scale)
+    for k in range(len(losses)):
+        model.losses[k] = losses[k] * scale
+    _learn(model, edges, odds, row, model.losses[: len(losses)])
     return True
 
 
-@kernel
-def play(pinned: Any, table: np.ndarray, scale: float, paid: np.ndarray) -> None:
+@kernel(allocates=False)
+def play(model: Paths, table: np.ndarray, scale: float, paid: np.ndarray) -> None:
     """Choose and learn for each row of losses, and write what each path cost."""
-    model = opened(pinned)
-    state = model.state[0]
-    edges, odds = np.empty(state.length, np.int64), np.empty(state.length)
-    losses = np.empty(state.length)
+    state, edges, odds, losses = model.state[0], model.edges, model.odds, model.losses
     for t in range(len(table)):
         count, row = _walk(model, edges, odds)
         paid[t] = 0.0

@@ -5,7 +5,6 @@ paths, b basis paths, m switches, and a share ε of rounds whose losses are aske
 """
 
 import math
-from typing import Any
 
 from regretless.bandits.paths.graph import Graph
 from regretless.core.errors import InputError
@@ -14,11 +13,19 @@ from regretless.core.errors import InputError
 class Theory:
     """Where the horizon is too short for a theorem, half of the rounds explore."""
 
-    def __init__(self, graph: Graph, covering: float, options: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        covering: float,
+        switches: int,
+        queries: float,
+        delta: float,
+        total: bool,
+    ) -> None:
         self.k, self.e, self.c = graph.length, float(graph.spans.sum()), covering
         self.log_n, self.b = graph.log_paths, graph.edges - len(graph.names) + 2
-        self.m, self.asked, self.delta = options["switches"], options["queries"], options["delta"]
-        self.total = options["feedback"] == "total"
+        self.m, self.asked, self.delta = switches, queries, delta
+        self.total = total
 
     def settings(self, rounds: int) -> dict[str, float]:
         n, k, m = max(rounds * self.asked, self.m + 2), self.k, self.m

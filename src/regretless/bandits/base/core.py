@@ -1,0 +1,298 @@
+"""The state of a bandit: its options, arms, catalogue and model, and the checks of its offers."""
+
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regretless.bandits.base.learner import Learner
+from regretless.bandits.engine.model import Model, Settings
+from regretless.bandits.engine.playing import play
+from regretless.bandits.engine.rounds import CHANCES, TAUGHT, TRACE, Task
+from regretless.bandits.engine.runner import CheckedOffer, Runner
+from regretless.bandits.offers.arms import Arms, ArmsLike, Name, checked_names
+from regretless.bandits.offers.batches import Batch, batch_of_arrays
+from regretless.bandits.offers.catalogue import Catalogue, item_rows
+from regretless.bandits.offers.encoding import CONTEXT, FEATURES, Encoding, Layout
+from regretless.bandits.offers.limits import LARGEST
+from regretless.bandits.offers.matrices import (
+    NO_IDS,
+    Matrix,
+    Names,
+    Table,
+    blank,
+    by_name,
+    check_values,
+    copied_row,
+    matrix,
+    single_row,
+)
+from regretless.core.checks import check_choice, check_fraction, check_number, optional
+from regretless.core.column_names import column_names
+from regretless.core.errors import InputError
+from regretless.core.schema import COUNT, Field, ListOf, Maybe, State, expect
+
+EXPLORATION = 0.002
+
+
+class BanditCore(Learner):
+    """The model is built at the first offer, when the widths are known.
+
+    The methods of this class expect the lock to be held.
+    """
+
+    _OPTIONS = {
+        "exploration": check_fraction,
+        "half_life": optional(partial(check_number, least=1, most=LARGEST)),
+        "changes": optional(partial(check_choice, choices=("detect",))),
+    }
+    _SCHEMA = {
+        "arms": Field("_arms", Maybe(Arms)),
+        "catalogue": Field("_catalogue", Maybe(Catalogue)),
+        "columns": Field("_columns", ListOf(Maybe(tuple[str, ...]), 2, tuple)),
+        "runner": Field("_runner", Maybe(Runner)),
+        "orphans": Field("orphans_", COUNT),
+    }
+    _LIVE_OPTIONS: ClassVar[tuple[str, ...]] = ("exploration",)
+
+    def __init__(
+        self,
+        *,
+        arms: ArmsLike | None = None,
+        catalogue: Table = None,
+        exploration: float = EXPLORATION,
+        half_life: float | None = None,
+        changes: str | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.exploration, self.half_life, self.changes = exploration, half_life, changes
+        self.seed, self.orphans_ = seed, 0
+        if arms is not None and catalogue is not None:
+            raise InputError(
+                "a catalogue's rows are its arms; give `arms` or `catalogue`, not both"
+            )
+        self._catalogue = (
+            None if catalogue is None else Catalogue(item_rows(catalogue, "catalogue"))
+        )
+        self._columns: tuple[Names, Names] = column_names(catalogue), None  # of the first frames
+        self._arms = None if arms is None else Arms()
+        self._runner: Runner | None = None
+        if arms is not None:
+            self._add_arms(checked_names(arms))
+
+    def _new_model(self, layout: Layout, settings: Settings, slots: int, sparse: bool) -> Model:
+        """Make the method's model, for `slots` named arms and rows that first came `sparse`."""
+        raise NotImplementedError
+
+    def _new_encoding(self, widths: tuple[int, int], named: bool) -> Encoding:
+        return Encoding(widths, [None, None], named, interactions=False, main_effects=False)
+
+    def _settings(self) -> Settings:
+        return Settings(None, self.half_life, self._key)
+
+    def _uses_features(self, named: bool) -> bool:
+        """Whether the model looks at features and contexts, given whether arms have names."""
+        return True
+
+    @property
+    def _state(self) -> np.void | None:  # type: ignore[override]
+        runner = getattr(self, "_runner", None)
+        return None if runner is None else runner.model.state
+
+    def _apply_option(self, name: str) -> None:
+        if name not in self._LIVE_OPTIONS:
+            super()._apply_option(name)
+        with self._lock:
+            if self._state is not None:
+                self._configure(self._state)
+
+    def _configure(self, state: np.void) -> None:
+        """Tell the kernels of the options."""
+        state["seed"], state["exploration"], state["alpha"] = self._key, self.exploration, -1
+        state["detects"] = self.changes == "detect"
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        arms, catalogue, runner = self._arms, self._catalogue, self._runner
+        expect(arms is None or catalogue is None, "the catalogue")
+        if runner is not None:
+            widths = runner.encoding.widths
+            expect(runner.encoding.arms == (arms is not None), "the arms")
+            expect(arms is None or arms.room_with([]) == runner.model.slots, "the arms")
+            expect(catalogue is None or catalogue.width == widths[FEATURES], "the catalogue")
+            self._configure(runner.model.state)
+            runner.start(catalogue)
+
+    def _running(self) -> Runner:
+        if self._runner is None:
+            raise InputError("this bandit has no model yet; let it choose or learn first")
+        return self._runner
+
+    def _named(self) -> Arms:
+        if self._arms is None:
+            raise InputError("this bandit has no named arms; create it with `arms=[...]`")
+        return self._arms
+
+    def _catalogued(self) -> Catalogue:
+        if self._catalogue is None:
+            raise InputError("this bandit has no catalogue; create it with `catalogue=items`")
+        return self._catalogue
+
+    def _add_arms(self, names: list[Name]) -> None:
+        room = self._named().room_with(names)
+        if self._runner is not None:
+            self._runner.model.reserve(room)
+        self._named().add(names)
+
+    def _admit(
+        self, widths: tuple[int, int], sparse: bool, names: list[Name] | None = None
+    ) -> Runner:
+        """Build the model for these widths or check that it was, and add the names that are new.
+
+        Nothing changes unless all of that succeeds.
+        """
+        arms, runner = self._arms, self._runner
+        if names is not None:
+            arms = Arms() if arms is runner is self._catalogue is None else self._named()
+        new = [] if arms is None else [name for name in names or () if name not in arms.slot_of]
+        room = 0 if arms is None else arms.room_with(new)
+        if self._catalogue is not None and widths[FEATURES] != self._catalogue.width:
+            raise InputError(
+                f"the features have {widths[FEATURES]:,} columns and the catalogue's "
+                f"{self._catalogue.width:,}; build both the same way"
+            )
+        runner = runner or self._new_runner(widths, sparse, arms is not None, room)
+        for given, known, name in zip(
+            widths, runner.encoding.widths, ("features", "context"), strict=True
+        ):
+            if given != known:
+                now, then = (f"{width:,} columns" if width else "none" for width in (given, known))
+                raise InputError(
+                    f"{name}: this call has {now}, and the first had {then}; keep to that"
+                )
+        if arms is not None:
+            runner.model.reserve(room)
+            arms.add(new)
+        self._arms, self._runner = arms, runner
+        return runner
+
+    def _new_runner(self, widths: tuple[int, int], sparse: bool, named: bool, slots: int) -> Runner:
+        if not named and not widths[FEATURES]:
+            raise InputError(
+                "nothing tells the arms apart; give `features`, a row for each arm, "
+                "or create the bandit with `arms=[...]` or `catalogue=items`"
+            )
+        encoding = self._new_encoding(widths, named)
+        model = self._new_model(encoding.layout, self._settings(), slots, sparse)
+        self._configure(model.state)
+        model.reserve(slots)
+        model.maintain()
+        runner = Runner(encoding, model)
+        runner.start(self._catalogue)
+        return runner
+
+    def _catalogue_rows(self, features: Table, rows: ArrayLike | None) -> np.ndarray | None:
+        """The checked `rows`, by default all; or None if the offer is not of the catalogue."""
+        if self._catalogue is None and rows is None:
+            return None
+        catalogue = self._catalogued()
+        if features is not None:
+            raise InputError("this bandit's features are in its catalogue; give `rows` instead")
+        return catalogue.numbers if rows is None else catalogue.checked(rows)
+
+    def _offer(
+        self, features: Table, context: Table, rows: ArrayLike | None, arms: ArmsLike | None
+    ) -> CheckedOffer:
+        """Check one offer, and build the model if it is the first."""
+        runner = self._runner
+        numbers, (feature_names, context_names) = (
+            self._catalogue_rows(features, rows),
+            self._columns,
+        )
+        names: list[Name] | np.ndarray | None = numbers
+        slots, count = NO_IDS, None
+        if numbers is not None:
+            if numbers.ndim != 1:
+                raise InputError(f"rows has shape {numbers.shape}; give a list of rows")
+            features, count = self._catalogued().rows, len(numbers)
+        elif features is not None:
+            features, feature_names = by_name(features, feature_names, "features")
+            count = (features := matrix(features, "features")).shape[0]
+        if arms is not None or self._arms is not None:
+            known = self._named()
+            names = known.names if arms is None else checked_names(arms)
+            slots = known.slots if arms is None else known.find(names)
+            if count not in (None, len(slots)):
+                raise InputError(
+                    f"features has {count:,} rows; give {len(slots):,}, one for each arm"
+                )
+            count = len(slots)
+        if context is not None:
+            context, context_names = by_name(context, context_names, "context")
+            context = single_row(context, "context")
+        if count == 0:
+            raise InputError("the offer is empty; give at least one arm")
+        if not self._uses_features(self._arms is not None):
+            features = context = None
+        widths, sparse = _shape_of(features, context)
+        if (
+            runner is None
+            or widths != runner.encoding.widths
+            or self._columns != (feature_names, context_names)
+        ):
+            check_values(features, "features")
+            check_values(context, "context")
+            runner = self._admit(widths, sparse)
+            self._columns = feature_names, context_names
+        assert count is not None
+        features = (
+            blank(count, runner.dense) if features is None else runner.stored(features, "features")
+        )
+        if context is not None:
+            context = copied_row(runner.stored(context, "context"), 0)
+        rows = NO_IDS if numbers is None else numbers
+        return (features, rows, runner.no_row if context is None else context, slots), count, names
+
+    def _batch(
+        self,
+        shape: tuple[int, int],
+        features: Table,
+        contexts: Table,
+        rows: np.ndarray | None,
+        arms: ArmsLike | None,
+    ) -> Batch:
+        """Check arrays for rounds × places."""
+        features, feature_names = by_name(features, self._columns[FEATURES], "features")
+        contexts, context_names = by_name(contexts, self._columns[CONTEXT], "contexts")
+        batch = batch_of_arrays(shape, features, contexts, rows, arms)
+        features = batch.features if rows is None else self._catalogued().rows
+        return replace(batch, features=features, columns=(feature_names, context_names))
+
+    def _play(self, batch: Batch, task: Task) -> np.ndarray:
+        """Play a batch, and return its trace if there is one to judge. New arms are added."""
+        if task.mode != CHANCES:
+            check_values(task.rewards, "rewards")
+        traces = [np.empty(0, TRACE)]
+        if len(batch):
+            if not self._uses_features(batch.names is not None or self._arms is not None):
+                batch = replace(batch, features=None, contexts=None)
+            runner = self._admit(*_shape_of(batch.features, batch.contexts), batch.names)
+            slots = NO_IDS if batch.names is None else self._named().find(batch.names)
+            self._columns, task = batch.columns, task._replace(rewards=task.rewards.reshape(-1))
+            traces += [
+                part
+                for part in play(runner, batch, slots, task)
+                if task.mode not in (TAUGHT, CHANCES)
+            ]
+        return np.concatenate(traces)
+
+
+def _shape_of(features: Matrix, contexts: Matrix) -> tuple[tuple[int, int], bool]:
+    """The two widths, and whether either matrix is sparse."""
+    widths = (
+        0 if features is None else features.shape[1],
+        0 if contexts is None else contexts.shape[1],
+    )
+    return widths, isinstance(features, tuple) or isinstance(contexts, tuple)

@@ -1,0 +1,1 @@
+"""What runs a model: the loop over rounds, the random draws, and the rules that methods share."""

@@ -1,0 +1,72 @@
+"""`choose` for the commonest calls, where the general checks would take longer than the decision.
+
+Each checks only the form of its input, and leaves the values to the kernel. On anything odd it
+returns None, with nothing changed, and the general route takes over.
+"""
+
+from numpy import ndarray
+
+from regretless.bandits.engine.model import CHOOSE
+from regretless.bandits.engine.runner import Runner
+from regretless.bandits.offers.arms import Arms
+from regretless.bandits.offers.matrices import FLOAT, NO_IDS, Table, blank
+from regretless.core.choice import Choice
+
+_WHOLE = NO_IDS.dtype
+
+
+def among_features(runner: Runner, features: Table) -> Choice | None:
+    if (
+        runner.dense
+        and type(features) is ndarray
+        and features.dtype is FLOAT
+        and features.ndim == 2
+    ):
+        (count, width), form, model, nothing = (
+            features.shape,
+            runner.form,
+            runner.model,
+            runner.no_row,
+        )
+        if count and width == form[0] and features.flags.c_contiguous:
+            offer = features, NO_IDS, nothing, NO_IDS
+            place, chance, mean, note = runner.decide(
+                model.arrays, model.sheet, offer, count, CHOOSE
+            )
+            if place >= 0:
+                return Choice(
+                    place, place, chance, mean, (form, features[place].copy(), nothing, note)
+                )
+    return None
+
+
+def among_arms(runner: Runner, arms: Arms, context: Table) -> Choice | None:
+    form, model, count, nothing = runner.form, runner.model, len(arms.names), runner.no_row
+    if context is None:
+        context = nothing
+    elif type(context) is ndarray and context.dtype is FLOAT and context.ndim == 1:
+        context = context.copy()
+    else:
+        return None
+    if runner.dense and count and not form[0] and len(context) == form[1]:
+        offer = blank(count, True), NO_IDS, context, arms.slots
+        place, chance, mean, note = runner.decide(model.arrays, model.sheet, offer, count, CHOOSE)
+        if place >= 0:
+            return Choice(place, arms.names[place], chance, mean, (form, nothing, context, note))
+    return None
+
+
+def among_rows(runner: Runner, rows: Table) -> Choice | None:
+    model, is_plain = (
+        runner.model,
+        type(rows) is ndarray and rows.dtype is _WHOLE and rows.ndim == 1,
+    )
+    if runner.items and model.checks_rows and is_plain and len(rows) and rows.flags.c_contiguous:
+        offer = runner.items.rows, rows, runner.no_row, NO_IDS
+        place, chance, mean, note = runner.decide(
+            model.arrays, model.sheet, offer, len(rows), CHOOSE
+        )
+        if place >= 0:
+            row = rows.item(place)
+            return Choice(place, row, chance, mean, (runner.form, runner.item(row), offer[2], note))
+    return None

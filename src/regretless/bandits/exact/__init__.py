@@ -1,1 +1,0 @@
-"""The exact posterior of a shared, per-arm or hybrid linear model."""
