@@ -33,8 +33,8 @@ def predict(given: Given) -> Work:
 
 
 def chain(name: str, given: Given) -> Work:
-    import lspi
     import workloads
+    from control import lspi
 
     data = workloads.chain(given.size, given.seed + 50)
     return lambda: Spent(getattr(lspi, name)(data)[0])

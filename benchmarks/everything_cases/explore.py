@@ -15,7 +15,7 @@ def world(given: Given, states: int) -> Any:
 
 
 def stepwise(name: str, given: Given) -> Work:
-    from exploration import drive
+    from explore.regret import drive
 
     mdp = world(given, given.size)
 
@@ -28,7 +28,7 @@ def stepwise(name: str, given: Given) -> Work:
 
 def statistical(name: str) -> Peer | None:
     def prepare(given: Given) -> Work:
-        from exploration import drive, peer
+        from explore.regret import drive, peer
 
         mdp = world(given, given.size)
         return lambda: Spent(drive(*peer(name.lower(), mdp, given.seed), mdp, STEPS, given.seed)[0])

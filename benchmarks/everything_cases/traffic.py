@@ -19,12 +19,12 @@ def trained(name: str, given: Given) -> Work:
     return partial(getattr(rl.traffic, name), grid(given.size), hours=1, seed=given.seed)
 
 
-def run_trained(name: str, given: Given) -> Work:
-    return partial(grid(given.size).run, trained(name, given)(), seed=given.seed)
+def run_trained(name: str, given: Given, **options: str) -> Work:
+    return partial(grid(given.size).run, trained(name, given)(**options), seed=given.seed)
 
 
 def searching(given: Given) -> Work:
-    from traffic import first_search
+    from traffic.delay import first_search
 
     made = grid(given.size)
     return partial(made.run, first_search(made), seed=given.seed)
@@ -42,7 +42,8 @@ CASES = [
     Case("traffic.train", partial(trained, "train"), **JUNCTIONS),
     Case("traffic.train_paper", partial(trained, "train_paper"), **FOUR),
     Case("traffic.Learned", partial(run_trained, "train"), **FOUR),
-    Case("traffic.Thresholded", partial(run_trained, "train_paper"), **FOUR),
+    Case("traffic.LinearQ", partial(run_trained, "train_paper"), **FOUR),
+    Case("traffic.Thresholded", partial(run_trained, "train_paper", features="printed"), **FOUR),
     Case(
         "traffic.compare",
         lambda g: partial(

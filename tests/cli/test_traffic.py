@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from traffic_streets import make_scenario
+from traffic.streets import make_scenario
 from typer.testing import CliRunner
 
 import regretless as rl
@@ -46,6 +46,7 @@ def test_one_run_has_no_interval():
 
 
 def test_the_report_has_curves_and_a_map_and_keeps_names_as_text(tmp_path):
+    pytest.importorskip("libsumo")
     make_scenario(tmp_path).rename("<b>$town.sumocfg")
     shown = run("<b>$town.sumocfg --hours 0.5 --runs 2 --controllers fixed,learned --report r.html")
     assert "<b>$town.sumocfg: 4 signals" in shown
@@ -56,6 +57,7 @@ def test_the_report_has_curves_and_a_map_and_keeps_names_as_text(tmp_path):
 
 
 def test_sumo_leaves_standard_output_to_the_json_even_with_workers(tmp_path):
+    pytest.importorskip("libsumo")
     path = make_scenario(tmp_path, end=60)
     rl.traffic.LongestQueue().save("rule.rl")
     line = f"traffic {path.name} --hours 0.4 --runs 2 --controller rule.rl --json"
@@ -83,6 +85,7 @@ def test_sumo_leaves_standard_output_to_the_json_even_with_workers(tmp_path):
     ("send", "number"), [(os.killpg, "INT"), (os.kill, "INT"), (os.kill, "KILL")]
 )
 def test_workers_end_in_mid_run_with_the_command(tmp_path, send, number):
+    pytest.importorskip("libsumo")
     path, scratch = make_scenario(tmp_path, end=60), tmp_path / "scratch"
     scratch.mkdir()
     rl.traffic.LongestQueue().save("rule.rl")

@@ -1,12 +1,13 @@
 import sys
 
-import gymnasium
 import numpy as np
 import pytest
-from gymnasium import spaces
 
 import regretless as rl
 from regretless.control import collect, learn
+
+gymnasium = pytest.importorskip("gymnasium")
+spaces = gymnasium.spaces
 
 
 class Corridor(gymnasium.Env):

@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 from gymnasium import spaces
 from minari.data_collector import EpisodeBuffer
-from traffic_streets import make_scenario
+from traffic.streets import make_scenario
 
 import regretless as rl
 from regretless.cli import main

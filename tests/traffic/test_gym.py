@@ -1,12 +1,14 @@
 from contextlib import closing
 
-import gymnasium
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 
 import regretless as rl
-from regretless.traffic.gym import GridEnv, SumoEnv
+
+gymnasium = pytest.importorskip("gymnasium")
+from gymnasium.utils.env_checker import check_env  # noqa: E402
+
+from regretless.traffic.gym import GridEnv, SumoEnv  # noqa: E402
 
 
 @pytest.fixture(params=["grid", "sumo"])

@@ -12,8 +12,8 @@ from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
 
 _NAMES = (
-    "Of fixed, actuated, longest_queue, max_pressure, lspi, flspi_sa and learned. "
-    "Default: all, but lspi and flspi_sa only on a grid."
+    "Of fixed, actuated, longest_queue, max_pressure, learned, lspi, flspi_sa, lspi_printed and "
+    "flspi_sa_printed. Default: the first five, and on a grid the next two."
 )
 
 
@@ -99,7 +99,7 @@ def traffic(
 
 
 def _simulator(network: str, options: dict[str, Any]) -> Any:
-    from regretless.traffic.grid import is_size
+    from regretless.traffic.simulators.grid import is_size
 
     given = {name: value for name, value in options.items() if value is not None}
     grid = is_size(network) is not None
@@ -109,7 +109,7 @@ def _simulator(network: str, options: dict[str, Any]) -> Any:
 
 
 def _load(path: Path, simulator: Any) -> Any:
-    from regretless.traffic.controllers import check_controller
+    from regretless.traffic.signals.controller import check_controller
 
     saved = rl.load(path)
     try:

@@ -180,6 +180,31 @@ def total(typing: Context, vector: types.Type) -> Intrinsic:
 
 
 @intrinsic
+def positive(typing: Context, vector: types.Type) -> Intrinsic:
+    """Each lane, or 0 if that is greater."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
+        zeros = arguments[0].type(None)
+        return builder.select(builder.fcmp_ordered(">", arguments[0], zeros), arguments[0], zeros)
+
+    return _VECTOR(_VECTOR), generate
+
+
+@intrinsic
+def floor(typing: Context, vector: types.Type) -> Intrinsic:
+    """Each lane, rounded down."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
+        return _call(builder, f"llvm.floor.v{LANES}f64", arguments[0].type, arguments)
+
+    return _VECTOR(_VECTOR), generate
+
+
+@intrinsic
 def add_in_order(typing: Context, left: types.Type, right: types.Type) -> Intrinsic:
     """left + right, in a sum that must stay scalar: gathers are slower than plain loads."""
 

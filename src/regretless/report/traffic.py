@@ -11,8 +11,8 @@ from regretless.report import words
 from regretless.report.terminal import screen
 from regretless.report.words import finite
 from regretless.traffic import Comparison, Grid, Learned, Search, Sumo
-from regretless.traffic.controllers import Trained, acting
-from regretless.traffic.simulator import STUCK_SECONDS
+from regretless.traffic.signals.controller import Trained
+from regretless.traffic.simulators.simulator import STUCK_SECONDS
 
 
 def record(result: Comparison) -> dict[str, Any]:
@@ -124,6 +124,6 @@ def _figures(result: Comparison, name: str) -> dict[str, Any]:
         "longest_red": None if None in reds else max(reds),
         "gridlocks": int(result.figures(name, "gridlock").sum()),
         "delays": result.figures(name, "delay").tolist(),
-        "setting": repr(acting(controller)),
+        "setting": repr(controller.acting),
         **({"training_hours": controller.hours_} if isinstance(controller, Trained) else {}),
     }

@@ -9,14 +9,13 @@ import numpy as np
 from regretless.report import traffic as shown
 from regretless.report.page import Html, page, section, table, tag
 from regretless.traffic import Comparison, Learned
-from regretless.traffic.controllers import acting
 
 _WORST = 10
 
 
 def html(result: Comparison) -> str:
     header, rows = shown.rows(result)
-    settings: list[list[object]] = [[n, repr(acting(c))] for n, c in result.controllers.items()]
+    settings: list[list[object]] = [[n, repr(c.acting)] for n, c in result.controllers.items()]
     parts = [
         section("Delay and throughput", _image(curves(result), "Delay and arrivals by controller")),
         section("Where time is lost", _image(delay_map(result), "A map of delay"), _worst(result)),

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,14 +17,23 @@ from regretless.core.seeds import seed_or_fresh
 from regretless.parallel.cluster import DaskExecutor
 from regretless.parallel.processes import process_executor
 from regretless.parallel.threads import spread, using_workers
-from regretless.traffic.controllers import Controller, Learned, acting, check_controller
-from regretless.traffic.grid import Grid
-from regretless.traffic.paper import MOST_LANES, Samples
-from regretless.traffic.simulator import Outcome, Simulator, demand_seeds
-from regretless.traffic.training import check_hours, train
+from regretless.traffic.learned import Learned
+from regretless.traffic.learning.paper import MOST_LANES, PaperSamples, Solver
+from regretless.traffic.learning.training import check_hours, train
+from regretless.traffic.signals.controller import SignalController, check_controller
+from regretless.traffic.simulators.grid import Grid
+from regretless.traffic.simulators.simulator import Outcome, Simulator, demand_seeds
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 RULES = ("fixed", "actuated", "longest_queue", "max_pressure")
-_PAPER = {"lspi": "exact", "flspi_sa": "sa"}
+_PAPER: dict[str, tuple[Solver, str]] = {
+    "lspi": ("exact", "waits"),
+    "flspi_sa": ("sa", "waits"),
+    "lspi_printed": ("exact", "printed"),
+    "flspi_sa_printed": ("sa", "printed"),
+}
 _MOST_RUNS = 10_000
 
 
@@ -32,7 +42,7 @@ class Comparison:
     """Each controller's `outcomes`, on the same seeds. Intervals are over those seeds."""
 
     simulator: Simulator
-    controllers: dict[str, Controller]
+    controllers: dict[str, SignalController]
     outcomes: dict[str, list[Outcome]]
     level: float
 
@@ -65,21 +75,21 @@ class Comparison:
 
 def compare(
     simulator: Simulator,
-    controllers: Mapping[str, Controller] | Iterable[str] | None = None,
+    controllers: Mapping[str, SignalController] | Iterable[str] | None = None,
     *,
-    learned: Controller | None = None,
+    learned: SignalController | None = None,
     hours: float | None = None,
     runs: int = 10,
     level: float = 0.95,
     seed: int | None = 0,
     workers: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     executor: Executor | None = None,
 ) -> Comparison:
     """Run each controller on `runs` seeds of demand, which training never draws.
 
     controllers: a mapping from names to controllers; or standard names, which are then trained
-        for `hours`. The default is all of them, but in SUMO not the paper's, whose jams are slow.
+        for `hours`. The default is the rules and `learned`, and on a grid `lspi` and `flspi_sa`.
     learned: a controller to use under that name, in place of training. It brings its tuned rules.
     workers: how many runs go on at once: threads on a grid (default: one a core), and processes
         in SUMO (default: 1).
@@ -87,8 +97,7 @@ def compare(
     """
     hours, seed = check_hours(simulator, hours), seed_or_fresh(seed)
     level = check_fraction("level", level, zero=False, one=False)
-    if check_count("runs", runs, least=1) > _MOST_RUNS:
-        raise InputError(f"runs is {runs:,}; give at most {_MOST_RUNS:,}")
+    check_count("runs", runs, least=1, most=_MOST_RUNS)
     with using_workers(workers, client or executor):
         if not isinstance(controllers, Mapping):
             controllers = _standard(simulator, controllers, learned, hours, seed)
@@ -97,37 +106,42 @@ def compare(
     for controller in controllers.values():
         check_controller(controller).policy(simulator)
     seeds = demand_seeds(seed, runs, held_out=True)
-    done: dict[Controller | None, list[Outcome]] = {}
+    done: dict[SignalController, list[Outcome]] = {}
     with using_workers(workers), ExitStack() as stack:
         if client is not None:
             executor = DaskExecutor(client)
         elif workers and min(workers, runs) > 1 and not simulator.shares_threads:
             executor = stack.enter_context(process_executor(min(workers, runs)))
         for name, controller in controllers.items():
-            if acting(controller) not in done:  # `learned` may be one of the rules
+            if controller.acting not in done:  # `learned` may be one of the rules
                 logging.getLogger("regretless").info(f"Running {name} on fresh demand")
-                done[acting(controller)] = _run_all(simulator, controller, seeds, executor)
-    outcomes = {name: done[acting(controller)] for name, controller in controllers.items()}
+                done[controller.acting] = _run_all(simulator, controller, seeds, executor)
+    outcomes = {name: done[controller.acting] for name, controller in controllers.items()}
     return Comparison(simulator, dict(controllers), outcomes, level)
 
 
 def _standard(
-    simulator: Simulator, names: Any, learned: Controller | None, hours: float, seed: int
-) -> dict[str, Controller]:
+    simulator: Simulator,
+    names: Iterable[str] | None,
+    learned: SignalController | None,
+    hours: float,
+    seed: int,
+) -> dict[str, SignalController]:
     known = [*simulator.plans(), "longest_queue", "max_pressure", *_PAPER, "learned"]
     if names is None:
         small_grid = isinstance(simulator, Grid) and simulator.layout.lane_count <= MOST_LANES
         paper = learned is None and small_grid
-        names = [name for name in known if paper or name not in _PAPER]
+        names = [name for name in known if name not in _PAPER or (paper and "printed" not in name)]
     names = [names] if isinstance(names, str) else list(names)
     for name in names:
         check_choice("a controller", name, known)
-    found: dict[str, Controller] = {}
+    found: dict[str, SignalController] = {}
     if learned is not None:
         check_controller(learned).policy(simulator)
-    if solvers := {name: _PAPER[name] for name in names if name in _PAPER}:
-        samples = Samples.of(simulator, hours=hours, seed=seed)
-        found |= {name: samples.fit(solver, seed=seed) for name, solver in solvers.items()}
+    sampled = cache(lambda kind: PaperSamples.of(simulator, features=kind, hours=hours, seed=seed))
+    for name in filter(_PAPER.__contains__, names):
+        solver, features = _PAPER[name]
+        found[name] = sampled(features).fit(solver, seed=seed)
     if isinstance(learned, Learned):
         found |= learned.rules_
     if learned is not None:
@@ -139,7 +153,7 @@ def _standard(
 
 
 def _run_all(
-    simulator: Simulator, controller: Controller, seeds: list[int], executor: Executor | None
+    simulator: Simulator, controller: SignalController, seeds: list[int], executor: Executor | None
 ) -> list[Outcome]:
     if executor is not None:
         futures = [

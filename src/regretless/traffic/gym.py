@@ -3,15 +3,17 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.core.errors import InputError
 from regretless.core.extras import require
 from regretless.core.files import PathLike
-from regretless.traffic.deciding import GIVEN, Policy, Tape
-from regretless.traffic.grid import Grid
-from regretless.traffic.layout import check_seconds
-from regretless.traffic.simulator import Run, Simulator
-from regretless.traffic.sumo.simulator import Sumo
+from regretless.traffic.signals.controller import GIVEN, CompiledController
+from regretless.traffic.signals.layout import check_seconds
+from regretless.traffic.simulators.deciding import Recording
+from regretless.traffic.simulators.grid import Grid
+from regretless.traffic.simulators.simulator import Simulation, Simulator
+from regretless.traffic.simulators.sumo.simulator import Sumo
 
 if TYPE_CHECKING:
     import gymnasium
@@ -41,18 +43,20 @@ class SignalEnv(gymnasium.Env):
         )
         self.action_space = gymnasium.spaces.MultiDiscrete(self._phases)
         self.observation_space = gymnasium.spaces.Box(0.0, _MOST, (len(self._owners), 5))
-        self._run: Run | None = None
+        self._run: Simulation | None = None
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
+    def reset(
+        self, *, seed: int | None = None, options: dict | None = None
+    ) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
         self.close()
         self._run = self.simulator.start(
             int(self.np_random.integers(2**62)), self.simulator.seconds
         )
-        self._tape = Tape.of(self._run.signals)
+        self._recording = Recording.of(self._run.signals)
         return self._observe(self._run), {}
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+    def step(self, action: ArrayLike) -> tuple[np.ndarray, float, bool, bool, dict]:
         if (run := self._run) is None:
             raise InputError("no episode is under way; call reset first")
         wishes = np.asarray(action)
@@ -63,7 +67,9 @@ class SignalEnv(gymnasium.Env):
         ):
             raise InputError(f"the action is {action!r}; give one from {self.action_space}")
         self._run = None  # a run that fails has shut itself down
-        lost = run.advance(Policy(GIVEN, wishes.astype(np.float32)), self._tape, self.period)
+        lost = run.advance(
+            CompiledController(GIVEN, wishes.astype(np.float32)), self._recording, self.period
+        )
         self._run, observation = run, self._observe(run)
         if run.now < run.seconds:
             return observation, -lost, False, False, {}
@@ -77,7 +83,7 @@ class SignalEnv(gymnasium.Env):
             self._run.close()
             self._run = None
 
-    def _observe(self, run: Run) -> np.ndarray:
+    def _observe(self, run: Simulation) -> np.ndarray:
         lanes, coming, junctions = run.signals.lanes, run.signals.coming, run.signals.junctions
         lit = (run.now >= junctions["green_at"])[self._owners]
         green = (lanes["open"] >> junctions["phase"][self._owners]) & lit

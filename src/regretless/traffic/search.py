@@ -5,27 +5,46 @@ costs its discounted delay, plus the learned price of the queues that it leaves.
 phase only the cheapest plan is kept, so the search takes time × phases² steps.
 """
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from regretless.compiled.kernel import lean_inline, lean_kernel
-from regretless.compiled.vectors import LANES, aligned_zeros, load, padded, splat, store, total
-from regretless.traffic.guards import flows, is_open
-from regretless.traffic.layout import SIGHT, Signals
+from regretless.compiled.records import Struct
+from regretless.compiled.vectors import (
+    LANES,
+    aligned_zeros,
+    floor,
+    load,
+    padded,
+    positive,
+    splat,
+    store,
+    total,
+)
+from regretless.core.schema import COUNT, Array
+from regretless.core.storage import stored
+from regretless.traffic.signals.controller import (
+    SEARCH,
+    CompiledController,
+    SignalController,
+    SignalledNetwork,
+    check_weights,
+    compiled,
+)
+from regretless.traffic.signals.guards import flows, is_open
+from regretless.traffic.signals.layout import SIGHT, Signals
 
 _HORIZON, _MOST_SLOTS = 30, 64  # seconds, and steps of the controller
 _DISCOUNT = 0.98  # a second
 _HOPELESS = 40.0  # a plan that is this many vehicle-seconds behind another is dropped
 _MIXED, _BLOCKED = 0.3, 0.5  # the flow of a lane that is green only for some, or is held up now
-_signed: Any = np.int64
+_signed: Any = np.int64  # unsigned fields would make floats of sums with signed numbers
 _PLAN = np.dtype([("cost", float), ("score", float), ("first", np.int64)], align=True)
 
 
-class Parts(NamedTuple):
+class SearchRows(NamedTuple):
     """Where the tables of one junction start in `rows`. Each row has a value for each lane."""
 
     width: int
@@ -43,7 +62,13 @@ def workspace(lanes: int, phases: int) -> tuple[np.ndarray, np.ndarray]:
 
 @lean_kernel
 def best_phase(
-    signals: Signals, junction: Any, prices: np.ndarray, only: int, step: int, rows: Any, plans: Any
+    signals: Signals,
+    junction: Struct,
+    prices: np.ndarray,
+    only: int,
+    step: int,
+    rows: np.ndarray,
+    plans: np.ndarray,
 ) -> int:
     """The phase to have next: the present one or `only`, or any if that is negative."""
     phases, present = _signed(junction.phases), _signed(junction.phase)
@@ -55,7 +80,7 @@ def best_phase(
         for phase in range(phases):
             plans[slot, phase].score = np.inf
     plans[0, present].cost = plans[0, present].score = 0
-    fade, weight = _DISCOUNT**step, 1.0
+    discount, weight = _DISCOUNT**step, 1.0
     for slot in range(slots):
         bound = np.inf
         for phase in range(phases):
@@ -71,7 +96,7 @@ def best_phase(
                         continue
                 end, start = min(end, slots), at.queues + (slot * phases + phase) * at.width
                 delay, price = _play(
-                    rows, at, model, start, phase, target, change, slot, end, step, fade
+                    rows, at, model, start, phase, target, change, slot, end, step, discount
                 )
                 cost = plan.cost + weight * (delay + model.change * (target != phase))
                 longer = plans[end, target]
@@ -81,7 +106,7 @@ def best_phase(
                     kept = at.queues + (end * phases + target) * at.width
                     for k in range(0, at.width, LANES):
                         store(rows, kept + k, load(rows, at.draft + k))
-        weight *= fade
+        weight *= discount
     best, lowest = present, np.inf
     for phase in range(phases):
         if plans[slots, phase].score < lowest:
@@ -90,7 +115,7 @@ def best_phase(
 
 
 @lean_inline
-def _is_unopposed(signals: Signals, junction: Any) -> bool:
+def _is_unopposed(signals: Signals, junction: Struct) -> bool:
     """Whether all who are near have green, and anybody else would be seen in good time."""
     for place in range(junction.first_lane, junction.last_lane):
         lane = signals.lanes[place]
@@ -107,13 +132,13 @@ def _is_unopposed(signals: Signals, junction: Any) -> bool:
 
 @lean_inline
 def _forecast(
-    signals: Signals, junction: Any, prices: np.ndarray, slots: int, step: int, rows: np.ndarray
-) -> Parts:
+    signals: Signals, junction: Struct, prices: np.ndarray, slots: int, step: int, rows: np.ndarray
+) -> SearchRows:
     phases, present, model = _signed(junction.phases), _signed(junction.phase), signals.model[0]
     count = _signed(junction.last_lane) - _signed(junction.first_lane)
     width = -(-count // LANES) * LANES
     draft = (slots + 2 * phases) * width
-    at = Parts(width, slots * width, (slots + phases) * width, draft, draft + width)
+    at = SearchRows(width, slots * width, (slots + phases) * width, draft, draft + width)
     for k in range(0, at.queues + phases * width, LANES):
         store(rows, k, splat(0.0))
     for k in range(count):
@@ -137,8 +162,8 @@ def _forecast(
 @lean_inline
 def _play(
     rows: np.ndarray,
-    at: Parts,
-    model: Any,
+    at: SearchRows,
+    model: Struct,
     start: int,
     phase: int,
     target: int,
@@ -146,7 +171,7 @@ def _play(
     first: int,
     last: int,
     step: int,
-    fade: float,
+    discount: float,
 ) -> tuple[float, float]:
     """Take the queues at `start` through some slots, into the draft; give their delay and price."""
     delay = price = splat(0.0)
@@ -154,38 +179,36 @@ def _play(
         queue, weight = load(rows, start + k), 1.0
         old = load(rows, at.service + phase * at.width + k)
         new = load(rows, at.service + target * at.width + k)
-        gained = _positive(new - old)
+        gained = positive(new - old)
         if target != phase:
-            late = _positive(old - new) * splat(model.overrun)
-            able = _positive(queue - _floor(queue + splat(0.01))) if model.instant else queue
-            queue = queue - late + _positive(late - able)
+            late = positive(old - new) * splat(model.overrun)
+            able = positive(queue - floor(queue + splat(0.01))) if model.instant else queue
+            queue = queue - late + positive(late - able)
         for slot in range(first, last):
             red = min(max(change - (slot - first) * step, 0), step)
             served = new * splat(float(step)) - gained * splat(float(red))
             arriving = load(rows, slot * at.width + k)
-            stopped = arriving * _positive(splat(1.0) - served * splat(4.0))
-            queue = _positive(queue + (arriving - served))
+            stopped = arriving * positive(splat(1.0) - served * splat(4.0))
+            queue = positive(queue + (arriving - served))
             delay = delay + queue * splat(weight * step) + stopped * splat(weight * model.stop)
-            weight *= fade
+            weight *= discount
         price = price + queue * load(rows, at.prices + target * at.width + k) * splat(weight)
         store(rows, at.draft + k, queue)
     return total(delay), total(price)
 
 
-@intrinsic
-def _positive(typing: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        zeros = arguments[0].type(None)
-        return builder.select(builder.fcmp_ordered(">", arguments[0], zeros), arguments[0], zeros)
+@stored("traffic.Search")
+@dataclass(eq=False, repr=False)
+class Search(SignalController):
+    """Each junction searches ahead, with the `prices` of so many `rounds` of LSPI at the leaves."""
 
-    return vector(vector), generate
+    prices: np.ndarray
+    rounds: int
 
+    _SCHEMA = {"prices": Array(np.floating, None), "rounds": COUNT}
 
-@intrinsic
-def _floor(typing: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
-        floor = cgutils.get_or_insert_function(builder.module, kind, f"llvm.floor.v{LANES}f64")
-        return builder.call(floor, arguments)
+    def __repr__(self) -> str:
+        return f"Search(rounds={self.rounds})"
 
-    return vector(vector), generate
+    def policy(self, network: SignalledNetwork) -> CompiledController:
+        return compiled(SEARCH, check_weights(self.prices, network.layout.price_count))

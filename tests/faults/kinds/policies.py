@@ -101,7 +101,10 @@ KINDS = {
     "traffic.Actuated": (traffic.Actuated, lambda model: [model.policy(crossings(900))[1]]),
     "traffic.LongestQueue": controller(traffic.LongestQueue),
     "traffic.MaxPressure": controller(traffic.MaxPressure),
-    "traffic.Thresholded": controller(lambda: traffic.train_paper(crossings(900), hours=2)),
+    "traffic.LinearQ": controller(lambda: traffic.train_paper(crossings(900), hours=2)),
+    "traffic.Thresholded": controller(
+        lambda: traffic.train_paper(crossings(900), features="printed", hours=2)
+    ),
     "traffic.Search": controller(lambda: _learned().chosen_),
     "traffic.Learned": (
         _learned,

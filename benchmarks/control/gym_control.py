@@ -1,0 +1,40 @@
+"""Learn to control Gymnasium's classic tasks with default options, from several seeds.
+
+    uv run benchmarks/control/gym_control.py
+
+`mean_return` is over 100 fresh episodes. `goal` is the return that counts as solving the task.
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+import harness
+
+# isort: split
+from functools import partial
+
+import gymnasium
+
+import regretless as rl
+
+GOALS = {"CartPole-v1": 475, "MountainCar-v0": -130, "Acrobot-v1": -100}
+# These played no part in choosing the defaults. LunarLander needs the package box2d.
+GOALS |= {"Pendulum-v1": -200, "LunarLander-v3": 200}
+
+
+def main() -> None:
+    args = harness.options(__doc__, GOALS, seeds=10, steps=120_000)
+    for case in args.cases:
+        env = gymnasium.make(case)
+        rl.control.learn(env, steps=2000)
+        for seed in range(args.seed, args.seed + args.seeds):
+            seconds, controller = harness.computed(
+                partial(rl.control.learn, env, steps=args.steps, seed=seed)
+            )
+            score = controller.score(env, seed=10_000 + seed)
+            harness.report(case, "LSPI", seconds, seed=seed, mean_return=score, goal=GOALS[case])
+
+
+if __name__ == "__main__":
+    main()
