@@ -5,6 +5,7 @@ LLVM splits them to suit the processor. They add, subtract and multiply with the
 
 import math
 import operator
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -32,9 +33,12 @@ _VECTOR = _Vector()
 
 
 @register_model(_Vector)
-class _Model(models.PrimitiveModel):
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: object, kind: types.Type) -> None:
         super().__init__(manager, kind, _DOUBLES)
+
+
+Vector = Any  # as kernels see it: it has no type outside them
 
 
 def padded(width: int) -> int:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +16,13 @@ from regretless.core.seeds import Seeded
 from regretless.core.storage import Saveable, stored
 from regretless.labelling import curves, models
 from regretless.labelling.migrations import labeller_from_format_1
+from regretless.labelling.models import Label, Pool
 from regretless.labelling.sampling import Places, pick
 
-_GROWTH = 10  # the classifier is fitted again when the labels have grown by one in this many
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
-Label = str | int | float
+_GROWTH = 10  # the classifier is fitted again when the labels have grown by one in this many
 
 
 @stored("labelling.Labeller", upgrades=[labeller_from_format_1])
@@ -66,8 +68,8 @@ class Labeller(Saveable, Seeded, Locked):
 
     def __init__(
         self,
-        classifier: Any,
-        pool: Any,
+        classifier: "BaseEstimator",
+        pool: Pool,
         *,
         cost: float,
         sampling: str = "active",
@@ -90,7 +92,7 @@ class Labeller(Saveable, Seeded, Locked):
         self.resume(classifier, pool)
         self._opening = self._places.typical(self._key)
 
-    def resume(self, classifier: Any, pool: Any) -> Self:
+    def resume(self, classifier: "BaseEstimator", pool: Pool) -> Self:
         """After `regretless.load`, give these again: a file holds neither code nor the pool."""
         template = models.checked_classifier(classifier, self._key)
         pool, count = models.checked_pool(pool)
@@ -102,7 +104,7 @@ class Labeller(Saveable, Seeded, Locked):
             self._places = Places(
                 self._features if self.sampling == "active" else None, self._nearest
             )
-            self._classifier: Any = template
+            self._classifier: BaseEstimator = template
             self._pool, self._final = pool, None
         return self
 
@@ -137,7 +139,7 @@ class Labeller(Saveable, Seeded, Locked):
             return self.gain_ < self.cost or not (self._pending or self._free().any())
 
     @property
-    def classifier_(self) -> Any:
+    def classifier_(self) -> "BaseEstimator":
         """The classifier, fitted to all labels. Until it can be, one that names the commonest."""
         with self._lock:
             if not self._labels:
@@ -199,13 +201,13 @@ class Labeller(Saveable, Seeded, Locked):
         if self._classifier is None:
             raise InputError("this labeller was loaded; call `resume(classifier, pool)` first")
 
-    def _fitted(self, labels: dict[int, Label]) -> Any:
+    def _fitted(self, labels: dict[int, Label]) -> "BaseEstimator":
         self._check_resumed()
         rows = sorted(labels)
         features = models.rows_of(self._pool, rows)
         return models.fitted(self._classifier, features, [labels[row] for row in rows])
 
-    def _refit(self, labels: dict[int, Label]) -> Any:
+    def _refit(self, labels: dict[int, Label]) -> "BaseEstimator":
         model = self._fitted(labels)
         classes = list(dict.fromkeys([*self._classes, *model.classes_.tolist()]))
         chances = models.chances(model, self._features, classes)

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse, special
@@ -11,11 +11,17 @@ from regretless.core.errors import InputError
 from regretless.core.extras import require
 from regretless.rows import as_rows
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+Label = str | int | float
+Pool = Any  # whatever the user's classifier takes: a matrix, a frame or a list of texts
+
 _ENOUGH = 50  # labels, from which on a failure to fit is a fault
 _REPEATS = 10
 
 
-def checked_classifier(classifier: Any, seed: int) -> Any:
+def checked_classifier(classifier: "BaseEstimator", seed: int) -> "BaseEstimator":
     """An unfitted copy, in which each `random_state` that was left open has the seed."""
     base = require("sklearn.base", "sklearn")
     if not isinstance(classifier, base.BaseEstimator) or not base.is_classifier(classifier):
@@ -31,7 +37,7 @@ def checked_classifier(classifier: Any, seed: int) -> Any:
     return base.clone(classifier).set_params(**seeds)
 
 
-def checked_pool(pool: Any) -> tuple[Any, int]:
+def checked_pool(pool: Pool) -> tuple[Pool, int]:
     """The pool in a form whose rows can be taken, and their number."""
     if sparse.issparse(pool):
         pool = pool.tocsr()
@@ -41,11 +47,11 @@ def checked_pool(pool: Any) -> tuple[Any, int]:
     return pool, shape[0]
 
 
-def rows_of(pool: Any, rows: Any) -> Any:
+def rows_of(pool: Pool, rows: np.ndarray | list[int]) -> Pool:
     return require("sklearn.utils", "sklearn")._safe_indexing(pool, np.asarray(rows, np.int64))
 
 
-def check_values(classifier: Any, pool: Any) -> None:
+def check_values(classifier: "BaseEstimator", pool: Pool) -> None:
     """Refuse gaps that the classifier would, before a label is paid for."""
     nested = any("__" in name for name in classifier.get_params())
     if nested or require("sklearn.utils", "sklearn").get_tags(classifier).input_tags.allow_nan:
@@ -54,7 +60,7 @@ def check_values(classifier: Any, pool: Any) -> None:
         as_rows(pool if sparse.issparse(pool) else np.reshape(pool, (len(pool), -1)), "pool")
 
 
-def fitted(classifier: Any, features: Any, labels: list[Any]) -> Any:
+def fitted(classifier: "BaseEstimator", features: Pool, labels: list[Label]) -> "BaseEstimator":
     """The classifier or, while the labels are too few for it, one that names the commonest.
 
     Neighbours and inner folds need several rows of a class, so after a failure the rows repeat.
@@ -76,11 +82,11 @@ def fitted(classifier: Any, features: Any, labels: list[Any]) -> Any:
     return require("sklearn.dummy", "sklearn").DummyClassifier().fit(features, labels)
 
 
-def is_stand_in(model: Any) -> bool:
+def is_stand_in(model: "BaseEstimator") -> bool:
     return isinstance(model, require("sklearn.dummy", "sklearn").DummyClassifier)
 
 
-def chances(model: Any, features: Any, classes: list[Any]) -> np.ndarray:
+def chances(model: "BaseEstimator", features: Pool, classes: list[Label]) -> np.ndarray:
     """Rows × `classes`: its probabilities, else a softmax of its scores, else its one answer."""
     own = model.classes_.tolist()
     try:

@@ -1,11 +1,14 @@
 """Which rows to label next."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from regretless.core.extras import require
+from regretless.labelling.models import Pool
+
+Points: TypeAlias = sparse.csr_array  # or a dense array
 
 _OPENING = 10
 _FAR_TURN = 3
@@ -16,13 +19,13 @@ class Places:
     """The candidates as points, each column scaled by its range, and their distances from the rows
     already picked. A pool that is not all numbers, such as text, has no distances."""
 
-    def __init__(self, candidates: Any, nearest: np.ndarray) -> None:
-        self.points: Any = None if candidates is None else _scaled(candidates)
+    def __init__(self, candidates: Pool, nearest: np.ndarray) -> None:
+        self.points: Points = None if candidates is None else _scaled(candidates)
         self.nearest = nearest
         if self.points is not None:
             self.squares = np.asarray((self.points * self.points).sum(axis=1)).ravel()
 
-    def distances(self, centres: Any) -> np.ndarray:
+    def distances(self, centres: Points) -> np.ndarray:
         """Squared, from each of a few points to each candidate."""
         centres = centres.toarray() if sparse.issparse(centres) else centres
         return self.squares - 2 * (self.points @ centres.T).T + (centres**2).sum(axis=1)[:, None]
@@ -81,7 +84,7 @@ def pick(
     return np.concatenate((picked, doubtful, remote))
 
 
-def _scaled(rows: Any) -> Any:
+def _scaled(rows: Pool) -> Points | None:
     if sparse.issparse(rows):
         points = sparse.csr_array(rows, dtype=np.float64)
         points = points[:, np.unique(points.indices)]

@@ -5,13 +5,11 @@ temporaries and the repacking of BLAS, and memory is read while the last tile is
 A tile keeps each `LANES` columns together, row after row.
 """
 
-from typing import Any
-
 import numpy as np
 
 from regretless.compiled.hints import prefetch, unowned
 from regretless.compiled.kernel import inline, kernel
-from regretless.compiled.vectors import LANES, aligned_zeros, load, splat, store
+from regretless.compiled.vectors import LANES, Vector, aligned_zeros, load, splat, store
 
 HEIGHT = 64  # rows
 WIDEST = 512  # columns; beyond this BLAS is as fast
@@ -36,7 +34,7 @@ def place_of(row: int, column: int) -> int:
 
 
 @inline
-def add_at(array: np.ndarray, place: int, vector: Any) -> None:
+def add_at(array: np.ndarray, place: int, vector: Vector) -> None:
     store(array, place, load(array, place) + vector)
 
 
@@ -85,5 +83,5 @@ def _add_block(
 
 
 @inline
-def _repeated(tile: np.ndarray, row: int, column: int) -> Any:
+def _repeated(tile: np.ndarray, row: int, column: int) -> Vector:
     return splat(tile[np.uint64(place_of(0, column) + row * LANES)])

@@ -1,11 +1,12 @@
 """An expert's recorded choices, checked against a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.core.errors import InputError
 from regretless.mdp import MDP
@@ -52,18 +53,18 @@ class Demonstrations:
 class ModelLabels(NamedTuple):
     """What the model calls its states and actions."""
 
-    states: Sequence[Any]
-    actions: Sequence[Any]
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
 
 
 def read_demonstrations(
     labels: ModelLabels,
-    states: Any,
-    actions: Any,
-    episodes: Any = None,
-    next_states: Any = None,
-    weights: Any = None,
-    terminated: Any = None,
+    states: ArrayLike,
+    actions: ArrayLike,
+    episodes: ArrayLike | None = None,
+    next_states: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    terminated: ArrayLike | None = None,
     end: int = UNKNOWN,
 ) -> Demonstrations:
     """Terminated rows lead to the state `end`."""
@@ -98,7 +99,7 @@ def read_demonstrations(
     return Demonstrations(visited, chosen, after, numbered, times)
 
 
-def places(given: Any, names: Sequence[Any], role: str) -> np.ndarray:
+def places(given: Any, names: Sequence[Hashable], role: str) -> np.ndarray:
     """The place of each name. Whole numbers are places, unless the names are whole numbers too."""
     try:
         items = given if isinstance(given, list | tuple) else np.asarray(given)
