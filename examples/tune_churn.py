@@ -5,7 +5,7 @@
 The file is IBM's sample, from data/ in github.com/IBM/telco-customer-churn-on-icp4d. A trial trains
 on a random draw of the tuning customers and is scored on others, so its score is noisy. The
 recommended setting is judged on 30% of the customers, whom no trial sees.
-benchmarks/tuning_churn.py compares the tuners over many seeds.
+benchmarks/tune/churn.py compares the tuners over many seeds.
 """
 
 import argparse

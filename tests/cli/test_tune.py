@@ -115,3 +115,18 @@ def test_a_changed_program_gets_a_new_study_and_the_old_one_is_kept(tune, tmp_pa
     assert refused is None
     assert "--same-objective" in said
     assert run("0.80", "--budget", "26", "--same-objective")[0]["study"] == second["study"]
+
+
+def test_conditions_and_stopping_early(tune, tmp_path):
+    script = (
+        'BEGIN { loss = ARGV[2] == "--m" ? (ARGV[3] - 0.8) ^ 2 : 0.5;'
+        ' for (i = 1; i <= 10; i++) print "epoch", i, "loss", loss + 1 / i }'
+    )
+    options = ["-p", "opt=sgd,adam", "-p", "m=0..1 when opt=sgd", "--score", "loss", "--stop-early"]
+    options += ["--budget", "25", "--json", "--report", "r.html", "--out", "t.csv"]
+    record = json.loads(tune(*options, "--", "awk", script, "{opt}", "--m", "{m}")[1])
+    assert record["params"] == {"opt": "sgd", "m": pytest.approx(0.8, abs=0.1)}
+    table = pl.read_csv(tmp_path / "t.csv")
+    assert (record["trials"], table["score"].null_count()) == (25, record["stopped"])
+    assert table["m"].is_null().equals(table["opt"] == "adam")
+    assert f"{record['stopped']} stopped early" in (tmp_path / "r.html").read_text()

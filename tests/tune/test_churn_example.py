@@ -2,12 +2,14 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from regretless.tune import minimize
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "tune_churn.py"))
 
 
+@pytest.mark.slow
 def test_the_tuned_network_predicts_customers_that_no_trial_saw(public_data):
     churn = EXAMPLE["Churn"](public_data / "telco_churn" / "Telco-Customer-Churn.csv")
     assert (len(churn.x), churn.churned.sum()) == (7043, 1869)

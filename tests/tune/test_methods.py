@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tuning_objectives import objective
+from tune.objectives import objective
 
 from regretless.tune import Choice, Integer, Real, Study, maximize, minimize
-from regretless.tune.rspsa import RSPSA
 from regretless.tune.study import METHODS
 
 SQUARE = {"x": Real(0, 1), "y": Real(0, 1)}
@@ -35,13 +34,14 @@ def test_the_recommendation_beats_the_luckiest_trial(method):
     assert np.mean([run.noise for run in runs]) == pytest.approx(0.1, rel=0.25)
 
 
-@pytest.mark.parametrize("method", ["uct", "uct-tree", "uct-talk", "rspsa"])
+@pytest.mark.parametrize("method", ["bayes", "uct", "uct-tree", "uct-talk", "rspsa"])
 def test_trials_gather_where_scores_are_good(method):
     trials = minimize(noisy(bowl, 0), SQUARE, budget=300, method=method).trials
     # A uniform trial has a mean of 0.86.
     assert np.mean([bowl(**trial.params) for trial in trials[150:]]) < 0.45
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "noise",
     [
@@ -62,6 +62,7 @@ def test_intervals_cover_the_true_value(noise):
     assert np.mean(widths) < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["random", "uct-talk", "rspsa"])
 def test_intervals_cover_where_few_trials_lie_near_a_sharp_optimum(method):
     covered = []
@@ -78,6 +79,7 @@ def test_intervals_cover_where_few_trials_lie_near_a_sharp_optimum(method):
     assert np.mean(covered) >= 0.8
 
 
+@pytest.mark.slow
 def test_long_rspsa_runs_try_their_answer_and_so_cover_a_sharp_optimum():
     def funnel(**x):
         return math.sqrt(math.dist(x.values(), [0.3, 0.6, 0.7, 0.45]))
@@ -92,6 +94,25 @@ def test_long_rspsa_runs_try_their_answer_and_so_cover_a_sharp_optimum():
     for run in runs:
         gaps = [math.dist(run.params.values(), trial.params.values()) for trial in run.trials]
         assert sorted(gaps)[4] < 0.07
+
+
+def test_few_trials_beat_the_tree_and_their_intervals_cover():
+    regrets, covered = {"bayes": [], "uct": []}, []
+    for case, seed in product(["hartmann6_in_20", "kinked10", "styblinski4"], range(700, 707)):
+        width, truth = objective(case, seed)
+        space = {f"x{axis}": Real(0, 1) for axis in range(width)}
+        for method in ("uct", "bayes"):
+            function = noisy(lambda f=truth, **x: f([*x.values()]), seed)
+            best = minimize(function, space, budget=30, method=method, seed=seed)
+            regrets[method].append(truth([*best.params.values()]))
+        covered.append(best.estimate.low <= regrets["bayes"][-1] <= best.estimate.high)
+    assert np.mean(regrets["bayes"]) < 0.75 * np.mean(regrets["uct"])
+    assert np.mean(covered) >= 0.85
+
+
+def test_an_optimum_in_a_corner_is_found_though_the_prior_favours_the_middle():
+    space = {name: Real(0, 1) for name in "abcd"}
+    assert minimize(lambda a, b, c, d: a + b + 2 - c - d, space, budget=30).luckiest.score < 0.01
 
 
 def test_random_search_ignores_the_scores():
@@ -153,7 +174,7 @@ def test_trials_that_blow_up_do_not_hide_the_best():
     assert np.mean(regrets) < 0.03
 
 
-@pytest.mark.parametrize("method", ["uct", "uct-tree"])
+@pytest.mark.parametrize("method", ["bayes", "uct", "uct-tree"])
 def test_failures_steer_the_search_away(method):
     def loss(x, y):
         return math.nan if x > 0.6 else bowl(x, y)
@@ -174,7 +195,7 @@ def test_failures_that_strike_anywhere_do_not_mislead():
     )
 
 
-@pytest.mark.parametrize("method", ["uct", "uct-tree"])
+@pytest.mark.parametrize("method", ["bayes", "uct", "uct-tree"])
 def test_pending_trials_push_new_ones_apart(method):
     def spread(release):
         study, function = Study(SQUARE, method=method), noisy(bowl, 0)
@@ -205,12 +226,9 @@ def test_units_do_not_matter(method):
 
 
 def test_rspsa_steps_against_the_gradient_and_shares_seeds_within_a_pair():
-    searcher = RSPSA(np.zeros((1, 4)), 0, 1.0)
-    for number in range(4):
-        point = searcher.propose(number, np.zeros((0, 1)))
-        assert abs(point[0] - 0.5) == pytest.approx(0.2)
-        searcher.learn(number, point, 3 * point[0])
-    assert searcher.centre == pytest.approx([0.4])
+    trials = minimize(lambda x: 3 * x, {"x": Real(0, 1)}, budget=6, method="rspsa").trials
+    pairs = np.sort(np.reshape([trial.params["x"] for trial in trials], (3, 2)))
+    np.testing.assert_allclose(pairs, [[0.3, 0.7], [0.3, 0.7], [0.2, 0.6]])
     study = Study(SQUARE, method="rspsa")
     seeds = [study.ask().seed for _ in range(3)]
     assert seeds[0] == seeds[1] != seeds[2]
@@ -232,7 +250,7 @@ def test_any_scores_leave_every_trial_in_its_range(method, cycle, stretch):
         assert estimate.low <= estimate.value <= estimate.high
 
 
-@pytest.mark.parametrize("method", ["uct", "random"])
+@pytest.mark.parametrize("method", ["bayes", "uct", "random"])
 def test_a_flat_floor_between_steep_walls_is_not_extrapolated_below(method):
     """As with most training losses: many settings are nearly as good, and the rest are wild."""
     space = {name: Real(0, 1) for name in "abcdef"}

@@ -1,11 +1,13 @@
 import pickle
 
 import numpy as np
-import optuna
 import pytest
-from optuna.testing import pytest_samplers as suites
 
-from regretless.tune import UCTSampler
+from regretless import tune
+
+optuna = pytest.importorskip("optuna")
+suites = pytest.importorskip("optuna.testing.pytest_samplers")
+UCTSampler = tune.UCTSampler
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -50,15 +52,28 @@ def test_a_pickled_sampler_goes_on_as_the_original_would():
     assert [t.params for t in parts.trials] == [t.params for t in whole.trials]
 
 
-def test_a_conditional_parameter_is_tuned_too():
+def test_conditional_parameters_are_searched_jointly_and_recommended():
     def conditional(trial):
+        rate = trial.suggest_float("rate", 0, 1)
         if trial.suggest_categorical("kind", ["a", "b"]) == "a":
-            return (trial.suggest_float("x", 0, 1) - 0.7) ** 2
-        return 1 + trial.suggest_float("y", 0, 1)
+            return 9 * (trial.suggest_float("x", 0, 1) - rate) ** 2 + (rate - 0.7) ** 2
+        return 0.3 + trial.suggest_float("y", 0, 1)
+
+    sampler = UCTSampler(seed=0)
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(conditional, n_trials=60)
+    near = pytest.approx(0.7, abs=0.03)
+    assert sampler.recommend(study)[0] == {"kind": "a", "rate": near, "x": near}
+
+
+def test_layers_that_a_count_brings_and_ranges_that_change_are_searched():
+    def layers(trial):
+        widths = [trial.suggest_int(f"w{i}", 1, 9) for i in range(trial.suggest_int("n", 1, 3))]
+        return abs(sum(widths) - 20) + trial.suggest_float("cut", 0, widths[0])
 
     study = optuna.create_study(sampler=UCTSampler(seed=0))
-    study.optimize(conditional, n_trials=80)
-    assert study.best_value < 1e-4
+    study.optimize(layers, n_trials=60)
+    assert study.best_value < 1.5
 
 
 @pytest.mark.parametrize("pruner", [optuna.pruners.MedianPruner, optuna.pruners.HyperbandPruner])

@@ -70,6 +70,19 @@ def test_a_saved_study_goes_on_exactly_and_looking_changes_nothing(tmp_path):
     assert story(loaded.trials) == story(run(70).trials)
 
 
+def test_a_loaded_study_takes_another_seed_and_its_options_can_be_set(tmp_path):
+    study = run(12).study
+    study.save(tmp_path / "s.rl")
+    same, other = (rl.load(tmp_path / "s.rl", seed=seed).ask() for seed in (None, 5))
+    assert same.seed != other.seed
+    assert same.params != other.params
+    study.method = "random"
+    assert study.ask().params == run(13, method="random").trials[12].params
+    for name, value in (("direction", "maximize"), ("exploration", -1), ("budget", 5)):
+        with pytest.raises(rl.InputError, match=name):
+            setattr(study, name, value)
+
+
 def test_ctrl_c_at_any_line_loses_nothing(tmp_path):
     whole, path = run(40), tmp_path / "s.db"
     for lines in np.random.default_rng(0).integers(1, 900, 150).tolist():
@@ -93,6 +106,7 @@ def test_ctrl_c_at_any_line_loses_nothing(tmp_path):
     assert story(run(40, study=path).trials) == story(whole.trials)
 
 
+@pytest.mark.slow
 def test_kills_change_nothing(tmp_path):
     path = tmp_path / "s.db"
     Study({"x": Real(0, 1)}, path=path).close()
@@ -109,6 +123,7 @@ def test_kills_change_nothing(tmp_path):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["run.py", "s.db"]
 
 
+@pytest.mark.slow
 def test_processes_share_one_budget(tmp_path):
     path = tmp_path / "s.db"
     children = [subprocess.Popen([sys.executable, "-c", SCRIPT, path]) for _ in range(3)]

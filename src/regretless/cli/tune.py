@@ -35,7 +35,8 @@ def tune(
             "--param",
             "-p",
             metavar="NAME=RANGE",
-            help="x=0..1, rate=1e-5..1:log, layers=1..8:int or kind=sgd,adam. Once for each.",
+            help="x=0..1, rate=1e-5..1:log, layers=1..8:int, opt=sgd,adam or "
+            "'momentum=0..1 when opt=sgd'. Once for each.",
         ),
     ] = None,
     maximize: Annotated[
@@ -50,6 +51,9 @@ def tune(
         str | None,
         Option(metavar="NAME", help="The word before the score. Default: the last line's number."),
     ] = None,
+    stop_early: Annotated[
+        bool, Option("--stop-early", help="Read scores as it prints them, and end poor trials.")
+    ] = False,
     timeout: Annotated[float | None, Option(help="Seconds until a trial is killed.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds until no more start.")] = None,
     study: Annotated[
@@ -60,7 +64,7 @@ def tune(
         bool, Option("--same-objective", help="Keep the old scores though the program has changed.")
     ] = False,
     method: Annotated[
-        str | None, Option(metavar="NAME", help="uct, uct-tree, uct-talk, rspsa or random.")
+        str | None, Option(metavar="NAME", help="bayes, uct, uct-tree, uct-talk, rspsa or random.")
     ] = None,
     exploration: Annotated[float | None, Option(help="Above 1 searches more widely.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same trials.")] = None,
@@ -91,6 +95,7 @@ def tune(
             options: dict[str, Any] = {"method": method, "seed": seed, "exploration": exploration}
             running: dict[str, Any] = {"budget": budget, "workers": workers, "timeout": timeout}
             running |= {"time_limit": time_limit, "same_objective": same_objective}
+            running["stop_early"] = stop_early
             program = Program(command, score=score) if command else None
             running["client"] = stack.enter_context(connected(scheduler if program else None))
             if program and space:
@@ -98,7 +103,7 @@ def tune(
             identity = command, param, score, direction, options
             path = study or _default_path(program, identity, same_objective=same_objective)
             opened = stack.enter_context(Study(space, path=path, direction=direction, **options))
-            before, interrupted = sum(opened.counts()[:2]), False
+            before, interrupted = sum(opened.counts()[:2]) + opened.stopped, False
             try:
                 if program:
                     with _signals_as_interrupts():

@@ -43,20 +43,28 @@ class TuningSummary:
         return [[n, f"{v:.6g}" if isinstance(v, float) else str(label(v))] for n, v in params]
 
     @property
+    def arguments(self) -> list[str] | None:
+        """The program's command, with the recommended setting."""
+        params, names = self.result.params, self.result.study.space.parameters
+        return self.program.words(params, names.keys() - params.keys()) if self.program else None
+
+    @property
     def command(self) -> str | None:
-        return shlex.join(self.program.words(self.result.params)) if self.program else None
+        return shlex.join(self.arguments) if self.arguments else None
 
     @property
     def notes(self) -> list[str]:
         result, estimate = self.result, self.result.estimate
-        done, failed, pending = result.study.counts()
-        counts = [f"{words.counted(done + failed, 'trial')} by {result.study.options['method']}"]
+        _, failed, pending = result.study.counts()
+        ended, stopped = len(result.trials) - pending, result.study.stopped
+        counts = [f"{words.counted(ended, 'trial')} by {result.study.method}"]
+        counts += [f"{stopped:,} stopped early"] * bool(stopped)
         counts += [f"{self.earlier:,} from earlier runs"] * bool(self.program and self.earlier)
         counts += [f"{failed:,} failed"] * bool(failed) + [f"{pending} unfinished"] * bool(pending)
         notes = [", ".join(counts) + "."]
         if result.study.exhausted:
             notes.append("Every setting has been tried.")
-        elif self.program and self.earlier == done + failed:
+        elif self.program and self.earlier == ended:
             notes.append("Nothing new was run: raise --budget, or name a new --study.")
         if estimate.low == estimate.high:
             notes.append("Repeated settings gave the same score, so this is the best trial.")
@@ -91,10 +99,11 @@ def record(summary: TuningSummary) -> dict[str, Any]:
         "level": result.level,
         "noise": words.finite(result.noise),
         "luckiest": luckiest | {"params": label(result.luckiest.params)},
-        "trials": done + failed,
+        "trials": done + failed + study.stopped,
+        "stopped": study.stopped,
         "failed": failed,
         "pending": pending,
-        "command": summary.program and summary.program.words(result.params),
+        "command": summary.arguments,
         "study": study.path and str(study.path),
         **study.options,
     }

@@ -42,10 +42,11 @@ def html(summary: TuningSummary) -> str:
 
 
 def _dots(result: Result) -> tuple[np.ndarray, np.ndarray]:
-    """The finished trials to draw, and their scores with the worst tail pulled in."""
+    """The done or failed trials to draw, and their scores with the worst tail pulled in."""
     history = result.study.history()
-    shown = np.unique(np.linspace(0, history.count - 1, _MOST_DOTS).round().astype(int))
-    high = float(np.nanquantile(history.scores, 0.75))
+    ended = np.setdiff1d(np.arange(history.count), history.stopped)
+    shown = ended[np.unique(np.linspace(0, len(ended) - 1, _MOST_DOTS).round().astype(int))]
+    high = float(np.nanquantile(history.scores[ended], 0.75))
     edge = high + 3 * (high - history.lowest) if high > history.lowest else history.highest
     return shown, result.study.sign * np.minimum(history.scores[shown], edge)
 
@@ -84,9 +85,11 @@ def _parameters(result: Result) -> Figure:
     figure = Figure((8.5, 2.3 * rows), layout="constrained")
     for index, axis in enumerate(space.axes[:count]):
         axes = figure.add_subplot(rows, columns, index + 1)
+        active = np.array([space.is_active(index, point) for point in points])
+        places, chosen = points[active, index], result.params.get(axis.name, 0.0)
         if isinstance(axis.parameter, Choice):
-            _scatter(axes, points[:, index], scores)
-            axes.axvline(best[index], color=_BLUE, zorder=0)
+            chosen = best[index]
+            _scatter(axes, places, scores[active])
             names = [f"{label(option)!s:.14}" for option in axis.parameter.options]
             ticks = (np.arange(len(names)) + 0.5) / len(names)
             few = slice(None if len(names) <= _MOST_LABELS else 0)
@@ -95,9 +98,10 @@ def _parameters(result: Result) -> Figure:
             )
             axes.set_xlim(0, 1)
         else:
-            _scatter(axes, np.array([axis.setting(p) for p in points[:, index].tolist()]), scores)
-            axes.axvline(result.params[axis.name], color=_BLUE, zorder=0)
-            axes.set_xscale("log" if axis.log else "linear")
+            _scatter(axes, np.array([axis.setting(p) for p in places.tolist()]), scores[active])
+            axes.set_xscale("log" if axis.log and active.any() else "linear")
+        if axis.name in result.params:
+            axes.axvline(chosen, color=_BLUE, zorder=0)
         axes.set_xlabel(f"{axis.name:.40}", parse_math=False)
     return figure
 

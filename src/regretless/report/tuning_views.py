@@ -8,7 +8,6 @@ import numpy as np
 from regretless.core.intervals import Estimate
 from regretless.tune.model.recommend import recommend
 from regretless.tune.search import cells
-from regretless.tune.search.history import TrialHistory
 from regretless.tune.search.tree import CellTree
 from regretless.tune.space import Real, SearchAxis, label
 from regretless.tune.trials import Result
@@ -16,7 +15,7 @@ from regretless.tune.trials import Result
 
 @dataclass(frozen=True)
 class Cell:
-    """A node of the tree. `median` is of the trials that gave a score, if any did."""
+    """A node of the tree. `median` is of the trials that gave a final score, if any did."""
 
     depth: int
     condition: str
@@ -41,12 +40,15 @@ def top_cells(result: Result, cuts: int = 12) -> list[Cell]:
             for each in (child, child + 1):
                 heapq.heappush(waiting, (-tree.links[each, cells.COUNT], each))
     points = np.vstack((history.points, space.point(result.params)))
+    is_final = ~np.isin(np.arange(history.count), history.stopped)
 
     def walk(node: int, depth: int, condition: str, inside: np.ndarray) -> list[Cell]:
         scores = result.study.sign * history.scores[inside[:-1]]
-        good = scores[~np.isnan(scores)]
+        good = scores[~np.isnan(scores) & is_final[inside[:-1]]]
         median = float(np.median(good)) if len(good) else None
-        found = [Cell(depth, condition, len(scores), len(scores) - len(good), median, inside[-1])]
+        found = [
+            Cell(depth, condition, len(scores), int(np.isnan(scores).sum()), median, inside[-1])
+        ]
         if node in opened:
             axis, child = tree.links[node, [cells.AXIS, cells.CHILD]]
             cut, unordered = tree.sums[node, cells.CUT], space.unordered[axis]
@@ -71,9 +73,10 @@ def progress(result: Result, stops: int = 8) -> dict[int, Estimate]:
     """The estimate that the study would have given after so many finished trials."""
     study, whole = result.study, result.study.history()
     counts = set(np.geomspace(min(10, whole.count), whole.count, stops).round().astype(int)[:-1])
-    part, curve = TrialHistory(len(study.space.axes)), {}
-    for point, score in zip(whole.points, whole.scores, strict=True):
-        part.add(point, score)
-        if part.count in counts and part.successes:
-            curve[part.count] = recommend(study.space.grid, part, result.level).signed(study.sign)
+    parts = {count: whole.first(count) for count in sorted(counts)}
+    curve = {
+        count: recommend(study.space.grid, part, result.level).signed(study.sign)
+        for count, part in parts.items()
+        if part.completed
+    }
     return curve | {whole.count: result.estimate}

@@ -87,5 +87,7 @@ def optimize(study: Study, function: Callable[..., object], **options: Any) -> N
     seed_argument: the name under which `function` takes a seed for its own random numbers.
     callback: is given each finished trial, and ends the run by returning True.
     same_objective: go on with a study's file although the objective's code has changed.
+    stop_early: whether a trial that gives scores as it trains may be stopped for poor ones. It is
+        the default for a generator, which yields them. A `Program` prints them, if you ask.
     """
     TuningRun(function, study.space, **options).go(study)

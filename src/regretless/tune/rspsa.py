@@ -61,9 +61,8 @@ class RSPSA(Searcher):
         cube.snap(self.grid, point)
         return point
 
-    def learn(self, number: int, point: np.ndarray, score: float) -> None:
+    def _update(self, number: int, point: np.ndarray, score: float) -> None:
         history = self.history
-        history.add(point, score)
         if history.count >= self._due and history.successes >= 3:
             self._model = self._model or Surrogate(self.grid)
             self._model.fit(history.points, history.scores, _FIT_STEPS)

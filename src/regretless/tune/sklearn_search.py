@@ -34,7 +34,7 @@ class UCTSearchCV(RandomizedSearchCV):
         param_distributions: Mapping[str, Any],
         *,
         n_iter: int = 50,
-        method: str = "uct",
+        method: str = "bayes",
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: Any = True,

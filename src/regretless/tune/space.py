@@ -4,25 +4,52 @@ import json
 import math
 import numbers
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from regretless.core.errors import InputError
 from regretless.core.schema import Schema
 from regretless.core.storage import Stored, stored
+from regretless.tune.migrations import parameter_from_version_1
+from regretless.tune.search import cube
 
 MOST_PARAMETERS = 1_000
 MOST_OPTIONS = 100_000
+MOST_CONDITIONS = 1_000  # values in the conditions of one parameter, with those it inherits
 # Beyond this a float no longer tells neighbouring levels apart.
 _MOST_LEVELS = 2**48
 _RANGE: Schema = {"low": int | float, "high": int | float, "log": int, "step": int | float | None}
 
 
-@stored("tune.Real")
+Conditions = tuple[tuple[str, object], ...]
+
+
+class _Conditional(Stored):
+    _SCHEMA: ClassVar[Schema] = {"conditions": Conditions}
+
+    conditions: Conditions = ()
+
+    def when(self, /, **conditions: object) -> Self:
+        """This parameter, existing only where each named one has that value, or one of a list.
+
+        >>> Real(0, 1).when(opt="sgd", layers=range(2, 9)).conditions
+        (('opt', 'sgd'), ('layers', (2, 3, 4, 5, 6, 7, 8)))
+        """
+        lists = (range, set, frozenset, np.ndarray)
+        added = {
+            n: tuple(sorted(v, key=repr)) if isinstance(v, lists) else v
+            for n, v in conditions.items()
+        }
+        limited = object.__new__(type(self))
+        vars(limited).update(vars(self), conditions=(*self.conditions, *added.items()))
+        return limited
+
+
+@stored("tune.Real", upgrades=[parameter_from_version_1])
 @dataclass(frozen=True)
-class Real(Stored):
+class Real(_Conditional):
     """A number from `low` to `high`, searched by its logarithm or on a grid if you ask."""
 
     _SCHEMA: ClassVar[Schema] = _RANGE
@@ -32,11 +59,12 @@ class Real(Stored):
     _: KW_ONLY
     log: bool = False
     step: float | None = None
+    conditions: Conditions = field(default=(), init=False, repr=False)
 
 
-@stored("tune.Integer")
+@stored("tune.Integer", upgrades=[parameter_from_version_1])
 @dataclass(frozen=True)
-class Integer(Stored):
+class Integer(_Conditional):
     """A whole number from `low` to `high`, both included."""
 
     _SCHEMA: ClassVar[Schema] = _RANGE
@@ -46,16 +74,18 @@ class Integer(Stored):
     _: KW_ONLY
     log: bool = False
     step: int = 1
+    conditions: Conditions = field(default=(), init=False, repr=False)
 
 
-@stored("tune.Choice")
+@stored("tune.Choice", upgrades=[parameter_from_version_1])
 @dataclass(frozen=True, init=False)
-class Choice(Stored):
+class Choice(_Conditional):
     """One of several options, which have no order: `Choice(["a", "b"])` or `Choice("a", "b")`."""
 
     _SCHEMA: ClassVar[Schema] = {"options": tuple[object, ...]}
 
     options: tuple[object, ...]
+    conditions: Conditions = field(default=(), init=False, repr=False)
 
     def __init__(self, *options: object) -> None:
         if len(options) == 1 and isinstance(options[0], set | frozenset):
@@ -195,25 +225,91 @@ class Space:
         self.parameters = dict(parameters)
         self.axes = [SearchAxis(name, parameter) for name, parameter in parameters.items()]
         self.unordered = np.array([isinstance(p, Choice) for p in parameters.values()])
-        self.grid = np.zeros((len(self.axes), 4))
+        self._own = [self._own_conditions(axis) for axis in self.axes]
+        self._conditions = [self._all_conditions(index) for index in range(len(self.axes))]
+        most = max(sum(map(len, conditions.values())) for conditions in self._conditions)
+        self.grid = np.zeros((len(self.axes), 4 + 2 * most))
         for row, axis in zip(self.grid, self.axes, strict=True):
             row[:2] = axis.levels, isinstance(axis.parameter, Choice)
             if axis.log and isinstance(axis.parameter, Integer):
-                row[2:] = axis.start, axis.end
+                row[2:4] = axis.start, axis.end
+        for row, conditions in zip(self.grid, self._conditions, strict=True):
+            pairs = [(parent + 1, place) for parent in conditions for place in conditions[parent]]
+            row[4 : 4 + 2 * len(pairs)] = np.ravel(pairs)
+
+    def _own_conditions(self, axis: SearchAxis) -> dict[int, list[float]]:
+        """For each axis that this one's conditions name, the places at which they hold."""
+        found: dict[int, list[float]] = {}
+        for name, wanted in axis.parameter.conditions:
+            if name not in self.parameters:
+                raise axis.error(f"its condition names {name!r}, which is not in the space; add it")
+            index = list(self.parameters).index(name)
+            parent = self.axes[index]
+            if not parent.levels and not isinstance(parent.parameter, Integer):
+                raise axis.error(f"it depends on {name!r}, which is continuous; give that a step")
+            is_option = isinstance(wanted, list | tuple) and wanted in getattr(
+                parent.parameter, "options", ()
+            )
+            values = wanted if isinstance(wanted, list | tuple) and not is_option else [wanted]
+            try:
+                places = sorted({parent.place(value) for value in values})
+            except InputError as error:
+                raise axis.error(f"its condition cannot hold: {error}") from None
+            found[index] = [place for place in places if place in found.get(index, places)]
+        return found
+
+    def _all_conditions(self, index: int) -> dict[int, list[float]]:
+        """An axis's own conditions, and those of the axes that it depends on."""
+        axis, found, waiting = self.axes[index], dict[int, list[float]](), [index]
+        for each in waiting:
+            for parent, places in self._own[each].items():
+                if parent == index:
+                    raise axis.error("its conditions lead back to itself; remove one")
+                waiting += [parent] * (parent not in found)
+                found[parent] = [place for place in places if place in found.get(parent, places)]
+        if not all(found.values()):
+            raise axis.error("its conditions can never all hold; change one")
+        if sum(map(len, found.values())) > MOST_CONDITIONS:
+            raise axis.error(f"its conditions name over {MOST_CONDITIONS:,} values; give fewer")
+        return found
+
+    def is_active(self, index: int, point: np.ndarray) -> bool:
+        """Whether the conditions of this axis hold at this point."""
+        return not self._conditions[index] or cube.is_active(self.grid, index, point)
 
     def settings(self, point: np.ndarray) -> dict[str, Any]:
-        return {a.name: a.setting(p) for a, p in zip(self.axes, point.tolist(), strict=True)}
+        """The values of the parameters that exist at this point."""
+        places = enumerate(zip(self.axes, point.tolist(), strict=True))
+        return {a.name: a.setting(place) for i, (a, place) in places if self.is_active(i, point)}
 
     def point(self, params: Mapping[str, Any]) -> np.ndarray:
+        """The inverse of `settings`. A parameter that does not exist there may be given as None."""
         if not isinstance(params, Mapping):
             raise InputError(f"{params!r} is no setting; give a dict of the parameters' values")
-        for name in sorted(params.keys() ^ self.parameters.keys(), key=str):
-            problem = "is not in the space; leave it out" if name in params else "needs a value"
-            raise InputError(f"parameter {name!r} {problem}")
-        return np.array([axis.place(params[axis.name]) for axis in self.axes])
+        for name in sorted(params.keys() - self.parameters.keys(), key=str):
+            raise InputError(f"parameter {name!r} is not in the space; leave it out")
+        point = np.full(len(self.axes), 0.5)
+        if any(self._conditions):
+            cube.snap(self.grid, point)
+        # An axis has more conditions than any that it depends on, and so comes after them.
+        for index in sorted(range(len(point)), key=lambda index: len(self._conditions[index])):
+            axis, active = self.axes[index], self.is_active(index, point)
+            if active and axis.name not in params:
+                raise InputError(f"parameter {axis.name!r} needs a value")
+            if active:
+                point[index] = axis.place(params[axis.name])
+            elif params.get(axis.name) is not None:
+                raise axis.error("its condition does not hold in this setting; leave it out")
+        return point
 
     def record(self) -> dict[str, Any]:
-        return {axis.name: axis.record() for axis in self.axes}
+        """The space as JSON values."""
+        record = {axis.name: axis.record() for axis in self.axes}
+        for axis, conditions in zip(self.axes, self._own, strict=True):
+            for parent, places in conditions.items():
+                values = [label(self.axes[parent].setting(place)) for place in places]
+                record[axis.name].setdefault("when", {})[self.axes[parent].name] = values
+        return record
 
     def arranged_as(self, record: dict[str, Any]) -> "Space":
         """This space in the order of a stored one, from which it may not differ otherwise."""
@@ -223,17 +319,25 @@ class Space:
                 problem = "is not in the study" if name in own else "of the study is missing"
                 raise InputError(f"parameter {name!r} {problem}; {remedy}")
             if json.dumps(own[name], sort_keys=True) != json.dumps(record[name], sort_keys=True):
-                was, now = (parameters_of(each)[name] for each in (record, own))
+                was, now = (
+                    f"{parameters_of(each)[name]}{_when(each[name])}" for each in (record, own)
+                )
                 raise InputError(f"parameter {name!r} was {was} and is now {now}; {remedy}")
         return Space({name: self.parameters[name] for name in record})
 
 
 def parameters_of(record: dict[str, Any]) -> dict[str, Parameter]:
     """The inverse of `Space.record`, with labels for options."""
-    kinds: dict[str, Any] = {"Real": Real, "Integer": Integer}
-    return {
-        name: Choice(fields["options"])
-        if fields["kind"] == "Choice"
-        else kinds[fields["kind"]](**{key: v for key, v in fields.items() if key != "kind"})
-        for name, fields in record.items()
-    }
+    kinds = {"Real": Real, "Integer": Integer}
+    parameters: dict[str, Any] = {}
+    for name, fields in record.items():
+        own = {key: value for key, value in fields.items() if key not in ("kind", "when")}
+        made = (
+            Choice(own["options"]) if fields["kind"] == "Choice" else kinds[fields["kind"]](**own)
+        )
+        parameters[name] = made.when(**fields.get("when", {}))
+    return parameters
+
+
+def _when(fields: dict[str, Any]) -> str:
+    return f" when {fields['when']}" if "when" in fields else ""

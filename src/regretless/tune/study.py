@@ -1,6 +1,5 @@
 """A study: ask for settings, tell their scores, and read off the best."""
 
-import math
 import zlib
 from collections.abc import Mapping
 from functools import partial
@@ -13,8 +12,16 @@ from regretless.core.forks import Locked
 from regretless.core.schema import Array, Schema, State
 from regretless.core.seeds import Seeded
 from regretless.core.storage import Saveable, stored
+from regretless.tune.bayes import BayesianSearch
+from regretless.tune.migrations import study_from_version_1, study_from_version_2
 from regretless.tune.model.recommend import recommend
-from regretless.tune.objectives.attempt import TrialFailure, TrialOutcome, outcome_of
+from regretless.tune.objectives.attempt import (
+    Progress,
+    StoppingRule,
+    TrialFailure,
+    TrialOutcome,
+    outcome_of,
+)
 from regretless.tune.random_search import RandomSearch
 from regretless.tune.rspsa import RSPSA
 from regretless.tune.search.history import TrialHistory
@@ -22,7 +29,6 @@ from regretless.tune.search.searcher import Searcher
 from regretless.tune.space import Parameter, Space, parameters_of
 from regretless.tune.storage.database import StudyDatabase
 from regretless.tune.storage.log import TrialLog
-from regretless.tune.storage.migrations import study_from_version_1
 from regretless.tune.trials import Result, Trial, TrialsFailed, as_table
 from regretless.tune.uct import GuidedUCT
 from regretless.tune.uct_talk import TalkUCT
@@ -32,6 +38,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 METHODS: dict[str, type[Searcher]] = {
+    "bayes": BayesianSearch,
     "uct": GuidedUCT,
     "uct-tree": VarianceUCT,
     "uct-talk": TalkUCT,
@@ -44,15 +51,15 @@ OPTION_CHECKS: dict[str, checks.Check] = {
     "seed": checks.optional(partial(checks.check_count, most=2**62 - 1)),
     "exploration": partial(checks.check_number, least=0, most=100),
 }
-_DEFAULTS = {"direction": "minimize", "method": "uct", "seed": 0, "exploration": 1.0}
+_DEFAULTS = {"direction": "minimize", "method": "bayes", "seed": 0, "exploration": 1.0}
 _LONGEST_ERROR = 4000
 
 
-@stored("tune.Study", upgrades=[study_from_version_1])
+@stored("tune.Study", upgrades=[study_from_version_1, study_from_version_2])
 class Study(Saveable, Seeded, Locked):
     """Trials of one space. With a `path` they are kept in SQLite, and a study there is resumed.
 
-    Options that are left out are those of the stored study, or else: minimise, by "uct", with
+    Options that are left out are those of the stored study, or else: minimise, by "bayes", with
     seed 0 and exploration 1. All but the direction may be set later. Threads may share a study,
     and processes may share its file.
 
@@ -69,7 +76,7 @@ class Study(Saveable, Seeded, Locked):
     _SCHEMA: ClassVar[Schema] = {
         "space": dict[str, Parameter],
         "points": Array(float, None, None),
-        "ends": list[tuple[int, float | None, str | None, float | None]],
+        "ends": list[tuple[int, float | None, str | None, float | None, int, tuple[float, ...]]],
     }
 
     direction: str
@@ -100,6 +107,7 @@ class Study(Saveable, Seeded, Locked):
     def _begin(self, space: Space, options: State, database: StudyDatabase | None) -> None:
         self._path = database.name if database else None
         self._searcher: Searcher | None = None
+        self._progress: dict[int, Progress] = {}
         for name in OPTION_CHECKS:
             setattr(self, name, options[name])
         self._log = TrialLog(space, self._trial_seeds(), database)
@@ -166,6 +174,30 @@ class Study(Saveable, Seeded, Locked):
         """Record a score. NaN or an infinity fails the trial."""
         self.record(trial, _outcome_of(score)._replace(seconds=seconds))
 
+    def report(self, trial: Trial | int, score: float) -> bool:
+        """Give a trial's latest score as it trains, and learn whether to stop it.
+
+        After True the trial has ended as "stopped", and needs no `tell`.
+        """
+        number, latest = _number(trial), _outcome_of(score).score
+        with self._lock:
+            self._log.catch_up()
+            if refusal := self._log.refusal(number):
+                raise refusal
+            progress = self._progress.setdefault(number, Progress())
+            at_mark = latest is not None and progress.add(latest)
+            if stop := at_mark and progress.is_poor(self.stopping_rule(number)):
+                self.record(number, TrialOutcome(None))
+            return stop
+
+    def stopping_rule(self, trial: Trial | int) -> StoppingRule | None:
+        """How poor this trial may look, by the curves so far. A test for noise runs to its end."""
+        with self._lock:
+            searcher = self._current_searcher()
+            rule = searcher.curves.rule(self._log.points[_number(trial)], self.sign)
+            repeats = rule and searcher.history.has_score(self._log.points[_number(trial)])
+            return None if repeats else rule
+
     def fail(self, trial: Trial | int, error: object = "", *, seconds: float | None = None) -> None:
         """Record that a trial gave no score. The search turns away from where trials fail."""
         self.record(trial, TrialOutcome(None, str(error) or "it failed", seconds))
@@ -179,6 +211,8 @@ class Study(Saveable, Seeded, Locked):
             seconds = checks.check_positive("seconds", seconds, zero=True)
         with self._lock, self._log.writing():
             if not (refusal := self._log.refusal(number)):
+                if progress := self._progress.pop(number, None):
+                    outcome = progress.ending(outcome)
                 self._log.end(number, outcome._replace(error=error, seconds=seconds))
         if refusal:
             raise refusal
@@ -201,6 +235,7 @@ class Study(Saveable, Seeded, Locked):
         with self._lock, self._log.writing():
             for number in numbers:
                 self._log.release(number)
+                self._progress.pop(number, None)
 
     def held(self) -> set[int]:
         """The numbers of the pending trials that this object handed out."""
@@ -213,9 +248,7 @@ class Study(Saveable, Seeded, Locked):
         if searcher is None or searcher.history.count > len(log.order):
             searcher = METHODS[self.method](self.space.grid, self._key, self.exploration)
         for number in log.order[searcher.history.count :]:
-            score = log.trials[number].score
-            loss = math.nan if score is None else self.sign * score
-            searcher.learn(number, log.points[number], loss)
+            searcher.learn(number, log.points[number], log.outcome(number), self.sign)
         self._searcher = searcher
         return searcher
 
@@ -224,6 +257,13 @@ class Study(Saveable, Seeded, Locked):
         with self._lock:
             self._log.catch_up()
             return tuple(self._log.trials)
+
+    @property
+    def stopped(self) -> int:
+        """How many trials were stopped early."""
+        with self._lock:
+            self._log.catch_up()
+            return self._log.stopped
 
     @property
     def exhausted(self) -> bool:
@@ -250,11 +290,11 @@ class Study(Saveable, Seeded, Locked):
             return self._log.trials[number]
 
     def counts(self) -> tuple[int, int, int]:
-        """How many trials are done, have failed and are pending."""
+        """How many trials are done, have failed and are pending. The rest are `stopped`."""
         with self._lock:
             log = self._log
             log.catch_up()
-            return len(log.order) - log.failures, log.failures, len(log.pending)
+            return len(log.order) - log.failures - log.stopped, log.failures, len(log.pending)
 
     def table(self) -> "pl.DataFrame":
         """A row for each trial, with its state, score, seconds, error and parameters."""
@@ -271,7 +311,7 @@ class Study(Saveable, Seeded, Locked):
         level = checks.check_fraction("level", level, zero=False, one=False)
         with self._lock:
             history, log = self.history(), self._log
-            if not history.successes:
+            if not history.completed:
                 raise self.failure()
             found = recommend(self.space.grid, history, level, self._current_searcher().surrogate)
             params, estimate = self.space.settings(found.point), found.signed(self.sign)
@@ -319,7 +359,7 @@ class Study(Saveable, Seeded, Locked):
 
     def _state_to_save(self) -> State:
         trials, log = self.trials, self._log
-        ends = [(n, trials[n].score, trials[n].error, trials[n].seconds) for n in log.order]
+        ends = [(number, *log.outcome(number)) for number in log.order]
         points = log.points[: len(trials)]
         return self.options | {"space": self.space.parameters, "points": points, "ends": ends}
 

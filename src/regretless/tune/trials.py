@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
     from regretless.tune.study import Study
 
+TrialState = Literal["pending", "done", "stopped", "failed"]
+
 
 class TrialsFailed(InputError):
     """No trial has succeeded. The message holds the error of one of them."""
@@ -20,15 +22,21 @@ class TrialsFailed(InputError):
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """One run of one setting. `seed` is there for the trial's own random numbers."""
+    """One run of one setting. `seed` is there for the trial's own random numbers.
+
+    Only a trial that is "done" has a `score`. One that gave scores as it trained has their number
+    in `steps`, and in `curve` their means up to steps 1, 2, 3, 4, 6, 8, 12, 16, … since the last.
+    """
 
     number: int
     params: dict[str, Any]
     seed: int = field(repr=False)
-    state: Literal["pending", "done", "failed"] = "pending"
+    state: TrialState = "pending"
     score: float | None = None
     error: str | None = None
     seconds: float | None = field(default=None, repr=False)
+    steps: int = field(default=0, repr=False)
+    curve: tuple[float, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -60,13 +68,14 @@ def as_table(trials: Iterable[Trial], names: Iterable[str]) -> "pl.DataFrame":
         "seconds": float,
         "error": str,
     }
+    kinds |= {"steps": int} if any(trial.steps for trial in rows) else {}
     own = {key: pl.Series([getattr(t, key) for t in rows], dtype=kinds[key]) for key in kinds}
     for name in names:
-        values = [label(trial.params[name]) for trial in rows]
-        types = set(map(type, values))
+        values = {t.number: label(t.params[name]) for t in rows if name in t.params}
+        types = set(map(type, values.values()))
         if len(types) > 1 or not types <= {int, float, bool, str}:
-            values = list(map(str, values))
+            values = {number: str(value) for number, value in values.items()}
         while name in own:
             name = f"param_{name}"
-        own[name] = pl.Series(values)
+        own[name] = pl.Series([values.get(trial.number) for trial in rows])
     return pl.DataFrame(own)

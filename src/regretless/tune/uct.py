@@ -13,8 +13,6 @@ from regretless.tune.uct_tree import VarianceUCT
 _OPTIMISM, _GREEDY = (1.5, 3.0, 4.5), 0.3
 _TREE_TURN = 4
 _FIT_STEPS = 6
-# Of the trials still running, the model makes room for this many of the latest.
-_MOST_PENDING = 256
 
 
 class GuidedUCT(VarianceUCT):
@@ -45,9 +43,7 @@ class GuidedUCT(VarianceUCT):
         # Without noise the answer is a trial that was run, so some go to the very bottom.
         greedy = number % 4 == 1 and not self.history.noisy
         optimism = _GREEDY if greedy else _OPTIMISM[number % len(_OPTIMISM)] * self.exploration
-        return surrogate.search(
-            starts, pending[-_MOST_PENDING:], state, optimism=optimism, rounds=3
-        )
+        return surrogate.search(starts, pending, state, optimism=optimism, rounds=3)
 
     def _refit(self) -> None:
         points, surrogate = self.history.points, self.surrogate

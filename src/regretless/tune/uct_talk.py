@@ -25,9 +25,8 @@ class TalkUCT(Searcher):
             return cube.random_point(self.grid, self.seed, number)
         return self.tree.draw(cube.stream(self.seed, number), pending)[0]
 
-    def learn(self, number: int, point: np.ndarray, score: float) -> None:
+    def _update(self, number: int, point: np.ndarray, score: float) -> None:
         history = self.history
-        history.add(point, score)
         if history.successes and self._is_due():
             self._refit()
         elif history.successes:

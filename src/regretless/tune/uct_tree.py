@@ -22,7 +22,7 @@ class VarianceUCT(TalkUCT):
         history = self.history
         if not self.tree.count:
             return cube.latin_hypercube(self.grid, self.seed, number, self.opening)
-        if _is_checkpoint(number):
+        if _is_checkpoint(number) and history.completed:
             # A repeat shows whether there is noise at all, and keeps luck from passing for skill.
             return history.points[history.luckiest].copy()
         return self._choose(number, pending, cube.stream(self.seed, number))

@@ -1,11 +1,28 @@
-"""Find the point with the lowest confidence bound, mean − optimism × deviation."""
+"""Find the point that is most worth a trial. Its value, of which less is better, is one of two.
+
+With μ and s the model's mean and deviation, and σ the deviation of the noise:
+
+    the confidence bound             μ − optimism × s
+    minus the expected improvement   −s (u Φ(u) + φ(u)) × (1 − σ / √(σ² + s²))
+                                     where u = (target − μ) / s
+
+The last factor discounts a trial that noise would drown (Huang, Allen, Notz and Zeng 2006). In the
+second, s is multiplied by the optimism. A `target` of NaN asks for the first.
+"""
 
 import math
 
 import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
-from regretless.tune.model.covariance import NOISE, pull_back, squared_distances
+from regretless.tune.model.covariance import (
+    ADDITIVE,
+    BOWL,
+    NARROWNESS,
+    NOISE,
+    pull_back,
+    squared_distances,
+)
 from regretless.tune.model.posterior import BATCH, OVERFLOW, SIZE, Posterior, moments, predict
 from regretless.tune.search.cube import LEVELS, UNORDERED, nearly_normal, snap, uniform
 
@@ -19,37 +36,61 @@ def _learnable(model: Posterior) -> float:
     return 1 / (1 + model.counts[OVERFLOW] / 8)
 
 
+@kernel(inline=True)
+def improvement(gap: float, deviation: float, noise: float) -> tuple[float, float]:
+    """The expected improvement, and the fall of the mean that is worth one unit of deviation."""
+    u, total = max(gap / deviation, -30.0), math.sqrt(noise**2 + deviation**2)
+    below, density = math.erfc(-u / math.sqrt(2)) / 2, math.exp(-u * u / 2) / math.sqrt(2 * math.pi)
+    plain = u * below + density
+    discount = deviation**2 / (total * (total + noise))
+    return deviation * plain * discount, (
+        density + plain * noise * (total + noise) / total**2
+    ) / below
+
+
 @kernel
-def bounds(
+def values(
     model: Posterior,
     failures: Posterior,
     optimism: float,
+    target: float,
     worst: float,
     points: np.ndarray,
     work: np.ndarray,
     out: np.ndarray,
 ) -> np.ndarray:
-    """The bounds of up to four points, moved toward `worst` where `failures` expects them."""
+    """The values of up to four points, moved toward `worst` where `failures` expects them.
+
+    `out` is left with each point's mean, its deviation, and the rate at which the two trade off.
+    """
     moments(model, points, work, out)
+    chances = predict(failures, points) if failures.counts[SIZE] else np.zeros((len(points), 3))
+    # Failures that strike anywhere show as noise, and are no reason to avoid a place.
+    # The improvement is greatest at the very edge of a region that fails, so it allows less.
+    safe = _SAFE + (2.0 if math.isnan(target) else 1.0) * failures.theta[NOISE]
     result = np.empty(len(points))
     for row in range(len(points)):
-        out[row, 1] = math.sqrt(out[row, 1] + _learnable(model) * out[row, 2] + 1e-30)
-        result[row] = out[row, 0] - optimism * out[row, 1]
-    if failures.counts[SIZE]:
-        chances = predict(failures, points)
-        # Failures that strike anywhere show as noise, and are no reason to avoid a place.
-        safe = _SAFE + 2 * failures.theta[NOISE]
-        for row in range(len(points)):
-            # A cautious search, unlike an optimistic one, also shuns what might fail.
-            margin = math.sqrt(chances[row, 1] + chances[row, 2]) * (optimism < 0)
-            risk = min(max((chances[row, 0] + margin - safe) / _RAMP, 0.0), 1.0)
-            result[row] += risk * max(worst - result[row], 0.0) + 1e-9 * chances[row, 0]
+        mean, variance, residual = out[row]
+        deviation = math.sqrt(variance + _learnable(model) * residual + 1e-30)
+        # A cautious search also shuns what might fail. One for improvement, which has no tree
+        # to lead it back, needs evidence before it gives a place up.
+        side = 1.0 * (optimism < 0) if math.isnan(target) else -1.0
+        margin = side * math.sqrt(chances[row, 1] + chances[row, 2])
+        risk = min(max((chances[row, 0] + margin - safe) / _RAMP, 0.0), 1.0)
+        if math.isnan(target):
+            bound, rate = mean - optimism * deviation, 1.0
+            result[row] = bound + risk * max(worst - bound, 0.0) + 1e-9 * chances[row, 0]
+        else:
+            gap, spread = target - mean - risk * max(worst - mean, 0.0), (1 - risk) * deviation
+            gain, rate = improvement(gap, optimism * spread + 1e-15, math.sqrt(model.theta[NOISE]))
+            result[row] = -gain
+        out[row, 1], out[row, 2] = deviation, optimism * rate
     return result
 
 
 @kernel
 def _downhill(model: Posterior, x: np.ndarray, by_feature: np.ndarray, out: np.ndarray) -> None:
-    """Steepest descent in the model's own metric, of length 1, from the bound's slope by φ."""
+    """Steepest descent in the model's own metric, of length 1, from the value's slope by φ."""
     size, grid, theta = model.counts[SIZE], model.grid, model.theta
     slopes, work = np.zeros(size), np.empty(size)
     for i in range(size):
@@ -63,6 +104,11 @@ def _downhill(model: Posterior, x: np.ndarray, by_feature: np.ndarray, out: np.n
         total, others, place = 0.0, model.basis[axis], x[axis]
         for j in range(size):
             total += work[j] * (others[j] - place)
+        share, weight = theta[ADDITIVE] / len(x), theta[NARROWNESS] * theta[axis]
+        for j in range(size if share else 0):
+            gap = others[j] - place
+            total -= slopes[j] * share * theta[NARROWNESS] * gap / (1 + weight * gap * gap) ** 2
+        total -= theta[BOWL] * 12 * (place - 0.5) / (len(x) * theta[axis])
         blocked = grid[axis, UNORDERED] or place == (1.0 if total > 0 else 0.0)
         out[axis] = 0.0 if blocked else total * min(theta[axis], 1.0)
         length += max(theta[axis], 1.0) * out[axis] ** 2
@@ -93,6 +139,7 @@ def climb(
     model: Posterior,
     failures: Posterior,
     optimism: float,
+    target: float,
     worst: float,
     given: np.ndarray,
     centre: np.ndarray,
@@ -129,15 +176,15 @@ def climb(
                     steps[row, axis] = best[axis] + step * 3.0 ** (row - 1) * direction[axis]
                 snap(model.grid, steps[row])
             perturb(model, best, step, state, steps[BATCH - 1])
-        values, winner = bounds(model, failures, optimism, worst, points, work, out), -1
+        found, winner = values(model, failures, optimism, target, worst, points, work, out), -1
         for row in range(len(points)):
-            if values[row] < least:
-                least, winner = values[row], row
+            if found[row] < least:
+                least, winner = found[row], row
         if winner >= 0:
             best, stale, share = points[winner].copy(), True, _learnable(model)
             for j in range(size):
                 widening = (work[2, winner, j] - share * work[1, winner, j]) / out[winner, 1]
-                by_feature[j] = model.mean[j] - optimism * widening
+                by_feature[j] = model.mean[j] - out[winner, 2] * widening
         if turn >= batches:
             step *= 3.0 ** (winner - 1) if 0 <= winner < BATCH - 1 else 0.1
             step = min(step, 1.0) if step > 1e-7 else 0.15

@@ -1,10 +1,15 @@
-"""How alike the scores of two settings are expected to be.
+"""What is expected of the scores before any trial: their mean, and how alike two settings are.
 
-    k = 1 + smooth × (1 + r²/16)⁻⁸ + rough × (1 + sharpness × r/4)⁻⁴,     r² = Σ weight × distance²
+    mean = bowl × 12 × the mean over ordered axes of (x − ½)²
+    k    = 1 + smooth × (1 + r²/16)⁻⁸ + rough × (1 + sharpness × r/4)⁻⁴
+             + additive × the mean over axes of 1 / (1 + narrowness × q)
 
-The first power is close to a Gaussian bell and the second to exp(−sharpness × r); unlike those,
-both compile to vector instructions. Two options of an unordered axis are at distance 0 or 1.
-The hyperparameters `theta` are a weight for each axis, then the four named below. Points that are
+Here q = weight × distance² on one axis, and r² = Σq. The first power is close to a Gaussian bell
+and the second to exp(−sharpness × r); unlike those, both compile to vector instructions. The last
+term is each parameter's own effect, which a trial reveals wherever the others stand (Duvenaud,
+Nickisch and Rasmussen 2011). Two options of an unordered axis are at distance 0 or 1.
+
+The hyperparameters `theta` are a weight for each axis, then those named below. Points that are
 compared with many others are stored as columns.
 """
 
@@ -15,12 +20,33 @@ import numpy as np
 from regretless.compiled.kernel import inline, kernel
 from regretless.tune.search.cube import UNORDERED
 
-SMOOTH, ROUGH, SHARPNESS, NOISE = -4, -3, -2, -1
+SMOOTH, ROUGH, SHARPNESS, ADDITIVE, NARROWNESS, NOISE, BOWL = range(-7, 0)
 
 
 @inline
 def prior_variance(theta: np.ndarray) -> float:
-    return 1 + theta[SMOOTH] + theta[ROUGH]
+    return 1 + theta[SMOOTH] + theta[ROUGH] + theta[ADDITIVE]
+
+
+@kernel(inline=True)
+def prior_mean(grid: np.ndarray, theta: np.ndarray, x: np.ndarray) -> float:
+    squares = 0.0
+    for axis in range(len(x)):
+        squares += 1 / 12 if grid[axis, UNORDERED] else (x[axis] - 0.5) ** 2
+    return theta[BOWL] * 12 * squares / len(x)
+
+
+@kernel
+def prior_means(grid: np.ndarray, theta: np.ndarray, points: np.ndarray) -> np.ndarray:
+    means = np.empty(len(points))
+    for row in range(len(points)):
+        means[row] = prior_mean(grid, theta, points[row])
+    return means
+
+
+@kernel(inline=True)
+def squared_gap(unordered: bool, a: float, b: float) -> float:
+    return 1.0 * (a != b) if unordered else (a - b) ** 2
 
 
 @kernel
@@ -31,13 +57,10 @@ def squared_distances(
     for j in range(len(out)):
         out[j] = 0.0
     for axis in range(len(x)):
-        weight, place, others = theta[axis], x[axis], columns[axis]
-        if grid[axis, UNORDERED]:
-            for j in range(len(out)):
-                out[j] += weight * (others[j] != place)
-        else:
-            for j in range(len(out)):
-                out[j] += weight * (others[j] - place) ** 2
+        unordered, place, others = grid[axis, UNORDERED] > 0, x[axis], columns[axis]
+        weight = theta[axis]
+        for j in range(len(out)):
+            out[j] += weight * squared_gap(unordered, others[j], place)
 
 
 @inline
@@ -60,6 +83,11 @@ def covariances(
     for j in range(len(out)):
         _, _, _, bell, spike = _terms(out[j], sharpness)
         out[j] = 1 + smooth * bell + rough * spike
+    for axis in range(len(x) if theta[ADDITIVE] else 0):
+        share, weight = theta[ADDITIVE] / len(x), theta[NARROWNESS] * theta[axis]
+        unordered, place, others = grid[axis, UNORDERED] > 0, x[axis], columns[axis]
+        for j in range(len(out)):
+            out[j] += share / (1 + weight * squared_gap(unordered, others[j], place))
 
 
 @kernel
@@ -111,13 +139,18 @@ def theta_gradient(
         gradient[ROUGH] += by_rough + diagonal * theta[ROUGH]
         gradient[SHARPNESS] += by_sharpness
         gradient[NOISE] += diagonal * theta[NOISE]
+        gradient[ADDITIVE] += diagonal * theta[ADDITIVE]
         for axis in range(len(grid)):
-            total, place, others = 0.0, points[i, axis], columns[axis]
-            if grid[axis, UNORDERED]:
-                for j in range(i):
-                    total += work[j] * (others[j] != place)
-            else:
-                for j in range(i):
-                    total += work[j] * (others[j] - place) ** 2
-            gradient[axis] += total * theta[axis]
+            unordered, place, others = grid[axis, UNORDERED] > 0, points[i, axis], columns[axis]
+            share, weight = theta[ADDITIVE] / len(grid), theta[NARROWNESS] * theta[axis]
+            by_joint = by_additive = by_narrowness = 0.0
+            for j in range(i):
+                by_joint += work[j] * squared_gap(unordered, others[j], place)
+            for j in range(i if share else 0):
+                own = 1 / (1 + weight * squared_gap(unordered, others[j], place))
+                by_additive += slopes[j] * own
+                by_narrowness -= slopes[j] * own * (1 - own)
+            gradient[axis] += by_joint * theta[axis] + share * by_narrowness
+            gradient[ADDITIVE] += share * by_additive
+            gradient[NARROWNESS] += share * by_narrowness
     return gradient

@@ -1,8 +1,9 @@
 """Kernels of a sparse Gaussian process that learns one trial at a time (Csató and Opper 2002).
 
-The scores are f(x) = φ(x)·w + e(x), where φ = L⁻¹k(x), k(x) are the covariances with the points
-of a basis and LLᵀ is their own covariance. A priori w is standard normal; the residual e has
-variance k(x, x) − φ·φ and counts as noise. While each trial joins the basis, this is exact.
+The scores are f(x) = prior mean + φ(x)·w + e(x), where φ = L⁻¹k(x), k(x) are the covariances
+with the points of a basis and LLᵀ is their own covariance. A priori w is standard normal. The
+residual e has variance k(x, x) − φ·φ and counts as noise. While each trial joins the basis, this is
+the exact process.
 """
 
 import math
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretless.compiled.kernel import kernel
-from regretless.tune.model.covariance import NOISE, covariances, prior_variance
+from regretless.tune.model.covariance import NOISE, covariances, prior_mean, prior_variance
 
 # Points are handled four at a time, so that each row of a matrix is loaded once for all four.
 BATCH = 4
@@ -58,7 +59,7 @@ def moments(model: Posterior, points: np.ndarray, work: np.ndarray, out: np.ndar
     times(model.covariance, size, False, work[1], work[2])
     for row in range(len(points)):
         features, spread, weights = work[1, row], work[2, row], model.mean
-        mean = variance = explained = 0.0
+        mean, variance, explained = prior_mean(model.grid, model.theta, points[row]), 0.0, 0.0
         for j in range(size):
             mean += features[j] * weights[j]
             variance += features[j] * spread[j]

@@ -2,13 +2,14 @@
 
 import copy
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from regretless.core.rprop import rprop_step
 from regretless.tune.model import covariance, posterior
-from regretless.tune.model.covariance import NOISE, ROUGH, SMOOTH
+from regretless.tune.model.covariance import ADDITIVE, BOWL, NOISE
 from regretless.tune.model.posterior import SIZE, Posterior
 from regretless.tune.model.warp import Warp, WarpFamily
 from regretless.tune.search.cube import UNORDERED
@@ -26,31 +27,69 @@ def thinned(count: int, most: int) -> np.ndarray:
     return np.arange(most) + (share * (count - most)).astype(np.int64)
 
 
-class GaussianProcess:
-    """Scores as a function on the cube, on a `scale`. Call `fit` under `serial_blas`.
+@dataclass(frozen=True)
+class Prior:
+    """What a process expects of its hyperparameters, which `covariance` defines.
 
-    With `flags`, the scores are 0 or 1 and matter everywhere alike.
+    A pair is the centre and the width of a normal prior on the logarithm. `weight` is that of a
+    single axis; it is shared out among more. Scores have been warped to variance 1.
     """
 
-    def __init__(self, grid: np.ndarray, *, flags: bool = False) -> None:
+    weight: tuple[float, float] = (math.log(16), 1.5)
+    smooth: tuple[float, float] = (0.0, 1.5)
+    rough: tuple[float, float] = (-4.0, 2.0)
+    sharpness: tuple[float, float] = (1.0, 1.0)
+    additive: tuple[float, float] | None = None
+    narrowness: tuple[float, float] = (2.0, 1.0)
+    noise: tuple[float, float] = (-2.0, 1.7)
+    reach: tuple[float, float] = (0.0, 1.5)  # of the warp
+    bowl: float = 0.0
+
+
+NEUTRAL = Prior()
+# What tuning problems tend to be like: much of the score is a sum of each parameter's own effect,
+# and the ends of a range that someone chose are worse than its middle. The numbers were set on the
+# benchmark's development objectives.
+INFORMED = Prior(
+    weight=(4.0, 1.5),
+    smooth=(0.0, 1.2),
+    rough=(-3.7, 2.0),
+    additive=(-0.3, 1.3),
+    narrowness=(2.3, 1.2),
+    noise=(-2.7, 2.4),
+    reach=(0.7, 1.0),
+    bowl=0.7,
+)
+
+
+class GaussianProcess:
+    """Warped scores as a function on the cube. Call `fit` under `serial_blas`.
+
+    With `flags`, the scores are 0 or 1, are not warped, and matter everywhere alike.
+    """
+
+    def __init__(self, grid: np.ndarray, prior: Prior = NEUTRAL, *, flags: bool = False) -> None:
         width = len(grid)
-        self.grid, self.flags = grid, flags
+        self.grid, self.prior, self.flags = grid, prior, flags
         self.basis_size = min(40 + 12 * width, 112)
         self.sample_size = min(56 + 16 * width, 176)
-        weight = math.log(16 / (width + 1))
+        weight = prior.weight[0] - math.log(width + 1)
         weights = np.where(grid[:, UNORDERED] > 0, min(weight, 0.0), weight)
         # For the logarithm of each number: its prior's centre and width, and its limits.
-        priors = [[each, 1.5, -9.0, 5.0 if flags else 14.0] for each in weights] + [
-            [0.0, 1.5, -6.0, 7.0],  # smooth
+        table = [(each, prior.weight[1], -9.0, 5.0 if flags else 14.0) for each in weights] + [
+            (*prior.smooth, -6.0, 7.0),
             # Left free, a model of flags would explain each stray failure by a spike.
-            [-4.0, 2.0, -18.0, -8.0 if flags else 3.0],  # rough
-            [1.0, 1.0, -1.0, 6.0],  # sharpness
-            [-2.0, 1.7, -4.0 if flags else -20.0, 2.0],  # noise
-            [0.0, 1.5, -3.0, 6.0],  # the reach of the scale
+            (*prior.rough, -18.0, -8.0 if flags else 3.0),
+            (*prior.sharpness, -1.0, 6.0),
+            (*(prior.additive or (0.0, 1.0)), -10.0, 7.0),
+            (*prior.narrowness, -3.0, 6.0),
+            (*prior.noise, -4.0 if flags else -20.0, 2.0),
+            (*prior.reach, -3.0, 6.0),
         ]
-        self._centres, self._widths, self._least, self._most = np.array(priors).T
+        self._centres, self._widths, self._least, self._most = np.array(table).T
         self.logs = np.clip(self._centres, self._least, self._most)
-        self._sizes = np.full(len(priors), 0.5)
+        self._tails = 0.3 * (np.arange(len(table)) < width)
+        self._sizes = np.full(len(table), 0.5)
         self.state, self.warp = self._empty(self._theta(), 0), Warp()
 
     def _empty(self, theta: np.ndarray, room: int) -> Posterior:
@@ -62,35 +101,38 @@ class GaussianProcess:
     def fit(self, points: np.ndarray, scores: np.ndarray, steps: int) -> None:
         """Take RPROP steps toward the likeliest hyperparameters, then condition on every trial."""
         sample = thinned(len(scores), self.sample_size)
-        rows, columns, previous = points[sample], points[sample].T.copy(), np.zeros_like(self.logs)
-        sizes = np.clip(1.5 * self._sizes, 0.15, 1.0)
-        scaled, gradient = scores[sample], np.zeros_like(self.logs)
-        bend = None if self.flags else WarpFamily(scaled, float(scores.min()))
+        rows, columns, previous = points[sample], points[sample].T.copy(), np.zeros(len(self.logs))
+        sizes = (1.5 * self._sizes).clip(0.15, 1.0)
+        warped = scores[sample]
+        warps = None if self.flags else WarpFamily(warped, float(scores.min()))
         for _ in range(steps):
-            if bend:
-                _, scaled, slopes, jacobian = bend.at(self.logs[-1])
-            by_theta, solved = likelihood_gradient(self.grid, self._theta(), rows, columns, scaled)
-            gradient[:-1], gradient[-1] = by_theta, solved @ slopes + jacobian if bend else 0.0
-            pull = (self.logs - self._centres) / self._widths
+            if warps:
+                _, warped, slopes, jacobian = warps.at(self.logs[-1])
+            gradient, solved = likelihood_gradient(self.grid, self._theta(), rows, columns, warped)
+            gradient[-1] = solved @ slopes + jacobian if warps else 0.0
             # A heavy tail lets a parameter matter far more, or far less, than the others.
-            pull[: len(self.grid)] /= 1 + 0.3 * pull[: len(self.grid)] ** 2
-            gradient += pull / self._widths
+            pull = (self.logs - self._centres) / self._widths
+            gradient += pull / (1 + self._tails * pull**2) / self._widths
             move = rprop_step(gradient, previous, sizes, least=0.02, most=1.5)
-            self.logs = np.clip(self.logs + move, self._least, self._most)
+            self.logs = np.minimum(np.maximum(self.logs + move, self._least), self._most)
         self._sizes = sizes
-        if bend:
-            self.warp = bend.at(self.logs[-1])[0]
-        self._condition(points, self.warp.forward(scores) if bend else scores)
+        if warps:
+            self.warp = warps.at(self.logs[-1])[0]
+        self._condition(points, self.warp.forward(scores) if warps else scores)
 
     def _theta(self) -> np.ndarray:
-        theta = np.exp(self.logs[:-1])
-        theta[NOISE] += 1e-9 * (1 + theta[SMOOTH] + theta[ROUGH])
+        theta = np.exp(self.logs)
+        theta[BOWL] = (
+            self.prior.bowl
+        )  # it is not fitted, and in `logs` its place has the warp's reach
+        theta[ADDITIVE] *= self.prior.additive is not None
+        theta[NOISE] += 1e-9 * covariance.prior_variance(theta)
         return theta
 
     def _condition(self, points: np.ndarray, scores: np.ndarray) -> None:
         theta, count = self._theta(), len(scores)
         recent = max(count - _POOL // 2, 0)
-        pool = np.r_[thinned(recent, _POOL // 2), recent:count]
+        pool = np.concatenate((thinned(recent, _POOL // 2), np.arange(recent, count)))
         worth = np.ones(len(pool))
         if count > self.basis_size and not self.flags:
             # Detail matters most where the scores are good.
@@ -101,7 +143,8 @@ class GaussianProcess:
             pool[posterior.pivots(self.grid, theta, points[pool], worth, self.basis_size)]
         ]
         size, columns = len(basis), basis.T.copy()
-        prior = 1 + theta[SMOOTH] + theta[ROUGH]
+        prior = covariance.prior_variance(theta)
+        scores = scores - covariance.prior_means(self.grid, theta, points)
         own = covariance.matrix(self.grid, theta, columns, basis, True)
         whitener = lapack.dtrtri(_factor(own, 1e-13 * prior))[0].T
         precision, pull = np.eye(size, order="F"), np.zeros(size)
@@ -154,7 +197,7 @@ def likelihood_gradient(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of minus the log likelihood: by the logarithm of `theta`, and by the scores."""
     factor = _factor(covariance.matrix(grid, theta, columns, rows, True), theta[NOISE])
-    solved = lapack.dpotrs(factor, scores)[0]
+    solved = lapack.dpotrs(factor, scores - covariance.prior_means(grid, theta, rows))[0]
     inverse = lapack.dpotri(factor, overwrite_c=1)[0].T
     return covariance.theta_gradient(grid, theta, columns, rows, inverse, solved), solved
 
@@ -163,7 +206,7 @@ def _factor(lower: np.ndarray, ridge: float) -> np.ndarray:
     """Upper U with UᵀU = the matrix + ridge × I, the ridge raised if rounding demands it."""
     diagonal = lower.diagonal().copy()
     while True:
-        np.fill_diagonal(lower, diagonal + ridge)
+        lower.flat[:: len(lower) + 1] = diagonal + ridge
         factor, failed = lapack.dpotrf(lower.T)
         if not failed:
             return factor

@@ -9,6 +9,7 @@ from scipy.special import ndtri, stdtrit
 from regretless.core.intervals import Estimate
 from regretless.tune.model import covariance, posterior
 from regretless.tune.model.misfit import distances, misfit_margins
+from regretless.tune.model.process import INFORMED
 from regretless.tune.model.surrogate import Surrogate
 from regretless.tune.search import cube
 from regretless.tune.search.history import TrialHistory
@@ -40,23 +41,50 @@ def recommend(
 ) -> Recommendation:
     """Minimise a model of all the trials, fitted with more care than one that guides a search.
 
-    `start` is such a model, and is left as it is. At least one trial has succeeded.
+    `start` is such a model, and is left as it is. At least one trial has been completed.
     """
     luckiest, lowest = history.points[history.luckiest].copy(), history.lowest
     if history.exact:
         return Recommendation(luckiest, Estimate(lowest, lowest, lowest), 0.0)
-    if history.successes < 5:
-        return Recommendation(luckiest, Estimate(lowest, -math.inf, math.inf), math.nan)
-    if lowest == history.highest:
-        return Recommendation(luckiest, Estimate(lowest, -math.inf, math.inf), 0.0)
-    surrogate = start.copy() if start else Surrogate(grid)
+    finals = history.first(history.count, only_final=True) if history.stopped else history
+    if history.completed < 5 or lowest == finals.highest:
+        noise = math.nan if history.completed < 5 else 0.0
+        return Recommendation(luckiest, Estimate(lowest, -math.inf, math.inf), noise)
+    surrogate = _fitted(grid, history, start)
+    if history.seems_exact:
+        point = luckiest
+    elif history.stopped:
+        point = _best_tried(surrogate, finals, 0.0)
+    else:
+        starts, state = np.vstack((surrogate.contenders[:15], luckiest)), cube.stream(0, 0)
+        point = surrogate.search(starts, starts[:0], state, optimism=-_CAUTION, rounds=24)
+        point = _supported(surrogate, history, point)
+    estimate, noise = _estimate(surrogate, history, point, level)
+    if history.stopped:
+        # Guesses may help to choose, but the value comes from final scores alone. Those are of
+        # trials that started well, and so may be lucky: the interval reaches around both values.
+        final, noise = _estimate(_fitted(grid, finals, None), finals, point, level)
+        shift = final.value - estimate.value
+        estimate = Estimate(
+            final.value, estimate.low + min(shift, 0), estimate.high + max(shift, 0)
+        )
+    return Recommendation(point, estimate, noise)
+
+
+def _fitted(grid: np.ndarray, history: TrialHistory, start: Surrogate | None) -> Surrogate:
+    surrogate = start.copy() if start else Surrogate(grid, INFORMED)
     surrogate.scores.sample_size *= _CARE
     surrogate.scores.basis_size *= _CARE
     surrogate.fit(history.points, history.scores, _FIT_STEPS)
-    starts = np.vstack((surrogate.contenders[:15], luckiest))
-    point = surrogate.search(starts, starts[:0], cube.stream(0, 0), optimism=-_CAUTION, rounds=24)
-    point = _supported(surrogate, history, point)
-    return Recommendation(point, *_estimate(surrogate, history, point, level))
+    return surrogate
+
+
+def _best_tried(surrogate: Surrogate, history: TrialHistory, own_weight: float) -> np.ndarray:
+    """The trial with the lowest cautious bound, plus `own_weight` times its own score."""
+    worked = ~np.isnan(history.scores)
+    mean, variance, residual = posterior.predict(surrogate.scores.state, history.points[worked]).T
+    own = own_weight * surrogate.warp.forward(history.scores[worked])
+    return history.points[worked][np.argmin(mean + _CAUTION * np.sqrt(variance + residual) + own)]
 
 
 def _supported(surrogate: Surrogate, history: TrialHistory, point: np.ndarray) -> np.ndarray:
@@ -67,15 +95,9 @@ def _supported(surrogate: Surrogate, history: TrialHistory, point: np.ndarray) -
     promise = surrogate.warp.inverse(surrogate.scores.means(point[None])[0])
     too_good = promise < history.lowest and model.theta[covariance.NOISE] > _LOOSE_FIT
     # The edge of a region that fails is known only roughly.
-    near_failure = failed[_nearest(surrogate, history.points, point, 8 + len(point))].any()
-    if not too_good and not near_failure:
-        return point
-    worked = history.points[~failed]
-    mean, variance, residual = posterior.predict(model, worked).T
-    bounds = mean + _CAUTION * np.sqrt(variance + residual)
-    return worked[
-        np.argmin(bounds + 3 * too_good * surrogate.warp.forward(history.scores[~failed]))
-    ]
+    near = _nearest(surrogate, history.points, point, max(8 + len(point), len(failed) // 2))
+    near_failure = failed[near].any()
+    return _best_tried(surrogate, history, 3.0 * too_good) if too_good or near_failure else point
 
 
 def _nearest(surrogate: Surrogate, points: np.ndarray, point: np.ndarray, count: int) -> np.ndarray:
@@ -99,15 +121,17 @@ def _estimate(
     mean, variance, residual = posterior.predict(model, point[None])[0]
     deviation = _ALLOWANCE * math.sqrt(variance + residual) * max(1.0, local / noise)
     # With few trials for its many numbers, the shape itself is in doubt.
-    deviation = math.hypot(deviation, len(model.theta) / len(scores) / 2)
+    deviation = math.hypot(deviation, (len(point) + 4) / len(scores) / 2)
     quantile = float(stdtrit(max(len(scores) // 3, 2), (1 + level) / 2))
     value = warp.inverse(mean)
     below, above = (
         abs(warp.inverse(mean + side * quantile * deviation) - value) for side in (-1, 1)
     )
     # What bending took from the scores of settings as good as this one belongs to its mean.
-    alike = fitted <= mean + 2 * max(noise, local)
-    lost = (scores[near] - warp.unstandardised(scaled))[alike] - (value - warp.unstandardised(mean))
+    # It comes in rare large pieces, so it is sought among more trials than the nearest.
+    wider = _nearest(surrogate, points, point, max(len(scores) // 2, 5))
+    alike = scores[wider][surrogate.scores.means(points[wider]) <= mean + 2 * max(noise, local)]
+    lost = alike - warp.unstandardised(warp.forward(alike)) - (value - warp.unstandardised(mean))
     shift = float(lost.mean()) if len(lost) > 1 else 0.0
     margin = quantile * float(lost.std()) / math.sqrt(len(lost)) if len(lost) > 1 else 0.0
     better, worse = misfit_margins(surrogate, point, points[near], scores[near], scores)

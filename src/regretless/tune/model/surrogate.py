@@ -8,8 +8,11 @@ import numpy as np
 from regretless.parallel.threads import serial_blas
 from regretless.tune.model.acquisition import climb
 from regretless.tune.model.posterior import SIZE
-from regretless.tune.model.process import GaussianProcess
+from regretless.tune.model.process import NEUTRAL, GaussianProcess, Prior
 from regretless.tune.model.warp import Warp
+
+# Of the trials still running, the model makes room for this many of the latest.
+_MOST_PENDING = 256
 
 
 class Surrogate:
@@ -18,8 +21,8 @@ class Surrogate:
     Kept apart, failures put no cliff in the scores, and those that strike anywhere steer nothing.
     """
 
-    def __init__(self, grid: np.ndarray) -> None:
-        self.scores, self.failures = GaussianProcess(grid), GaussianProcess(grid, flags=True)
+    def __init__(self, grid: np.ndarray, prior: Prior = NEUTRAL) -> None:
+        self.scores, self.failures = GaussianProcess(grid, prior), GaussianProcess(grid, flags=True)
         self.warp, self.worst = Warp(), 1.0
         self.fitted = self.has_failures = False
         self.incumbent = np.zeros(len(grid))
@@ -63,13 +66,14 @@ class Surrogate:
         state: np.ndarray,
         *,
         optimism: float,
+        target: float = math.nan,
         neighbours: int = 8,
         rounds: int,
     ) -> np.ndarray:
-        """The point of lowest bound that a climb from `given` or near the incumbent finds."""
-        models = self.scores.expecting(pending), self.failures.state
+        """The point of lowest value that a climb from `given` or near the incumbent finds."""
+        models = self.scores.expecting(pending[-_MOST_PENDING:]), self.failures.state
         return climb(
-            *models, optimism, self.worst, given, self.incumbent, neighbours, rounds, state
+            *models, optimism, target, self.worst, given, self.incumbent, neighbours, rounds, state
         )
 
     def copy(self) -> "Surrogate":

@@ -12,6 +12,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from regretless.compiled.kernel import kernel
+
 Number = TypeVar("Number", float, np.ndarray)
 
 _LOWEST, _HIGHEST = -1e3, 1e6
@@ -26,12 +28,9 @@ class Warp:
     centre: float = 0.0
     spread: float = 1.0
 
-    def _excess(self, scores: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return np.minimum(np.maximum((scores - self.knee) / self.reach, _LOWEST), _HIGHEST)
-
     def forward(self, scores: np.ndarray) -> np.ndarray:
-        excess = self._excess(scores)
+        with np.errstate(over="ignore"):
+            excess = np.minimum(np.maximum((scores - self.knee) / self.reach, _LOWEST), _HIGHEST)
         return (np.minimum(excess, 0) + np.log1p(np.maximum(excess, 0)) - self.centre) / self.spread
 
     def forward_one(self, score: float) -> float:
@@ -59,15 +58,31 @@ class WarpFamily:
 
     def at(self, logarithm: float) -> tuple[Warp, np.ndarray, np.ndarray, float]:
         """The warp, the warped sample, and the derivatives of that and of −ln Jacobian."""
-        plain = Warp(self.knee, self.unit * math.exp(logarithm))
-        excess, count = plain._excess(self.sample), len(self.sample)
-        above = np.maximum(excess, 0)
-        bent, slopes = excess - above + np.log1p(above), -excess / (1 + above)
-        centre = float(bent.sum()) / count
-        spread = math.sqrt((bent - centre) @ (bent - centre) / count) or 1.0
-        spread = max(spread, 1e-4)
-        scaled, slopes = (bent - centre) / spread, (slopes - slopes.sum() / count) / spread
-        widening = float(scaled @ slopes) / count
-        jacobian = float((1 / (1 + above)).sum()) + count * widening
-        scale = Warp(plain.knee, plain.reach, centre, spread)
-        return scale, scaled, slopes - widening * scaled, jacobian
+        reach = self.unit * math.exp(logarithm)
+        warped, slopes, centre, spread, jacobian = _warp_sample(self.sample, self.knee, reach)
+        return Warp(self.knee, reach, centre, spread), warped, slopes, jacobian
+
+
+@kernel
+def _warp_sample(
+    sample: np.ndarray, knee: float, reach: float
+) -> tuple[np.ndarray, np.ndarray, float, float, float]:
+    """As `WarpFamily.at`, with the warp's centre and spread in place of the warp."""
+    count = len(sample)
+    warped, slopes = np.empty(count), np.empty(count)
+    centre = mean_slope = jacobian = variance = widening = 0.0
+    for i in range(count):
+        excess = min(max((sample[i] - knee) / reach, _LOWEST), _HIGHEST)
+        above = max(excess, 0.0)
+        warped[i], slopes[i] = min(excess, 0.0) + math.log1p(above), -excess / (1 + above)
+        centre, mean_slope = centre + warped[i] / count, mean_slope + slopes[i] / count
+        jacobian += 1 / (1 + above)
+    for i in range(count):
+        variance += (warped[i] - centre) ** 2 / count
+        widening += (warped[i] - centre) * (slopes[i] - mean_slope) / count
+    spread = max(math.sqrt(variance), 1e-4) if variance else 1.0
+    widening /= spread**2
+    for i in range(count):
+        warped[i] = (warped[i] - centre) / spread
+        slopes[i] = (slopes[i] - mean_slope) / spread - widening * warped[i]
+    return warped, slopes, centre, spread, jacobian + count * widening

@@ -72,6 +72,16 @@ class ScoreReader:
             raise TrialFailure(f"it printed no number for {self.score!r}")
         return reading
 
+    def read_line(self, line: str) -> float | None:
+        """The score on one line of progress. With no name, it must be alone or called a score."""
+        parts = _parts(_COLOURS.sub("", line))
+        if self._pattern is None and (parts is None or _claim(parts[0], parts[2]) < 2):
+            return None
+        try:
+            return self.read(line).score
+        except TrialFailure:
+            return None
+
 
 def _read_name(name: re.Pattern[str], output: str) -> ScoreReading | None:
     """The number after the last mention of the name, passing over mentions in mere prose."""

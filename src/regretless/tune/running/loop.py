@@ -8,17 +8,17 @@ import queue
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
-from regretless.core.checks import check_count, check_positive
+from regretless.core.checks import check_count, check_flag, check_positive, optional
 from regretless.core.errors import InputError
 from regretless.parallel.cluster import ClusterLost, DaskExecutor
 from regretless.parallel.processes import ChildFailed, WorkerProcesses
 from regretless.tune.objectives import attempt
-from regretless.tune.objectives.attempt import TrialOutcome
-from regretless.tune.objectives.program import Program
+from regretless.tune.objectives.attempt import StoppingRule, TrialOutcome
+from regretless.tune.objectives.program import ABSENT, Program
 from regretless.tune.running.guard import ObjectiveChanged, ObjectiveGuard
 from regretless.tune.space import Space
 from regretless.tune.study import Study
@@ -56,14 +56,16 @@ class TuningRun:
         seed_argument: str | None = None,
         callback: Callable[[Trial], object] | None = None,
         same_objective: bool = False,
+        stop_early: bool | None = None,
     ) -> None:
         if seed_argument in space.parameters:
             raise InputError(f"seed_argument {seed_argument!r} is also a parameter; rename one")
         self._executor = _checked_executor(executor, client)
         if isinstance(function, Program):
             function.check(space.parameters, here=self._executor is None)
+            self._absent: dict[str, object] = dict.fromkeys(space.parameters, ABSENT)
         else:
-            _check_call(function, [*space.parameters, *filter(None, [seed_argument])])
+            self._absent = _required(function, [*space.parameters, *filter(None, [seed_argument])])
         self._elastic = workers is None  # whether it follows the size of a cluster
         if workers is None:
             workers = min(_size_of(self._executor), MOST_WORKERS)
@@ -74,6 +76,8 @@ class TuningRun:
         self._processes = self._timeout is not None if processes is None else processes
         self._function, self._seed_argument, self._callback = function, seed_argument, callback
         self._same_objective = same_objective
+        asked = optional(check_flag)("stop_early", stop_early)
+        self._stop_early = not isinstance(function, Program) if asked is None else asked
         self._running: dict[Future[TrialOutcome], Trial] = {}
         self._ended: queue.SimpleQueue[Future[TrialOutcome]] = queue.SimpleQueue()
         self._cleanup, self._failures = ExitStack(), 0
@@ -91,7 +95,7 @@ class TuningRun:
                 self._prepare(on_threads=self._executor is None and self._workers > 1)
                 if self._executor is None:
                     while trial := self._next():
-                        self._record(trial, self._attempt(self._arguments(trial)))
+                        self._record(trial, self._attempt(*self._task(trial)))
                 else:
                     self._in_parallel()
         except ClusterLost as error:
@@ -109,7 +113,7 @@ class TuningRun:
             self._executor = ThreadPoolExecutor(self._workers, "regretless-trial")
             self._cleanup.callback(self._executor.shutdown, wait=False, cancel_futures=True)
         if isinstance(function, Program):
-            function.begin(self._timeout)
+            function.begin(self._timeout, follow=self._stop_early)
             self._cleanup.callback(function.stop)
             self._attempt = partial(attempt.attempt, function)
         elif self._processes:
@@ -128,10 +132,13 @@ class TuningRun:
         self._change = self._change or self._guard.check()
         return None if self._change else self._study.ask_within(self._budget)
 
-    def _arguments(self, trial: Trial) -> dict[str, object]:
+    def _task(self, trial: Trial) -> tuple[dict[str, object], StoppingRule | None]:
+        """The objective's arguments, and the rule by which the trial may be stopped."""
+        rule = self._study.stopping_rule(trial) if self._stop_early else None
         if isinstance(self._function, Program):
-            return {"trial": trial.number, "seed": trial.seed} | trial.params
-        return trial.params | ({self._seed_argument: trial.seed} if self._seed_argument else {})
+            return {"trial": trial.number, "seed": trial.seed} | self._absent | trial.params, rule
+        seed = {self._seed_argument: trial.seed} if self._seed_argument else {}
+        return self._absent | trial.params | seed, rule
 
     def _in_parallel(self) -> None:
         try:
@@ -163,7 +170,7 @@ class TuningRun:
     def _submit(self, trial: Trial) -> None:
         assert self._executor is not None
         try:
-            future = self._executor.submit(self._attempt, self._arguments(trial))
+            future = self._executor.submit(self._attempt, *self._task(trial))
         except BrokenExecutor:
             return self._replace_executor(trial)
         except RuntimeError as error:  # as `Executor` raises after its shutdown
@@ -207,16 +214,20 @@ class TuningRun:
         if _log.isEnabledFor(logging.INFO):
             (done, failed, pending), guess = self._study.counts(), self._study.glance()
             of_budget = f" of {self._budget:,}" * (self._budget < math.inf)
-            parts = [f"{done + failed:,}{of_budget} trials"]
+            stopped = self._study.stopped
+            parts = [f"{done + failed + stopped:,}{of_budget} trials"]
+            parts += [f"{stopped:,} stopped early"] * bool(stopped)
             parts += [f"{failed:,} failed"] * bool(failed) + [f"{pending} running"] * bool(pending)
             parts += [] if guess is None else [f"best about {guess:.4g}"]
             _log.info(", ".join(parts))
 
 
-def _in_process(workers: WorkerProcesses, arguments: dict[str, object]) -> TrialOutcome:
+def _in_process(
+    workers: WorkerProcesses, arguments: dict[str, object], rule: StoppingRule | None
+) -> TrialOutcome:
     start = time.perf_counter()
     try:
-        return TrialOutcome(*workers(arguments))
+        return TrialOutcome(*workers(arguments, tuple(rule) if rule else None))
     except ChildFailed as failure:
         return TrialOutcome(None, str(failure), time.perf_counter() - start)
 
@@ -236,20 +247,25 @@ def _checked_seconds(name: str, value: float | None) -> float | None:
     return None if value in (None, math.inf) else min(check_positive(name, value), 1e9)
 
 
-def _check_call(function: Callable[..., object], names: list[str]) -> None:
+def _required(function: Callable[..., object], names: list[str]) -> dict[str, object]:
+    """Check that the objective takes these keywords, and map those with no default to None."""
     if not callable(function):
         raise InputError(f"the objective is {function!r:.80}; give a function")
-    signature = None
-    with suppress(TypeError, ValueError):  # some built-in functions have none
-        signature = inspect.signature(function, follow_wrapped=False)
     try:
-        if signature:
-            signature.bind(**dict.fromkeys(names))
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):  # some built-in functions have none
+        return {}
+    try:
+        signature.bind(**dict.fromkeys(names))
     except TypeError as error:
         raise InputError(
             f"the objective is called with the keywords {', '.join(names)} ({error}); "
             "give it an argument for each parameter"
         ) from None
+    taken = inspect.signature(function).parameters  # under any decorator
+    return {
+        name: None for name in names if name in taken and taken[name].default is taken[name].empty
+    }
 
 
 def _size_of(executor: Executor | None) -> int:

@@ -13,8 +13,10 @@ from regretless.compiled.kernel import inline, kernel
 from regretless.rows.ops import scramble
 
 # A space's `grid` has a row for each axis, with these columns: its number of levels, or 0 if it is
-# continuous; whether its levels have no order; and the ends of an integer's log scale.
-LEVELS, UNORDERED, LOG_START, LOG_END = range(4)
+# continuous; whether its levels have no order; and the ends of an integer's log scale. Pairs of
+# columns follow, padded with zeros: 1 + an axis that it depends on, and a place there that lets it
+# exist. The pairs of one such axis stand together.
+LEVELS, UNORDERED, LOG_START, LOG_END, CONDITIONS = range(5)
 _MOST_LISTED = 100_000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -39,18 +41,42 @@ def nearly_normal(state: np.ndarray) -> float:
 
 
 @kernel
+def is_active(grid: np.ndarray, axis: int, point: np.ndarray) -> bool:
+    """Whether the conditions of this axis hold at `point`."""
+    parent, holds = 0, True
+    for column in range(CONDITIONS, grid.shape[1], 2):
+        if grid[axis, column] != parent:
+            if not holds or not grid[axis, column]:
+                break
+            parent, holds = int(grid[axis, column]), False
+        holds = holds or abs(point[parent - 1] - grid[axis, column + 1]) < 1e-12
+    return holds
+
+
+@inline
+def _snapped(grid: np.ndarray, axis: int, place: float) -> float:
+    place = min(place, 1.0) if place > 0 else 0.0
+    levels, start, end = grid[axis, LEVELS], grid[axis, LOG_START], grid[axis, LOG_END]
+    if levels:
+        return (min(math.floor(place * levels), levels - 1) + 0.5) / levels
+    if end > start:
+        value = math.exp(start + place * (end - start))
+        whole = np.rint(min(max(value, math.exp(start) + 0.5), math.exp(end) - 0.5))
+        return (math.log(whole) - start) / (end - start)
+    return place
+
+
+@kernel
 def snap(grid: np.ndarray, point: np.ndarray) -> None:
-    """Move `point` to the nearest setting that the space allows."""
+    """Move `point` to the nearest setting that the space allows.
+
+    An axis whose conditions fail rests in its middle, so that each setting has just one point.
+    """
     for axis in range(len(point)):
-        place = min(point[axis], 1.0) if point[axis] > 0 else 0.0
-        levels, start, end = grid[axis, LEVELS], grid[axis, LOG_START], grid[axis, LOG_END]
-        if levels:
-            place = (min(math.floor(place * levels), levels - 1) + 0.5) / levels
-        elif end > start:
-            value = math.exp(start + place * (end - start))
-            whole = np.rint(min(max(value, math.exp(start) + 0.5), math.exp(end) - 0.5))
-            place = (math.log(whole) - start) / (end - start)
-        point[axis] = place
+        point[axis] = _snapped(grid, axis, point[axis])
+    for axis in range(len(point) if grid.shape[1] > CONDITIONS else 0):
+        if not is_active(grid, axis, point):
+            point[axis] = _snapped(grid, axis, 0.5)
 
 
 @kernel
@@ -58,19 +84,6 @@ def random_point(grid: np.ndarray, seed: int, number: int) -> np.ndarray:
     state, point = stream(seed, number), np.empty(len(grid))
     for axis in range(len(point)):
         point[axis] = uniform(state)
-    snap(grid, point)
-    return point
-
-
-@kernel
-def nearby(grid: np.ndarray, centre: np.ndarray, reach: float, state: np.ndarray) -> np.ndarray:
-    """A random setting about `reach` away on each axis. With that chance an option is redrawn."""
-    point = centre.copy()
-    for axis in range(len(point)):
-        if uniform(state) < reach * (1.0 if grid[axis, UNORDERED] else 0.25):
-            point[axis] = uniform(state)
-        elif not grid[axis, UNORDERED]:
-            point[axis] += min(reach, 0.5) * nearly_normal(state)
     snap(grid, point)
     return point
 
@@ -119,3 +132,22 @@ def _hypercube(seed: int, turn: int, levels: tuple[int, ...], block: int) -> np.
             rounds = np.random.default_rng([seed, turn, axis]).random((block // count + 1, count))
             places[axis] = (rounds.argsort().ravel()[:block] + 0.5) / count
     return places
+
+
+@kernel
+def around(grid: np.ndarray, centres: np.ndarray, count: int, state: np.ndarray) -> np.ndarray:
+    """Settings near the `centres`, more of them near the first, each moved on some of its axes."""
+    points = np.empty((count, len(grid)))
+    for point in points:
+        centre = centres[int(len(centres) * uniform(state) ** 2)]
+        reach, share = 0.6 * 0.03 ** (uniform(state) ** 2), uniform(state) ** 2
+        surely = int(len(grid) * uniform(state))
+        for axis in range(len(grid)):
+            point[axis] = centre[axis]
+            if axis == surely or uniform(state) < share:
+                step = max(reach, 1 / grid[axis, LEVELS] if grid[axis, LEVELS] else 0.0)
+                point[axis] += step * nearly_normal(state)
+                if grid[axis, UNORDERED]:
+                    point[axis] = uniform(state)
+        snap(grid, point)
+    return points

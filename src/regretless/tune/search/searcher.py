@@ -1,12 +1,15 @@
 """The base of every method of search."""
 
+import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from regretless.tune.objectives.attempt import TrialOutcome
 from regretless.tune.search import cube
 from regretless.tune.search.history import TrialHistory
+from regretless.tune.search.stopping import LearningCurves
 
 if TYPE_CHECKING:
     from regretless.tune.model.surrogate import Surrogate
@@ -19,7 +22,9 @@ _ATTEMPTS = 32
 
 
 class Searcher:
-    """Proposes points of the unit cube, and learns their scores. A method overrides `_suggest`.
+    """Proposes points of the unit cube, and learns their scores.
+
+    A method overrides `_suggest` and `_update`.
 
     Only `learn` changes a searcher, and `propose` draws from the trial's own random stream. So a
     study is restored by telling a new searcher the finished trials, in their order.
@@ -29,7 +34,7 @@ class Searcher:
 
     def __init__(self, grid: np.ndarray, seed: int, exploration: float) -> None:
         self.grid, self.seed, self.exploration = grid, seed, exploration
-        self.history = TrialHistory(len(grid))
+        self.history, self.curves = TrialHistory(len(grid)), LearningCurves(grid)
         self._settings: np.ndarray | None = None  # all of them, listed once few are left untried
 
     def propose(self, number: int, pending: np.ndarray) -> np.ndarray:
@@ -66,8 +71,8 @@ class Searcher:
     def _least_tried(self, point: np.ndarray, number: int, pending: np.ndarray) -> np.ndarray:
         """An untried setting near `point` or, if there is none, one that has been tried least."""
         state = cube.stream(self.seed + 2, number)
-        for reach in np.geomspace(0.02, 4, _ATTEMPTS):
-            if self._is_new(other := cube.nearby(self.grid, point, reach, state), pending):
+        for other in cube.around(self.grid, point[None], _ATTEMPTS, state):
+            if self._is_new(other, pending):
                 return other
         if self._settings is None:
             self._settings = cube.every_point(self.grid)
@@ -78,9 +83,24 @@ class Searcher:
         counts = [tries[row.tobytes()] + history.has_score(row) / 2 for row in settings]
         return settings[np.lexsort((abs(settings - point).sum(axis=1), counts))[0]].copy()
 
-    def learn(self, number: int, point: np.ndarray, score: float) -> None:
-        """Low scores are good, and NaN is a failure."""
-        self.history.add(point, score)
+    def learn(
+        self, number: int, point: np.ndarray, outcome: TrialOutcome, sign: float = 1.0
+    ) -> None:
+        """Take in a finished trial. `sign` turns its scores into losses, of which low are good.
+
+        A stopped trial counts with a guess at its final loss, which `history` keeps apart.
+        """
+        loss = math.nan if outcome.score is None else sign * outcome.score
+        history, curve = self.history, [sign * score for score in outcome.curve]
+        if outcome.stopped:
+            loss = self.curves.add_stopped(history.count, point, curve)
+        elif curve and outcome.score is not None:
+            history.revise(self.curves.add_completed(point, curve, outcome.steps, loss))
+        history.add(point, loss, final=not outcome.stopped)
+        self._update(number, point, loss)
+
+    def _update(self, number: int, point: np.ndarray, score: float) -> None:
+        """The method's own learning from a trial, which is in `history`. NaN is a failure."""
 
     @staticmethod
     def seed_group(number: int) -> int:

@@ -18,8 +18,9 @@ from uuid import uuid4
 
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
+from regretless.tune.objectives.attempt import TrialOutcome
 
-FORMAT = 1
+FORMAT = 2
 # Owners that are no process: anyone may take the trial, or no one may.
 FREE, KEPT = "free", "kept"
 _APPLICATION = 0x52474C54
@@ -33,7 +34,7 @@ _TABLES = (
     """CREATE TABLE trials (
         number INTEGER PRIMARY KEY, params TEXT NOT NULL, point BLOB NOT NULL,
         owner TEXT, deaths INTEGER NOT NULL DEFAULT 0,
-        finished INTEGER, score REAL, error TEXT, seconds REAL)""",
+        finished INTEGER, score REAL, error TEXT, seconds REAL, progress TEXT)""",
     "CREATE UNIQUE INDEX by_finish ON trials (finished) WHERE finished IS NOT NULL",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
@@ -151,8 +152,9 @@ class StudyDatabase:
             if version == self._version and not certainly:
                 return [], []
             # In this order, no trial is seen to finish before it is seen to start.
+            progress = "progress" if self._format() > 1 else "NULL"
             ends = self._db.execute(
-                "SELECT number, score, error, seconds FROM trials "
+                f"SELECT number, score, error, seconds, {progress} FROM trials "
                 "WHERE finished >= ? ORDER BY finished",
                 (finished,),
             ).fetchall()
@@ -160,7 +162,10 @@ class StudyDatabase:
                 "SELECT number, point FROM trials WHERE number >= ? ORDER BY number", (asked,)
             ).fetchall()
             self._version = version
-            return starts, ends
+            return starts, [(*end, *json.loads(text or "[]")) for *end, text in ends]
+
+    def _format(self) -> int:
+        return self._db.execute("PRAGMA user_version").fetchone()[0]
 
     def start(self, number: int, params: str, point: bytes, owner: str) -> None:
         self._hold(owner)
@@ -169,12 +174,18 @@ class StudyDatabase:
             (number, params, point, owner),
         )
 
-    def finish(self, number: int, order: int, *outcome: object) -> None:
+    def finish(self, number: int, order: int, outcome: TrialOutcome) -> None:
         self._db.execute(
             "UPDATE trials SET owner = NULL, finished = ?, score = ?, error = ?, seconds = ? "
             "WHERE number = ?",
-            (order, *outcome, number),
+            (order, outcome.score, outcome.error, outcome.seconds, number),
         )
+        if outcome.steps:
+            if self._format() == 1:  # it is left as it is until it needs the column
+                self._db.execute("ALTER TABLE trials ADD COLUMN progress TEXT")
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+            text = json.dumps((outcome.steps, outcome.curve))
+            self._db.execute("UPDATE trials SET progress = ? WHERE number = ?", (text, number))
 
     def hand(self, number: int, owner: str) -> None:
         self._hold(owner)

@@ -3,16 +3,15 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 import numpy as np
 
 from regretless.core.errors import InputError
-from regretless.tune.objectives.attempt import LARGEST_SCORE, TrialOutcome
+from regretless.tune.objectives.attempt import LARGEST_SCORE, TrialOutcome, step_of
 from regretless.tune.search.tree import with_room
 from regretless.tune.space import Space, label
 from regretless.tune.storage.database import FREE, KEPT, StudyDatabase
-from regretless.tune.trials import Trial
+from regretless.tune.trials import Trial, TrialState
 
 # A trial that was running each time its whole process died is the likely cause.
 _MOST_DEATHS = 5
@@ -32,10 +31,14 @@ class TrialLog:
         self.points = np.zeros((0, len(space.axes)))
         self.order: list[int] = []
         self.pending: dict[int, None] = {}
-        self.failures = 0
+        self.failures = self.stopped = 0
         self.claimed: set[int] = set()
         # True while memory may differ from the file, as after Ctrl-C in the middle of a change.
         self._may_differ = False
+
+    def outcome(self, number: int) -> TrialOutcome:
+        trial = self.trials[number]
+        return TrialOutcome(trial.score, trial.error, trial.seconds, trial.steps, trial.curve)
 
     def catch_up(self) -> None:
         """Read what other processes have written since the last time."""
@@ -43,7 +46,8 @@ class TrialLog:
             return
         reread, self._may_differ = self._may_differ, True
         if reread:
-            self.trials, self.order, self.pending, self.failures = [], [], {}, 0
+            self.trials, self.order, self.pending = [], [], {}
+            self.failures = self.stopped = 0
         starts, ends = self.database.news(len(self.trials), len(self.order), certainly=reread)
         try:
             for number, point in starts:
@@ -81,15 +85,19 @@ class TrialLog:
         return self.trials[number]
 
     def note_end(self, number: int, outcome: TrialOutcome) -> None:
-        score, error, seconds = outcome
-        if score is not None and not abs(score) <= LARGEST_SCORE:
+        score, error, seconds, steps, curve = outcome
+        if not all(abs(each) <= LARGEST_SCORE for each in (score or 0.0, *curve)):
             raise ValueError(f"trial {number} has the score {score}")
+        if (outcome.stopped and not curve) or steps < (step_of(len(curve) - 1) if curve else 0):
+            raise ValueError(f"trial {number} has no score, or a curve that does not fit its steps")
         del self.pending[number]
         old = self.trials[number]
-        state: Literal["failed", "done"] = "failed" if score is None else "done"
-        self.trials[number] = Trial(number, old.params, old.seed, state, score, error, seconds)
+        state: TrialState = "stopped" if outcome.stopped else "failed" if score is None else "done"
+        ending = score, error, seconds, steps, tuple(curve)
+        self.trials[number] = Trial(number, old.params, old.seed, state, *ending)
         self.order.append(number)
-        self.failures += score is None
+        self.failures += state == "failed"
+        self.stopped += state == "stopped"
         self.claimed.discard(number)
 
     def start(self, point: np.ndarray, *, keep: bool) -> Trial:
@@ -102,7 +110,7 @@ class TrialLog:
 
     def end(self, number: int, outcome: TrialOutcome) -> None:
         if self.database:
-            self.database.finish(number, len(self.order), *outcome)
+            self.database.finish(number, len(self.order), outcome)
         self.note_end(number, outcome)
 
     def adopt(self, *, keep: bool) -> Trial | None:

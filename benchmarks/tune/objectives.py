@@ -1,8 +1,7 @@
 """Objectives for tuners, on the unit cube, scaled to have minimum 0 and mean 1.
 
-A seed shuffles and mirrors the axes. `MAIN` are the five that the tuner was developed on;
-`UNSEEN` were first run when its search was finished. Its intervals were set on both.
-Nothing was developed or set on `HELD_OUT`.
+A seed shuffles and mirrors the axes. The tuner was developed on `MAIN` and `MORE`, with seeds from
+1000 on. Nothing was developed or set on `HELD_OUT`.
 """
 
 from collections.abc import Callable
@@ -14,9 +13,9 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 NOISE = 0.1
 MAIN = ("branin", "hartmann6", "garland", "rotated_bowl7", "hartmann6_in_20")
-UNSEEN = ("ackley5", "styblinski4", "rosenbrock4", "michalewicz3", "kinked10")
+MORE = ("ackley5", "styblinski4", "rosenbrock4", "michalewicz3", "kinked10")
 HELD_OUT = ("camel2", "rastrigin3", "levy6", "stairs5", "ridge8")
-SETS = {"main": MAIN, "unseen": UNSEEN, "held-out": HELD_OUT}
+SETS = {"main": MAIN, "more": MORE, "held-out": HELD_OUT}
 
 _HARTMANN_SCALES = np.array(
     [

@@ -1,5 +1,8 @@
 """What the tuner itself costs.
 
+    python -m tune.speed
+
+few       processor microseconds a trial in the first 25, 40 and 60 trials, beside TPE
 overhead  microseconds of ask and tell per trial, beside Optuna's default sampler and storages
 long      the same in each decade of a long study, and the time to resume and to recommend
 busy      the share of time that 50 threads spend in trials of log-normal length
@@ -15,8 +18,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from tuning import cube
-from tuning_objectives import NOISE, errors, objective
+from tune.objectives import NOISE, errors, objective
+from tune.quality import cube
 
 from regretless.tune import Study, minimize
 
@@ -48,7 +51,7 @@ def ours(case: str, trials: int, seed: int, path: Path | None) -> np.ndarray:
 
 
 def theirs(case: str, trials: int, seed: int, path: Path | None) -> np.ndarray:
-    from tuning_peers import optuna
+    from tune.peers import optuna
 
     sampler, names = optuna.samplers.TPESampler(seed=seed), cube(objective(case, seed)[0])
     study = optuna.create_study(sampler=sampler, storage=path and f"sqlite:///{path}")
@@ -63,6 +66,15 @@ def theirs(case: str, trials: int, seed: int, path: Path | None) -> np.ndarray:
 def show(case: str, learner: str, seconds: np.ndarray, **rest: object) -> None:
     wall, processor = 1e6 * seconds.mean(axis=0)
     harness.report(case, learner, seconds[:, 0].sum(), wall_us=wall, cpu_us=processor, **rest)
+
+
+def few(case: str, seed: int, _: Path) -> None:
+    tuners = {"regretless": ours, "optuna": theirs}
+    theirs(case, 20, seed, None)
+    runs = [[tuner(case, 60, seed + k, None) for tuner in tuners.values()] for k in range(10)]
+    for name, seconds in zip(tuners, np.mean(runs, axis=0), strict=True):
+        means = {f"first_{count}_us": 1e6 * seconds[:count, 1].mean() for count in (25, 40, 60)}
+        harness.report(case, name, seconds[:, 0].sum(), **means)
 
 
 def overhead(case: str, seed: int, folder: Path) -> None:
@@ -109,7 +121,7 @@ def busy(case: str, seed: int, folder: Path, workers: int = 50) -> None:
 
 
 def main() -> None:
-    parts = {"overhead": overhead, "long": long, "busy": busy}
+    parts = {"few": few, "overhead": overhead, "long": long, "busy": busy}
     args = harness.options(__doc__, parts, objectives="hartmann6")
     ours("branin", 50, args.seed, None)
     with TemporaryDirectory() as folder:

@@ -1,6 +1,6 @@
 """The talk's churn case: the held-out log loss of each tuner's answer, as trials go by.
 
-    python benchmarks/tuning_churn.py --file Telco-Customer-Churn.csv
+    python -m tune.churn --file Telco-Customer-Churn.csv
 
 RSPSA runs longer, to see how many trials it needs to match UCT. It is judged both by our
 recommendation from its trials and by its own centre. It starts in the middle of the ranges, or as
@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from regretless.tune import Integer, Study, optimize
+from regretless.tune import Study, optimize
 
-EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "tune_churn.py"))
+EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "tune_churn.py"))
 SPACE = EXAMPLE["SPACE"]
 STOPS = (25, 50, 100, 200)
 Answers = Iterator[tuple[str, int, dict[str, Any]]]
@@ -38,16 +38,10 @@ def ours(churn: Any, method: str, seed: int) -> Answers:
 
 
 def tpe(churn: Any, _: str, seed: int) -> Answers:
-    from tuning_peers import optuna
+    from tune.peers import optuna, suggested
 
     def objective(trial: Any) -> float:
-        params = {
-            name: (trial.suggest_int if isinstance(each, Integer) else trial.suggest_float)(
-                name, each.low, each.high, log=each.log
-            )
-            for name, each in SPACE.items()
-        }
-        return churn.trial(seed * 10**6 + trial.number, **params)
+        return churn.trial(seed * 10**6 + trial.number, **suggested(trial, SPACE))
 
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
     for stop in STOPS:
@@ -56,7 +50,14 @@ def tpe(churn: Any, _: str, seed: int) -> Answers:
 
 
 def main() -> None:
-    tuners = {"uct": ours, "rspsa": ours, "tpe": tpe, "random": ours, "rspsa-anywhere": ours}
+    tuners = {
+        "bayes": ours,
+        "uct": ours,
+        "rspsa": ours,
+        "tpe": tpe,
+        "random": ours,
+        "rspsa-anywhere": ours,
+    }
     args = harness.options(__doc__, tuners, file="Telco-Customer-Churn.csv", seeds=10)
     churn = EXAMPLE["Churn"](Path(args.file))
     for method in args.cases:
