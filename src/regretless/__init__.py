@@ -29,7 +29,7 @@ _HOMES = {
     "InputError": "core.errors",
     "Log": "logs",
     "LogFiles": "logs",
-    "Policy": "offline",
+    "Policy": "policies",
     "Transitions": "rows.transitions",
     "act": "offline",
     "compare_bandits": "replaying.contest",

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from regretless.regression.evidence import Regression
 
 from regretless.features.table.design import Design, one_hot
 from regretless.parallel.shards import Shard, Shards, named
-from regretless.regression.evidence import Regression
 
 
 def design_of(x, groups, *blocks):

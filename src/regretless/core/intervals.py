@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -25,6 +26,49 @@ class Estimate:
 
     def widened(self, margin: float) -> "Estimate":
         return Estimate(self.value, self.low - margin, self.high + margin)
+
+    def within(self, lowest: float, highest: float) -> "Estimate":
+        """With its value and both ends moved into this range."""
+        return Estimate(*(min(max(x, lowest), highest) for x in (self.value, self.low, self.high)))
+
+
+@dataclass(frozen=True, eq=False)
+class Mean:
+    """A mean that keeps each group's share of its error, so that means can be combined."""
+
+    value: float
+    errors: np.ndarray  # one for each group of independent units
+    samples: int
+    extra_variance: float = 0.0  # what the errors do not show
+
+    @classmethod
+    def of(cls, sums: np.ndarray, counts: np.ndarray, extra_variance: float = 0.0) -> Self:
+        """Σ sums / Σ counts, from each group's sum of terms and count of units."""
+        value = sums.sum() / counts.sum()
+        errors = (sums - value * counts) / counts.sum()
+        return cls(float(value), errors, int(np.count_nonzero(counts)), extra_variance)
+
+    @property
+    def standard_error(self) -> float:
+        return math.sqrt(standard_error(self.errors, self.samples) ** 2 + self.extra_variance)
+
+    def __sub__(self, other: "Mean") -> "Mean":
+        samples, extra = (
+            min(self.samples, other.samples),
+            self.extra_variance + other.extra_variance,
+        )
+        return Mean(self.value - other.value, self.errors - other.errors, samples, extra)
+
+    def estimate(self, level: float, unseen: tuple[float, float] = (0.0, 0.0)) -> Estimate:
+        """See `interval`."""
+        extra = self.extra_variance
+        return interval(
+            self.value, self.errors, self.samples, level, unseen=unseen, extra_variance=extra
+        )
+
+    def differs_from_zero(self, level: float) -> bool:
+        estimate = self.estimate(level)
+        return estimate.low > 0 or estimate.high < 0
 
 
 def standard_error(errors: np.ndarray, samples: int) -> float:

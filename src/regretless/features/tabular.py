@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits, Saveable, stored
+from regretless.core.schema import ListOf, Schema, State, once_fitted
+from regretless.core.storage import Saveable, stored
 from regretless.features.table.automatic import Automatic
 from regretless.features.table.coding import Coding
 from regretless.parallel.threads import serial_blas
 
 
-@stored("features.TableFeatures")
+def _from_format_1(fields: State) -> State:
+    return {name.rstrip("_"): value for name, value in fields.items()}
+
+
+@stored("features.TableFeatures", upgrades=[_from_format_1])
 @dataclass(kw_only=True, eq=False)
 class TableFeatures(Saveable):
     """Feature rows for a table of numbers and labels; the first feature is the constant 1.
@@ -24,6 +29,12 @@ class TableFeatures(Saveable):
     >>> TableFeatures().fit(table).transform({"age": [41], "plan": ["new"]}).shape
     (1, 8)
     """
+
+    _SCHEMA: ClassVar[Schema] = {
+        "categorical": ListOf(str, make=tuple),
+        "seed": int,
+        **once_fitted(coding=Coding, terms=Automatic),
+    }
 
     categorical: Sequence[str] = ()
     seed: int = 0
@@ -50,13 +61,10 @@ class TableFeatures(Saveable):
         self.coding_ = coding
         return self
 
-    def _check_loaded(self, fits: Fits) -> None:
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
         if hasattr(self, "coding_"):
-            coding, basis = self.coding_, self.terms_.basis
-            counts = len(coding.numbers), len(coding.labels)
-            fits(counts == (len(basis.waves), len(basis.levels)), "the count of columns")
-            for column, size in self.terms_.wide_labels.items():
-                fits(column >= counts[0] and size == coding.size(column), "a count of labels")
+            self.terms_.check_fits(self.coding_)
 
     def transform(self, table: Any) -> np.ndarray | sparse.csr_array:
         """float32 rows; sparse if there is a table of states or a label with many values."""

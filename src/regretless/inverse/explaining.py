@@ -19,7 +19,9 @@ from regretless.inverse.gradient_irl import GradientIRL
 from regretless.inverse.imitation import Imitation
 from regretless.inverse.likelihood_irl import LikelihoodIRL
 from regretless.inverse.table_policy import TablePolicy
+from regretless.logs.states import state_frame
 from regretless.mdp import MDP
+from regretless.policies.provenance import Fingerprints
 from regretless.tables.labels import read_labels
 from regretless.tables.names import Names, as_names
 from regretless.tables.wording import listed, option
@@ -119,7 +121,7 @@ def explain(
     return Explanation(
         weights={name: Estimate(*row) for name, row in zip(names, rows, strict=True)},
         held_out=held_out,
-        policy=TablePolicy(world.actions, world.space, chances),
+        policy=TablePolicy(world.actions, world.space, chances, _fingerprints(choices, world)),
         learner=learner,
         notes=(*learner.notes_, *_notes(world, terms, moves)),
         source=choices.table.source,
@@ -128,6 +130,17 @@ def explain(
         units=unit_name,
         left_out={k: why for k, why in choices.left_out.items() if k not in terms.columns},
         level=level,
+    )
+
+
+def _fingerprints(choices: Choices, world: PlacedChoices) -> Fingerprints:
+    """By which the policy will know this log again."""
+    space, bounds, name = world.space, choices.episodes.bounds, choices.roles.get("episode")
+    states = state_frame(choices.table, space.numbers, space.labels, choices.notation.decimal)
+    ids = None if name is None else choices.table.frame[name].gather(bounds[:-1])
+    is_run = choices.episodes.kind == "run"
+    return Fingerprints.of_whole(
+        states, choices.action_labels, choices.actions, None, bounds, ids, is_run
     )
 
 

@@ -1,60 +1,63 @@
 """An apprentice's policy over a log's columns."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
-from regretless.core.storage import Fits, Saveable, stored
+from regretless.core.schema import Array, Labels, Schema, State, expect
+from regretless.core.storage import stored
 from regretless.inverse.data.state_space import StateSpace
-from regretless.logs import Label, as_frame, read_table
-from regretless.logs.drawing import with_decisions
+from regretless.logs import Label
+from regretless.policies.policy import Policy, Preferences
+from regretless.policies.provenance import Provenance
 from regretless.tables.table import Table
 
 
-@stored("inverse.TablePolicy")
+@stored("inverse.TablePolicy", upgrades=[lambda fields: fields | {"provenance": Provenance()}])
 @dataclass(frozen=True, eq=False, repr=False)
-class TablePolicy(Saveable):
-    """Made by `explain`. It is used as `regretless.Policy` is, but refuses unknown states."""
+class TablePolicy(Policy):
+    """Made by `explain`. It has a row of probabilities for each state, and refuses unknown states."""
+
+    _SCHEMA: ClassVar[Schema] = {
+        "actions": Labels("actions"),
+        "space": StateSpace,
+        "chances": Array(float, None, "actions", least=0, empty=False),
+        "provenance": Provenance,
+    }
 
     actions: tuple[Label, ...]
     space: StateSpace
-    chances: np.ndarray  # S × A
+    chances: np.ndarray  # states × actions
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def state(self) -> tuple[str, ...]:
-        """The columns that it reads."""
         return tuple(axis.name for axis in self.space.axes)
 
-    def __repr__(self) -> str:
-        return f"TablePolicy(actions={self.actions}, state={self.state})"
-
-    def _check_loaded(self, fits: Fits) -> None:
-        fits(isinstance(self.space, StateSpace), "the states")
-        fits.array(self.chances, len(self.space.codes), "actions")
-        fits((self.chances >= 0).all() and np.allclose(self.chances.sum(axis=1), 1), "a chance")
-        fits.labels(self.actions, self.chances.shape[1])
-        pl.Series(self.actions)  # they have one type, as a column's values do
-
-    def probabilities(self, table: Any) -> np.ndarray:
-        """Rows × actions, in the order of `actions`."""
-        return self.chances[self.space.places(Table(as_frame(table)))]
-
     @property
-    def inputs(self) -> tuple[list[str], list[str]]:
-        """The columns that it reads as numbers, and those that it reads as labels."""
-        return [*self.space.numbers], [*self.space.labels]
+    def state_types(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return tuple(self.space.numbers), tuple(self.space.labels)
 
-    def unseen_labels(self, table: Any) -> dict[str, list[str]]:
-        """None are tolerated: `probabilities` refuses them."""
-        return {}
+    def _of_frame(self, frame: pl.DataFrame, allowed: np.ndarray | None) -> np.ndarray:
+        return self._among(self.space.places(Table(frame)), allowed)
 
-    def read_table(self, source: Any, **spelling: Any) -> pl.DataFrame:
-        """Read a file of states with the column types of the log."""
-        return read_table(source, numbers=self.space.numbers, labels=self.space.labels, **spelling)
+    def _of_cells(
+        self, numbers: list[list[float]], labels: list[list[str | None]], allowed: np.ndarray | None
+    ) -> Preferences:
+        chances = self._among(self.space.places_of_cells(numbers, labels), allowed)
+        return Preferences(chances, chances)
 
-    def act(self, table: Any, *, seed: int | None = None) -> pl.DataFrame:
-        """The table with a drawn `action` and its `propensity`."""
-        frame = as_frame(table)
-        return with_decisions(frame, self.actions, self.probabilities(frame), seed)
+    def _among(self, states: np.ndarray, allowed: np.ndarray | None) -> np.ndarray:
+        if allowed is None:
+            return self.chances[states]
+        chances = self.chances[states] * allowed
+        # If it would take none of the actions on offer, it has no preference among them.
+        chances += allowed * ~chances.any(axis=1, keepdims=True)
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect(len(self.chances) == len(self.space.codes), "the count of states")
+        expect(np.allclose(self.chances.sum(axis=1), 1), "a chance")

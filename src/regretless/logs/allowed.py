@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -60,14 +61,21 @@ def _from_lists(lists: pl.Series, known: Sequence[Label]) -> np.ndarray:
 
 
 def _from_text(text: pl.Series, known: Sequence[Label]) -> np.ndarray:
-    distinct, whole = text.unique(), set(map(label_text, known))
-    items = [[cell] if cell in whole else _items(cell) for cell in distinct]
+    distinct, known = text.unique(), tuple(known)
+    items = [offered_items(cell, known) for cell in distinct]
     offers = _from_lists(pl.Series(items, dtype=pl.List(pl.String)), known)
     return offers[text.cast(pl.Enum(distinct)).to_physical().to_numpy()]
 
 
-def _items(cell: str) -> list[str]:
+@lru_cache(maxsize=8)
+def _texts(known: tuple[Label, ...]) -> set[str | None]:
+    return set(map(label_text, known))
+
+
+def offered_items(cell: str, known: tuple[Label, ...]) -> list[str]:
     """Split at bars; failing that, read a printed list, or one with commas or semicolons."""
+    if cell in _texts(known):
+        return [cell]
     if "|" in cell:
         return cell.split("|")
     items = re.findall(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,;]+))""", cell.strip("[](){}"))

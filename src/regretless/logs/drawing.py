@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from regretless.core.checks import check_count
+from regretless.tables.forks import polars_may_hang
 from regretless.tables.labels import Label
 from regretless.tables.names import name_key
 
@@ -45,7 +46,11 @@ def with_decisions(
     rng = np.random.Generator(bits.advance(skip))
     edges = chances.cumsum(axis=1)
     drawn = (edges <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
-    action, propensity = pl.Series(actions).gather(drawn), chances[np.arange(len(drawn)), drawn]
+    labels, propensity = pl.Series(actions), chances[np.arange(len(drawn)), drawn]
+    if polars_may_hang():  # `gather` needs Polars' threads
+        action = pl.Series([actions[place] for place in drawn], dtype=labels.dtype)
+    else:
+        action = labels.gather(drawn)
     names = earlier_decisions(frame.columns)
     kept = {names.get(name, name): column for name, column in frame.to_dict().items()}
     return pl.DataFrame({**kept, "action": action, "propensity": propensity})

@@ -1,11 +1,11 @@
 """The main job: values and better policies from a log of decisions."""
 
 from regretless.offline.acting import act
-from regretless.offline.blind_spots import Coverage
-from regretless.offline.jobs import evaluate, improve
-from regretless.offline.policy import Policy
+from regretless.offline.api import evaluate, improve
+from regretless.offline.judge.support import Coverage
 from regretless.offline.results import Evaluation, Improvement, Judgement, Setting
 from regretless.offline.rules import Rule
+from regretless.policies import Policy
 
 __all__ = [
     "Coverage",

@@ -16,6 +16,7 @@ from regretless.logs.drawing import earlier_decisions, with_decisions
 from regretless.logs.states import NEEDED, with_states
 from regretless.parallel.shards import Cluster, Disk, Pool
 from regretless.parallel.threads import using_workers
+from regretless.tables.forks import check_polars
 from regretless.tables.joining import Header, JointSchema, joined, stacked
 from regretless.tables.labels import NOT_CALCULATED, losslessly_typed
 from regretless.tables.notation import Notation
@@ -28,7 +29,7 @@ from regretless.tables.writing import check_table_name, is_text_output, write_pa
 if TYPE_CHECKING:
     from distributed import Client
 
-    from regretless.offline.policy import Policy
+    from regretless.policies import Policy
 
 _MOST_UNSEEN = 100  # labels of a column that are reported
 
@@ -51,6 +52,7 @@ def act(
     """
     if not hasattr(policy, "inputs"):
         raise InputError(f"policy is a {type(policy).__name__}; give one from improve or load")
+    check_polars()
     paths, as_text = source_paths(source), True
     if isinstance(out, str | os.PathLike):
         check_table_name(out)

@@ -5,9 +5,12 @@ from typing import Literal
 
 from regretless.core.intervals import Estimate
 from regretless.logs import Columns
-from regretless.offline.blind_spots import Coverage
-from regretless.offline.policy import Policy
+from regretless.offline.judge.protocol import Findings, Judge
+from regretless.offline.judge.support import Coverage
 from regretless.offline.rules import Comparison, Rule
+from regretless.policies import LearnedPolicy
+
+_WIDE = 0.25  # share of what the rewards allow
 
 Verdict = Literal["better", "worse", "unclear"]
 
@@ -63,9 +66,10 @@ class Judgement:
 
 @dataclass(frozen=True, repr=False)
 class Improvement(Judgement):
-    """A learned policy, judged on episodes that it was not learned on."""
+    """A learned policy against the logged one."""
 
-    policy: Policy = field(compare=False)
+    policy: LearnedPolicy = field(compare=False)
+    kept_logged: bool = False  # whether `policy` is the logged one, as nothing learned beat it
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,3 +87,25 @@ class Evaluation(Estimate):
     def __repr__(self) -> str:
         notes = "".join(f", note={note!r}" for note in self.notes)
         return f"{super().__repr__()[:-1]}, {self.setting.describe_columns()}{notes})"
+
+
+def judgement_of(
+    judge: Judge, found: Findings, notes: list[str], setting: Setting, comparison: Comparison
+) -> Judgement:
+    """Turn findings into intervals that agree with each other and with what the rewards allow."""
+    baseline, value = judge.baseline.estimate(setting.level), found.value.estimate(setting.level)
+    lowest, highest = judge.baseline.limits
+    gain = found.gain.estimate(setting.level)
+    # Where the value was moved to a limit, the gain moves with it.
+    moved = value.value - baseline.value
+    shift = moved - gain.value
+    gain = Estimate(moved, gain.low + min(shift, 0), gain.high + max(shift, 0))
+    gain = gain.within(lowest - baseline.high, highest - baseline.low)
+    reasons = [*judge.notes, *found.notes]
+    if not reasons and value.high - value.low > _WIDE * (highest - lowest):
+        reasons.append(
+            "The interval is wide because the rewards vary much for so few independent episodes. "
+            "Log more of them."
+        )
+    all_notes = tuple(dict.fromkeys([*notes, *reasons]))
+    return Judgement(baseline, value, gain, found.coverage, setting, all_notes, comparison)

@@ -1,7 +1,7 @@
 """A short list of rules that sums up a policy: the leaves of a small regression tree."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -41,6 +41,14 @@ class Comparison:
     new: dict[Label, float]
     changed: float  # the least share of decisions that the new policy must make differently
     rules: tuple[Rule, ...]  # they exclude each other and cover every row
+
+    @classmethod
+    def overall(cls, actions: tuple[Label, ...], logged: np.ndarray, new: np.ndarray) -> Self:
+        """From how often each policy takes each action, with no regard to the state."""
+        logged, new = logged / logged.sum(), new / logged.sum()
+        old, now = (dict(zip(actions, shares.tolist(), strict=True)) for shares in (logged, new))
+        changed = float(np.maximum(logged - new, 0).sum())
+        return cls(old, now, changed, (Rule((), 1.0, old, now, None),))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,15 +7,28 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs import Label, Log, as_frame
-from regretless.offline.policy import Policy
-from regretless.offline.provenance import Provenance
+from regretless.logs import Label, Log, as_frame, read_states
+from regretless.offline.data.batch import Answers
+from regretless.policies import Policy
+from regretless.policies.provenance import Provenance, hash_states
+from regretless.tables.labels import find_labels
 
 _ROUNDING = 1e-3
 
 
+def answers(policy: Any, log: Log) -> Answers:
+    """What the policy says of each row, and what it knows the row by."""
+    chances = probabilities(policy, log)
+    if not isinstance(owner := _owner(policy), Policy):
+        return Answers(chances, np.zeros(len(log), np.uint64))
+    numbers, labels = owner.state_types
+    return Answers(chances, hash_states(read_states(log.table, numbers, labels)))
+
+
 def probabilities(policy: Any, log: Log) -> np.ndarray:
     """Rows × the log's actions. What a row lacks of 1 went to actions that the log never shows."""
+    if hasattr(policy, "action_probabilities"):  # a bandit
+        return _in_log_order(*policy.action_probabilities(log), log)
     function = getattr(policy, "probabilities", policy)
     if not callable(function):
         raise InputError(
@@ -23,6 +36,10 @@ def probabilities(policy: Any, log: Log) -> np.ndarray:
             "or a function from a table to probabilities"
         )
     labels, chances = _labelled(function(log.table), getattr(policy, "actions", log.action_labels))
+    return _in_log_order(labels, chances, log)
+
+
+def _in_log_order(labels: Sequence[Label], chances: np.ndarray, log: Log) -> np.ndarray:
     if chances.shape != (len(log), len(labels)):
         raise InputError(
             f"the policy gave shape {chances.shape}; give {len(log)} rows, with a column for each "
@@ -35,25 +52,26 @@ def probabilities(policy: Any, log: Log) -> np.ndarray:
         raise InputError(
             f"the policy's row {row} is {chances[row].tolist()}; give probabilities that sum to 1"
         )
-    places = {str(label): place for place, label in enumerate(log.action_labels)}
-    places |= {label: place for place, label in enumerate(log.action_labels)}  # type: ignore[misc]
     out = np.zeros((len(log), len(log.action_labels)))
-    known = [(places.get(label, places.get(str(label))), j) for j, label in enumerate(labels)]  # type: ignore[arg-type]
-    if all(place is None for place, _ in known):
+    places = find_labels(labels, log.action_labels)
+    if max(places) < 0:
         raise InputError(
             f"the policy's actions {list(labels)[:8]} are not the log's "
             f"{list(log.action_labels)[:8]}; check the action column"
         )
-    for place, j in known:
-        if place is not None:
+    for j, place in enumerate(places):
+        if place >= 0:
             out[:, place] += chances[:, j] / totals
     return out
 
 
 def provenance(policy: Any) -> Provenance | None:
     """That of this policy, or of the policy whose method this is."""
-    owner = getattr(policy, "__self__", policy)
-    return owner.provenance if isinstance(owner, Policy) else None
+    return getattr(_owner(policy), "provenance", None)
+
+
+def _owner(policy: Any) -> Any:
+    return getattr(policy, "__self__", policy)
 
 
 def _labelled(answer: Any, labels: Sequence[Label]) -> tuple[Sequence[Label], np.ndarray]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import pairwise
@@ -112,6 +112,19 @@ def serial_blas() -> Iterator[None]:
             shared.blas_users -= 1
             if not shared.blas_users:
                 shared.blas_limit.close()
+
+
+def serial_openmp() -> AbstractContextManager[object]:
+    """Keep scikit-learn's OpenMP on the calling thread, once it has been imported.
+
+    Its threads gain nothing on small trees, and hang in a forked process.
+    """
+    return _openmp().limit(limits=1, user_api="openmp")
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 @cache

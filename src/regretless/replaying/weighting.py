@@ -15,9 +15,8 @@ import numpy as np
 
 from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
-from regretless.core.intervals import Estimate, interval, standard_error
+from regretless.core.intervals import Estimate, Mean, interval, standard_error
 from regretless.logs.bandit import BanditLog
-from regretless.offline.means import Mean
 from regretless.rows.storages import as_floats
 
 _UNITS = 2**15  # round t is summed into unit t mod this, so memory is bounded

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from regretless.core.storage import Fits, stored
+from regretless.core.schema import Maybe, Schema, State, expect
+from regretless.core.storage import Stored, stored
 from regretless.features.table.basis import Basis
-from regretless.features.table.cells import Prototypes, Table
+from regretless.features.table.cells import Prototypes, StateTable
 from regretless.features.table.coding import Coding
-from regretless.features.table.design import Design, one_hot
-from regretless.features.table.screening import Screen
+from regretless.features.table.design import DenseLayout, Design, OneHot, Term
+from regretless.features.table.landmarks import Landmarks, spread_out, squared_distances
+from regretless.features.table.screening import Screen, held_out_gain
 
 _SAMPLE = 30_000  # rows that choose the features
 _ROWS_PER_FEATURE = 10
@@ -22,16 +24,32 @@ _SINGLE_COLUMN_SHARE = 0.75
 _MOST_SCREENED_FEATURES = 300
 _COSTLY = 100  # features
 _EVIDENT = 4.0  # z-score
+_FEWEST_FOR_CELLS = 1_000  # rows
+_MOST_KERNEL_AXES = 16  # in more dimensions a few hundred landmarks are too far apart
+_SMOOTH = 0.5  # share of a number's variance
+_KERNEL_RIDGE = 6.0
+_KERNEL_WIDTH = 8.0  # times the squared distance between neighbouring landmarks
 
 
-@stored("features.Automatic")
+@stored("features.Automatic", upgrades=[lambda fields: fields | {"landmarks": None}])
 @dataclass(frozen=True, eq=False)
-class Automatic:
-    """A smooth basis with interactions, a block for each wide label, and cells where they help."""
+class Automatic(Stored):
+    """A smooth basis with interactions, a block for each wide label, and what else helps.
+
+    That is either cells, or kernel features, which follow the basis among the dense columns.
+    """
+
+    _SCHEMA: ClassVar[Schema] = {
+        "basis": Basis,
+        "wide_labels": dict[int, int],
+        "cells": tuple[StateTable | Prototypes, ...],
+        "landmarks": Maybe(Landmarks),
+    }
 
     basis: Basis
     wide_labels: dict[int, int]  # column -> its count of codes
-    cells: tuple[Table | Prototypes, ...]
+    cells: tuple[StateTable | Prototypes, ...]
+    landmarks: Landmarks | None = None
 
     @classmethod
     def fit(
@@ -41,10 +59,11 @@ class Automatic:
         targets: np.ndarray,
         actions: np.ndarray,
         rng: np.random.Generator,
+        folds: np.ndarray | None = None,
     ) -> Self:
         """Choose features that explain `targets` (rows × k), alone or within each action.
 
-        `values` may go on past the targets' rows, to name more states that need a cell.
+        Given each row's fold, kernel features are tried too, on the last of the targets.
         """
         count, numbers = len(targets), len(coding.numbers)
         # Each action gets a model, whose cost is cubic in the features.
@@ -52,7 +71,7 @@ class Automatic:
         # Critics hold a block of every label's code by every dense feature.
         most = min(most, 10**7 // (1 + sum(map(coding.size, range(numbers, len(values))))))
         budget = max(_FEWEST_FEATURES, min(most, count // _ROWS_PER_FEATURE))
-        basis = Basis.fit(coding, values[:, :count], int(_SINGLE_COLUMN_SHARE * budget))
+        basis = Basis.fit(coding, values, int(_SINGLE_COLUMN_SHARE * budget))
         wide = {numbers + j: coding.size(numbers + j) for j, n in enumerate(basis.levels) if not n}
         narrow = [column for column in range(len(values)) if column not in wide]
         rows = np.sort(rng.choice(count, min(count, _SAMPLE), replace=False))
@@ -64,16 +83,28 @@ class Automatic:
 
         basis = _with_interactions(basis, narrow, budget, screen)
 
-        def codes(cells: Table | Prototypes) -> np.ndarray:
+        def codes(cells: StateTable | Prototypes) -> np.ndarray:
             return cells.codes(sample, screen(basis).dense)
 
-        table = Table.fit(values)
+        table = StateTable.fit(values)
         is_whole = len(table.columns) == len(values)
         # One label alone is a table already.
         is_new = len(table) > 2 and (len(table.columns) > 1 or table.columns[0] < numbers)
         is_useful = is_new and (is_whole or screen(basis).cells(codes(table)) > _EVIDENT)
         tables = (table,) if is_useful else ()
-        if is_whole or numbers < 3 or count < 1000:  # interactions cover two numbers
+        if is_whole or numbers < 2 or count < _FEWEST_FOR_CELLS:
+            return cls(basis, wide, tables)
+
+        if folds is not None and len(_axes(basis, narrow)) <= _MOST_KERNEL_AXES:
+            lines = Basis.fit(coding, values, budget=0)
+            landmarks = _landmarks(screen(lines).dense, _axes(lines, narrow), budget, rng)
+            rival = cls(lines, wide, tables, landmarks)
+            if _moves_smoothly(rival, values):
+                return rival
+            pair = screen(basis).dense, rival.dense(sample)
+            if held_out_gain(*pair, targets[rows, -1], folds[rows]) > _EVIDENT:
+                return rival
+        if numbers < 3:  # interactions cover two numbers
             return cls(basis, wide, tables)
 
         prototypes = Prototypes.fit(screen(basis).dense, _axes(basis, narrow), count, rng)
@@ -81,30 +112,75 @@ class Automatic:
         if screen(basis).cells(nearest) < _EVIDENT:
             return cls(basis, wide, tables)
         if basis.waves.sum() > _COSTLY:
-            lines = Basis.fit(coding, values[:, :count], budget=0)
+            lines = Basis.fit(coding, values, budget=0)
             # Where states come in clusters, curves add nothing to them but cost.
             if screen(lines).within(nearest, screen(basis).dense) < _EVIDENT:
                 basis, prototypes = lines, replace(prototypes, features=_axes(lines, narrow))
         return cls(basis, wide, (*tables, prototypes))
 
-    def _check_loaded(self, fits: Fits) -> None:
-        sizes = self.wide_labels.values()
-        fits(all(type(size) is int and 0 < size < 2**20 for size in sizes), "a count of labels")
-        fits(all(type(column) is int for column in self.wide_labels), "a column")
-        self.transform(np.zeros((len(self.basis.offsets) - 1, 1), np.float32))
+    @cached_property
+    def layout(self) -> DenseLayout:
+        if self.landmarks is None:
+            return self.basis.layout
+        layout = self.basis.layout.extended(np.zeros(len(self.landmarks), int), Term.INTERACTION)
+        return replace(layout, ridge=_KERNEL_RIDGE)
 
-    def transform(self, values: np.ndarray) -> Design:
+    @property
+    def block_widths(self) -> list[int]:
+        return [*self.wide_labels.values(), *map(len, self.cells)]
+
+    def check_fits(self, coding: Coding) -> None:
+        """Refuse loaded features that were not made for this coding."""
+        counts = len(coding.numbers), len(coding.labels)
+        expect(counts == (len(self.basis.waves), len(self.basis.levels)), "the count of columns")
+        for column, size in self.wide_labels.items():
+            expect(column >= counts[0] and size == coding.size(column), "a count of labels")
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        columns, width = len(self.basis.offsets) - 1, len(self.basis.groups)
+        for cells in self.cells:
+            is_table = isinstance(cells, StateTable)
+            expect((cells.columns < columns if is_table else cells.features < width).all(), "cells")
+        expect(self.landmarks is None or (self.landmarks.axes < width).all(), "the landmarks")
+
+    def transform(self, values: np.ndarray, codes: list[np.ndarray] | None = None) -> Design:
+        """Finding each row's cells takes long, so their `codes` may be given."""
+        dense = self.dense(values)
+        blocks = [OneHot(values[j].astype(np.int32), size) for j, size in self.wide_labels.items()]
+        for k, cells in enumerate(self.cells):
+            blocks.append(OneHot(codes[k] if codes else cells.codes(values, dense), len(cells)))
+        return Design(dense, self.layout, tuple(blocks))
+
+    def dense(self, values: np.ndarray) -> np.ndarray:
         dense = self.basis.transform(values)
-        return self.assemble(values, dense, self.codes(values, dense))
+        return dense if self.landmarks is None else np.hstack([dense, self.landmarks(dense)])
 
-    def codes(self, values: np.ndarray, dense: np.ndarray) -> list[np.ndarray]:
-        """Each row's cells, which take far longer to find than to store."""
-        return [cells.codes(values, dense).astype(np.int32) for cells in self.cells]
+    def codes(self, values: np.ndarray) -> list[np.ndarray]:
+        """Each row's place in each of the `cells`."""
+        needed = any(isinstance(cells, Prototypes) for cells in self.cells)
+        dense = self.basis.transform(values if needed else values[:, :0])
+        return [cells.codes(values, dense) for cells in self.cells]
 
-    def assemble(self, values: np.ndarray, dense: np.ndarray, codes: list[np.ndarray]) -> Design:
-        blocks = [one_hot(values[column], size) for column, size in self.wide_labels.items()]
-        blocks += [one_hot(c, len(cells)) for c, cells in zip(codes, self.cells, strict=True)]
-        return Design(dense, self.basis.groups, self.basis.scales, tuple(blocks))
+
+def _moves_smoothly(features: Automatic, values: np.ndarray) -> bool:
+    """Whether each number follows from the row before, as in a physical system, and still moves.
+
+    Values then depend on all the numbers jointly, more finely than noisy returns can show.
+    """
+    dense = features.dense(values[:, :_SAMPLE]).astype(float)
+    before, lines = dense[:-1], dense[:, features.basis.offsets[: len(features.basis.waves)]]
+    weights = np.linalg.solve(before.T @ before + np.eye(dense.shape[1]), before.T @ lines[1:])
+    is_predictable = (lines[1:] - before @ weights).var(axis=0) < 1 - _SMOOTH
+    return bool(is_predictable.all() and (np.diff(lines, axis=0) != 0).mean() > 0.9)
+
+
+def _landmarks(
+    dense: np.ndarray, axes: np.ndarray, count: int, rng: np.random.Generator
+) -> Landmarks:
+    centres = np.unique(spread_out(dense[:, axes], count, rng), axis=0)
+    nearest = np.sort(squared_distances(centres, centres), axis=1)[:, :2].max(axis=1)
+    return Landmarks.of(axes, np.ones(len(axes)), centres, _KERNEL_WIDTH * np.median(nearest))
 
 
 def _with_interactions(

@@ -1,19 +1,22 @@
 """The dense features of a state: curves of numbers, one-hot labels, and products of the two."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
 from regretless.compiled.kernel import inline, kernel
-from regretless.core.storage import Fits, stored
+from regretless.core.schema import Array, Schema, State, expect
+from regretless.core.storage import Stored, stored
 from regretless.features.table.coding import Coding
+from regretless.features.table.design import DenseLayout, Term
 from regretless.parallel.threads import spread
 
 _KNOTS = 32
 _MOST_WAVES = 20
 _COARSE_WAVES = 4  # finer waves get a ridge of their own, so the data choose the resolution
-_MOST_DENSE_LEVELS = 33
+MOST_DENSE_LEVELS = 33
 _MOST_DENSE_LABEL_COLUMNS = 200
 _BLOCK = 128
 _SAMPLE = 100_000  # rows that place the knots
@@ -21,12 +24,24 @@ _SAMPLE = 100_000  # rows that place the knots
 
 @stored("features.Basis")
 @dataclass(frozen=True, eq=False)
-class Basis:
+class Basis(Stored):
     """A number x gives its standard score, cos(kπu) for k = 1..K, and a flag if it can be missing.
 
     u in [0, 1] is the mean of x's rank and its place in its range, so both crowded stretches and
     tails get resolution. Outside the range seen in fitting, every feature stays constant.
     """
+
+    _SCHEMA: ClassVar[Schema] = {
+        **dict.fromkeys(
+            ("knots", "lines", "cosines"), Array(np.float32, "numbers", _KNOTS, finite=False)
+        ),
+        "waves": Array(np.int64, "numbers", least=0, most=_MOST_WAVES),
+        "flagged": Array(bool, "numbers"),
+        "levels": Array(np.int64, None, least=0, most=MOST_DENSE_LEVELS),
+        "products": Array(np.int64, None, 2, least=0),
+        "groups": Array(np.int64, "features"),
+        "scales": Array(float, "features"),
+    }
 
     knots: np.ndarray  # numbers × _KNOTS, rising; padded with infinity
     lines: np.ndarray  # the standard score at each knot
@@ -61,21 +76,27 @@ class Basis:
         none = np.empty((0, 2), np.int64)
         return cls(knots, lines, cosines, waves, flagged, levels, none, groups, np.hstack(terms))
 
-    @property
+    @cached_property
     def offsets(self) -> np.ndarray:
         """Where each state column's features start, and last where the products do."""
         return np.cumsum(np.concatenate([[1], 1 + self.waves + self.flagged, self.levels]))
 
-    def _check_loaded(self, fits: Fits) -> None:
-        count = len(self.waves)
-        for curve in (self.knots, self.lines, self.cosines):
-            fits.array(curve, count, _KNOTS, dtype=np.float32, finite=False)
-        fits.array(self.flagged, count, dtype=bool)
-        for counts in (self.waves, self.levels, self.groups):
-            fits.array(counts, len(counts), dtype=np.int64)
-        fits.array(self.products, len(self.products), 2, dtype=np.int64)
-        fits.array(self.scales, len(self.groups))
-        self.transform(np.zeros((count + len(self.levels), 0), np.float32))  # checks the rest
+    @cached_property
+    def layout(self) -> DenseLayout:
+        terms = np.full(len(self.groups), Term.MAIN)
+        terms[0], terms[self.offsets[-1] :] = Term.CONSTANT, Term.INTERACTION
+        for first, waves in zip(self.offsets, self.waves, strict=False):
+            ranks = np.arange(1, 1 + waves)
+            terms[first + ranks] = np.where(ranks <= _COARSE_WAVES, Term.CURVE, Term.FINE_CURVE)
+        axes = np.flatnonzero(terms == Term.MAIN)
+        # A number's first wave falls as the number rises, and is less swayed by its tails.
+        axes += np.isin(axes, self.offsets[: len(self.waves)][self.waves > 0])
+        return DenseLayout(self.groups, self.scales, terms, axes)
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect(len(self.groups) == self.offsets[-1] + len(self.products), "the count of features")
+        expect((self.products < self.offsets[-1]).all(), "a product")
 
     def factors(self, column: int, most: int) -> np.ndarray:
         """The features of a state column that interactions use; at most `most` for a number."""
@@ -99,23 +120,13 @@ class Basis:
 
     def transform(self, values: np.ndarray) -> np.ndarray:
         """Rows × features, from the matrix that `Coding.transform` gives."""
-        offsets, width = self.offsets, len(self.groups)
-        curves = self.knots, self.lines, self.cosines
-        # Checked here, as these arrays may come from a file and the kernel checks nothing.
-        if not (
-            all(curve.shape == (len(self.waves), _KNOTS) for curve in curves)
-            and len(values) == len(offsets) - 1
-            and self.flagged.dtype == bool
-            and self.flagged.shape == self.waves.shape
-            and all(((part >= 0) & (part < width)).all() for part in (self.waves, self.levels))
-            and self.products.shape == (width - offsets[-1], 2)
-            and ((self.products >= 0) & (self.products < offsets[-1])).all()
-        ):
+        if len(values) != len(self.offsets) - 1:
             raise ValueError("the basis does not fit these columns")
-        values = np.ascontiguousarray(values)
-        out = np.empty((values.shape[1], width), np.float32)
-        parts = values, *curves, self.waves, offsets, self.products
-        spread(lambda first, last: _expand(*parts, first, last, out), len(out), cost=4 * width)
+        out = np.empty((values.shape[1], len(self.groups)), np.float32)
+        curves = self.knots, self.lines, self.cosines
+        parts = np.ascontiguousarray(values), *curves, self.waves, self.offsets, self.products
+        cost = 4 * out.shape[1]
+        spread(lambda first, last: _expand(*parts, first, last, out), len(out), cost=cost)
         return out
 
 
@@ -124,7 +135,7 @@ def _dense_levels(coding: Coding) -> np.ndarray:
     order = np.argsort(sizes, kind="stable")
     fits = np.empty(len(sizes), bool)
     fits[order] = np.cumsum(sizes[order]) <= _MOST_DENSE_LABEL_COLUMNS
-    return np.where(fits & (sizes <= _MOST_DENSE_LEVELS), sizes, 0)
+    return np.where(fits & (sizes <= MOST_DENSE_LEVELS), sizes, 0)
 
 
 def _curve(column: np.ndarray) -> tuple[int, np.ndarray]:
@@ -161,7 +172,7 @@ def _expand(
     out: np.ndarray,
 ) -> None:
     # Features × rows, so that the loops over rows vectorise. Padding avoids cache conflicts.
-    block = np.ones((out.shape[1], _BLOCK + 16), np.float32)
+    block = np.ones((out.shape[1], min(_BLOCK + 16, last - first)), np.float32)
     cosine = np.empty(_BLOCK, np.float32)
     for start in range(first, last, _BLOCK):
         size = min(_BLOCK, last - start)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Self
 from zlib import crc32
 
 import numpy as np
 
-from regretless.core.storage import Fits, stored
+from regretless.core.schema import Array, ListOf, Schema, State, expect
+from regretless.core.storage import Stored, stored
 
 if TYPE_CHECKING:  # those who want only the bases should not wait for Polars to load
     import polars as pl
@@ -20,11 +23,19 @@ _FLOAT32_LIMIT = 1e30
 
 @stored("features.Coding")
 @dataclass(frozen=True, eq=False)
-class Coding:
+class Coding(Stored):
     """Numbers come first, as (value − centre) / unit, NaN where missing. Labels follow as codes.
 
     A missing label has the code after the known ones, and an unseen label has −1.
     """
+
+    _SCHEMA: ClassVar[Schema] = {
+        "numbers": ListOf(str, "numbers", make=tuple),
+        "centres": Array(float, "numbers", finite=False),
+        "units": Array(float, "numbers", finite=False),
+        "labels": ListOf(str, "labels", make=tuple),
+        "levels": ListOf(list[str], "labels", make=tuple),
+    }
 
     numbers: tuple[str, ...]
     centres: np.ndarray
@@ -50,13 +61,9 @@ class Coding:
     def names(self) -> tuple[str, ...]:
         return self.numbers + self.labels
 
-    def _check_loaded(self, fits: Fits) -> None:
-        fits(all(isinstance(name, str) for name in self.names), "a column's name")
-        for scale in (self.centres, self.units):
-            fits.array(scale, len(self.numbers), finite=False)
-        for _, levels in zip(self.labels, self.levels, strict=True):
-            fits.labels(levels, len(levels))
-            fits(all(isinstance(level, str) for level in levels), "a label")
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect(all(len(set(levels)) == len(levels) for levels in self.levels), "a label")
 
     def size(self, column: int) -> int:
         """How many codes the label in this column of the matrix can take."""
@@ -67,19 +74,72 @@ class Coding:
         """A float32 matrix of columns × rows."""
         values = np.empty((len(self.names), states.height), np.float32)
         for j, name in enumerate(self.numbers):
-            scaled = (states[name].to_numpy() - self.centres[j]) / self.units[j]
-            np.clip(scaled, -_FLOAT32_LIMIT, _FLOAT32_LIMIT, out=values[j])
-        for j, (name, levels) in enumerate(zip(self.labels, self.levels, strict=True)):
-            values[len(self.numbers) + j] = _codes(states[name], levels)
+            _scale(states[name].to_numpy(), self.centres[j], self.units[j], values[j])
+        for j, name in enumerate(self.labels):
+            values[len(self.numbers) + j] = self._codes(j, states[name])
         return values
+
+    def transform_plain(
+        self, numbers: list[list[float]], labels: list[list[str | None]]
+    ) -> np.ndarray:
+        """As `transform`, from a list of numbers and a list of labels for each row."""
+        values = np.empty((len(self.names), len(numbers)), np.float32)
+        if self.numbers and numbers:
+            _scale(np.array(numbers), self.centres, self.units, values[: len(self.numbers)].T)
+        for j, column in enumerate(zip(*labels, strict=True)):
+            values[len(self.numbers) + j] = self._plain_codes(j, column)
+        return values
+
+    def _plain_codes(self, place: int, labels: Sequence[str | None]) -> list[int]:
+        """The codes of some values of the column at this place in `labels`."""
+        exact, folded = self._lookups[place]
+        codes = [exact.get(label, -1) for label in labels]
+        if min(codes) >= 0:
+            return codes
+        strangers = {i: label for i, label in enumerate(labels) if codes[i] < 0 and label}
+        for i, label in strangers.items():
+            if len(exact) > MOST_LEVELS:
+                # Polars' own hash may change between versions, which would break saved policies.
+                codes[i] = len(exact) + crc32(label.encode()) % _BUCKETS
+            else:
+                codes[i] = folded.get(label.casefold(), -1)
+        numeric = {i: x for i, x in strangers.items() if codes[i] < 0 and x[0] in "-0123456789"}
+        if numeric:  # 1.5 may have been "1.50"
+            from regretless.tables.labels import find_labels
+
+            for i, code in zip(
+                numeric, find_labels(numeric.values(), self.levels[place]), strict=True
+            ):
+                codes[i] = code
+        return codes
 
     def unseen(self, states: pl.DataFrame) -> dict[str, list[str]]:
         """For each column that has any, the labels that get no code."""
         distinct = [states[name].unique(maintain_order=True) for name in self.labels]
-        strangers = (
-            c.filter(_codes(c, levels) < 0) for c, levels in zip(distinct, self.levels, strict=True)
-        )
+        strangers = (column.filter(self._codes(j, column) < 0) for j, column in enumerate(distinct))
         return {column.name: column.to_list() for column in strangers if len(column)}
+
+    def _codes(self, place: int, column: pl.Series) -> np.ndarray:
+        import polars as pl
+
+        levels = self.levels[place]
+        known = column.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32)
+        codes = known.fill_null(-1).to_numpy(writable=True)
+        codes[column.is_null().to_numpy()] = len(levels)
+        if len(rest := np.flatnonzero(codes < 0)):
+            strangers = column.gather(rest)
+            distinct = strangers.unique().to_list()
+            found = dict(zip(distinct, self._plain_codes(place, distinct), strict=True))
+            codes[rest] = strangers.replace_strict(found, return_dtype=pl.Int32).to_numpy()
+        return codes
+
+    @cached_property
+    def _lookups(self) -> list[tuple[dict[str | None, int], dict[str, int]]]:
+        """For each label column, the codes by exact spelling and by lower case."""
+        return [
+            ({label: code for code, label in enumerate([*levels, None])}, _folded(levels))
+            for levels in self.levels
+        ]
 
     def original(self, column: int, value: float) -> float:
         """Undo `transform` for one number."""
@@ -96,29 +156,18 @@ def _levels(column: pl.Series) -> list[str]:
     return commonest.sort().to_list()
 
 
-def _codes(column: pl.Series, levels: list[str]) -> np.ndarray:
-    import polars as pl
-
+def _folded(levels: list[str]) -> dict[str, int]:
     from regretless.tables.labels import FLAGS, say_yes_or_no
 
-    known = column.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int32)
-    codes = known.fill_null(-1).to_numpy(writable=True)
-    codes[column.is_null().to_numpy()] = len(levels)
-    rest = np.flatnonzero(codes < 0)
-    if not len(rest):
-        return codes
-    strangers = column.gather(rest)
-    if len(levels) == MOST_LEVELS:
-        # Polars' own hash may change between versions, which would break saved policies.
-        hashes = np.array([crc32(label.encode()) for label in strangers.to_list()], np.int64)
-        codes[rest] = len(levels) + 1 + hashes % _BUCKETS
-        return codes
     folded = {level.casefold(): code for code, level in enumerate(levels)}
     if len(folded) < len(levels):  # letter case tells two labels apart
-        return codes
+        return {}
     if say_yes_or_no(levels):
         answers = {FLAGS[word]: code for word, code in folded.items()}
-        folded = {word: answers[said] for word, said in FLAGS.items()}
-    found = {label: folded.get(label.casefold(), -1) for label in strangers.unique().to_list()}
-    codes[rest] = strangers.replace_strict(found, return_dtype=pl.Int32).to_numpy()
-    return codes
+        return {word: answers[said] for word, said in FLAGS.items()}
+    return folded
+
+
+def _scale(numbers: np.ndarray, centres: np.ndarray, units: np.ndarray, out: np.ndarray) -> None:
+    scaled = np.maximum((numbers - centres) / units, -_FLOAT32_LIMIT)
+    np.minimum(scaled, _FLOAT32_LIMIT, out=out)

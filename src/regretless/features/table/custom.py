@@ -1,16 +1,18 @@
 """A user's own features, brought into the form of the automatic ones."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from regretless.core.errors import InputError
-from regretless.core.storage import Fits, UserCode, stored
-from regretless.features.table.design import Design
+from regretless.core.schema import Array, Maybe, Schema, Size
+from regretless.core.storage import Stored, UserCode, stored
+from regretless.features.table.design import DenseLayout, Design, SparseBlock
 from regretless.rows import as_rows
 
 MOST_DENSE = 2_000
@@ -19,8 +21,16 @@ _NARROW = 256  # sparse matrices up to this width are treated as dense
 
 @stored("features.Custom")
 @dataclass(frozen=True, eq=False)
-class Custom:
+class Custom(Stored):
     """A function from a table to a matrix, or a scikit-learn transformer."""
+
+    _SCHEMA: ClassVar[Schema] = {
+        "source": UserCode,
+        "width": Size("width"),
+        "centres": Maybe(Array(float, "used")),
+        "units": Array(float, "used"),
+        "used": Array(np.integer, "used", below="width"),
+    }
 
     source: UserCode
     width: int
@@ -47,13 +57,13 @@ class Custom:
         used = np.flatnonzero(np.ptp(matrix, axis=0))
         return cls(UserCode(code), width, matrix.mean(axis=0)[used], matrix.std(axis=0)[used], used)
 
-    def _check_loaded(self, fits: Fits) -> None:
-        fits(isinstance(self.source, UserCode), "the features' code")
+    @cached_property
+    def layout(self) -> DenseLayout:
+        return DenseLayout.plain(0 if self.centres is None else len(self.used))
 
-    def blank(self) -> Self:
-        """With zeros in place of the user's code, which a trial at load time must not run."""
-        zeros = sparse.csr_array if self.centres is None else np.zeros
-        return replace(self, source=UserCode(lambda table: zeros((len(table), self.width))))
+    @property
+    def block_widths(self) -> list[int]:
+        return [len(self.used)] if self.centres is None else []
 
     def transform(self, states: pl.DataFrame) -> Design:
         matrix = _call(self.source.code, states)
@@ -65,11 +75,10 @@ class Custom:
         matrix = matrix[:, self.used]
         if self.centres is None:
             block = sparse.csr_array(matrix @ sparse.diags_array(1 / self.units))
-            return Design.constant(matrix.shape[0], block)
+            return Design.constant(matrix.shape[0], SparseBlock(block))
         ones = np.ones((len(matrix), 1))
         dense = np.hstack([ones, (matrix - self.centres) / self.units], dtype=np.float32)
-        groups = np.append(0, np.ones(len(self.used), int))
-        return Design(np.ascontiguousarray(dense), groups, np.ones(len(groups)))
+        return Design(np.ascontiguousarray(dense), self.layout)
 
 
 def _call(code: Any, states: pl.DataFrame) -> Any:

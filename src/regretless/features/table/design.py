@@ -1,7 +1,7 @@
 """The feature rows of a table: a narrow dense part, and sparse blocks of any width."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import Self
 
@@ -9,70 +9,146 @@ import numpy as np
 from scipy import sparse
 
 from regretless.compiled.kernel import kernel
-from regretless.parallel.threads import spread, summed
+from regretless.parallel.threads import summed
 from regretless.rows import Csr, Dense, Rows, add_scaled, entry, length, sum_rows, times
 
 _CHUNK = 2048  # rows that stay in the cache, and few enough to sum in float32
 
 
+class Term(IntEnum):
+    """What kind of feature a dense column is."""
+
+    CONSTANT = 0
+    MAIN = 1  # a number's line or flag, or one value of a label
+    CURVE = 2
+    FINE_CURVE = 3
+    INTERACTION = 4
+
+
 @dataclass(frozen=True, eq=False)
-class Design:
-    """Columns of one term (a curve, a label, an interaction) form a group that shares a ridge.
+class DenseLayout:
+    """What the models know of the dense columns. Column 0 is the constant 1, alone in group 0."""
 
-    A vector of weights has the dense columns first, then each block's.
-    """
-
-    dense: np.ndarray  # float32; column 0 is the constant 1
-    groups: np.ndarray  # the group of each dense column; group 0 is the constant alone
-    scales: np.ndarray  # prior variance of each dense column, relative to its group's
-    blocks: tuple[sparse.csr_array, ...] = ()
+    groups: np.ndarray  # the columns of one curve, label or interaction share a ridge
+    scales: np.ndarray  # each column's prior variance, relative to its group's
+    terms: np.ndarray  # each column's `Term`
+    axes: np.ndarray  # the columns that stand for the state in trees and distances
+    ridge: float | None = None  # for all columns, in place of what the evidence favours
 
     @classmethod
-    def constant(cls, rows: int, *blocks: sparse.csr_array) -> Self:
+    def plain(cls, width: int = 0) -> Self:
+        """The constant, and one group of this many columns."""
+        groups = np.minimum(np.arange(1 + width), 1)
+        return cls(groups, np.ones(1 + width), groups, np.arange(1, 1 + width))
+
+    def extended(self, groups: np.ndarray, term: Term) -> Self:
+        """With more columns, whose `groups` count from 0."""
+        return replace(
+            self,
+            groups=np.append(self.groups, self.groups[-1] + 1 + groups),
+            scales=np.append(self.scales, np.ones(len(groups))),
+            terms=np.append(self.terms, np.full(len(groups), term)),
+        )
+
+
+class _Block:
+    """Sparse columns."""
+
+    matrix: sparse.csr_array
+    _by_action: tuple[np.ndarray, sparse.csr_array] | None = None
+
+    def by_action(self, actions: np.ndarray, count: int) -> sparse.csr_array:
+        """The matrix with `count` copies of each column, of which a row uses its action's."""
+        block = self.matrix
+        if count == 1:
+            return block
+        if self._by_action is None or self._by_action[0] is not actions:
+            shifts = np.repeat(actions, np.diff(block.indptr))
+            parts = block.data, block.indices.astype(np.int64) * count + shifts, block.indptr
+            shape = block.shape[0], block.shape[1] * count
+            self._by_action = actions, sparse.csr_array(parts, shape=shape)
+        return self._by_action[1]
+
+
+@dataclass(eq=False)
+class OneHot(_Block):
+    """A block with a column for each cell. A row whose code is −1 is in no cell."""
+
+    codes: np.ndarray  # int32
+    width: int
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "OneHot":
+        return OneHot(self.codes[rows], self.width)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        return one_hot(self.codes, self.width)
+
+    def add_times(self, weights: np.ndarray, out: np.ndarray, power: int = 1) -> None:
+        """Add (block ** power) @ weights to `out`. Both arrays are float32."""
+        if weights.shape != (self.width, out.shape[1]):
+            raise ValueError("the weights do not fit these cells")
+        _add_cells(self.codes, weights, out)
+
+
+@dataclass(eq=False)
+class SparseBlock(_Block):
+    """A block of a user's own sparse features."""
+
+    matrix: sparse.csr_array
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "SparseBlock":
+        return SparseBlock(self.matrix[rows])
+
+    @property
+    def width(self) -> int:
+        return self.matrix.shape[1]
+
+    def add_times(self, weights: np.ndarray, out: np.ndarray, power: int = 1) -> None:
+        """Add (block ** power) @ weights to `out`."""
+        out += self.matrix.power(power, np.float32) @ weights
+
+
+Block = OneHot | SparseBlock
+
+
+@dataclass(eq=False)
+class Design:
+    """The matrix Φ. A vector of weights has the dense columns first, and then each block's."""
+
+    dense: np.ndarray  # float32, rows × columns
+    layout: DenseLayout
+    blocks: tuple[Block, ...] = ()
+
+    @classmethod
+    def constant(cls, rows: int, *blocks: Block) -> Self:
         """With no dense column but the constant."""
-        return cls(np.ones((rows, 1), np.float32), np.zeros(1, int), np.ones(1), blocks)
+        return cls(np.ones((rows, 1), np.float32), DenseLayout.plain(), blocks)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         """Their rows, one after another."""
         blocks = zip(*(part.blocks for part in parts), strict=True)
-        return replace(
-            parts[0],
-            dense=np.concatenate([part.dense for part in parts]),
-            blocks=tuple(sparse.vstack(block, format="csr") for block in blocks),
-        )
+        dense = np.concatenate([part.dense for part in parts])
+        return cls(dense, parts[0].layout, tuple(map(_joined_blocks, blocks)))
 
     def __len__(self) -> int:
         return len(self.dense)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return replace(self, dense=self.dense[rows], blocks=tuple(b[rows] for b in self.blocks))
+    def __getitem__(self, rows: slice | np.ndarray) -> "Design":
+        return Design(self.dense[rows], self.layout, tuple(block[rows] for block in self.blocks))
 
     @cached_property
     def wide(self) -> sparse.csr_array:
         """The sparse blocks side by side."""
-        return sparse.hstack([sparse.csr_array((len(self), 0)), *self.blocks], format="csr")
+        matrices = [block.matrix for block in self.blocks]
+        return sparse.hstack([sparse.csr_array((len(self), 0)), *matrices], format="csr")
 
     def matrix(self) -> np.ndarray | sparse.csr_array:
         """All columns as one matrix, for estimators such as `LSTD` and `LSPI`."""
         if not self.blocks:
             return self.dense
         return sparse.hstack([sparse.csr_array(self.dense), self.wide], "csr", np.float32)
-
-    def by_chunk(self, function: Callable[[slice, Self], np.ndarray], height: int) -> np.ndarray:
-        """Join the `height` × rows answers of `function(rows, chunk)`, made on several threads."""
-        out = np.empty((height, len(self)), np.float32)
-        size = max(_CHUNK, _CHUNK * 64 // height)
-
-        def part(start: int, stop: int) -> None:
-            for first in range(start, stop, size):
-                rows = slice(first, min(first + size, stop))
-                out[:, rows] = function(
-                    rows, self if stop - start == len(self) <= size else self[rows]
-                )
-
-        spread(part, len(self), cost=self.dense.shape[1] * height / 8)
-        return out
 
     def times(self, weights: np.ndarray) -> np.ndarray:
         """Φ w."""
@@ -124,6 +200,21 @@ def one_hot(codes: np.ndarray, width: int) -> sparse.csr_array:
     return sparse.csr_array(
         (np.ones(indptr[-1]), codes[known].astype(np.int32), indptr), shape=(len(codes), width)
     )
+
+
+def _joined_blocks(parts: tuple[Block, ...]) -> Block:
+    codes = [part.codes for part in parts if isinstance(part, OneHot)]
+    if codes:
+        return OneHot(np.concatenate(codes), parts[0].width)
+    return SparseBlock(sparse.vstack([part.matrix for part in parts], format="csr"))
+
+
+@kernel
+def _add_cells(codes: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    for i, code in enumerate(codes):
+        if 0 <= code < len(weights):
+            for k in range(out.shape[1]):
+                out[i, k] += weights[code, k]
 
 
 @kernel

@@ -6,6 +6,7 @@ from scipy import linalg
 from regretless.features.table.design import one_hot
 
 _WATCHED_ACTIONS = 3
+_TRIED_RIDGES = (1.0, 30.0, 1000.0)
 
 
 class Screen:
@@ -93,3 +94,41 @@ def _z_score(excess: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """Wilson and Hilferty's normal score of a χ² that exceeds its `terms` degrees by `excess`."""
     terms = np.maximum(terms, 1)
     return (np.cbrt(1 + excess / terms) - 1 + 2 / (9 * terms)) / np.sqrt(2 / (9 * terms))
+
+
+def held_out_gain(
+    dense: np.ndarray, rival: np.ndarray, target: np.ndarray, folds: np.ndarray
+) -> float:
+    """A t-score, over the folds, for how much better the `rival` features predict the target."""
+    target = ((target - target.mean()) / (target.std() + 1e-300)).astype(np.float32)
+    members = [folds == fold for fold in np.unique(folds)]
+    if len(members) < 3:
+        return 0.0
+
+    def errors(features: np.ndarray) -> np.ndarray:
+        parts = [(features[rows], target[rows]) for rows in members]
+        grams = np.array([x.T @ x for x, _ in parts], float)
+        moments = np.array([y @ x for x, y in parts], float)
+        by_ridge = []
+        for ridge in _TRIED_RIDGES:
+            others = grams.sum(axis=0) - grams + ridge * np.eye(features.shape[1])
+            weights = np.linalg.solve(others, (moments.sum(axis=0) - moments)[..., None])[..., 0]
+            fits = zip(parts, weights.astype(np.float32), strict=True)
+            by_ridge.append(np.array([np.mean((y - x @ w) ** 2) for (x, y), w in fits]))
+        return min(by_ridge, key=np.sum)
+
+    gains = errors(dense) - errors(rival)
+    return float(gains.mean() / (gains.std(ddof=1) + 1e-9) * len(gains) ** 0.5)
+
+
+def column_scores(values: np.ndarray, target: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """For each row of `values`, a z-score for its bearing on the target or on the actions."""
+    members = one_hot(actions, actions.max() + 1).T
+    counts, scores = members.sum(axis=1).clip(1), []
+    target = (target - target.mean()) / (target.std() + 1e-300)
+    for column in np.nan_to_num(values):
+        standard = (column - column.mean()) / (column.std() + 1e-30)
+        by_action = [((members @ x) ** 2 / counts - 1).sum() for x in (standard, standard * target)]
+        pooled = abs(standard @ target) / len(target) ** 0.5
+        scores.append(max(pooled, _z_score(np.array(by_action), np.array(len(counts))).max()))
+    return np.array(scores)

@@ -61,7 +61,16 @@ class StateAxis(Stored):
         if isinstance(self.levels, tuple):
             places = dict(zip(self.levels, range(len(self.levels)), strict=True))
             return column.replace_strict(places, default=-1, return_dtype=pl.Int64).to_numpy()
-        values = column.to_numpy()
+        return self._number_codes(column.to_numpy())
+
+    def cell_codes(self, cells: list[Any]) -> np.ndarray:
+        """As `codes`, for a list of numbers or of labels."""
+        if isinstance(self.levels, tuple):
+            return np.array([self.levels.index(c) if c in self.levels else -1 for c in cells])
+        return self._number_codes(np.array(cells))
+
+    def _number_codes(self, values: np.ndarray) -> np.ndarray:
+        assert isinstance(self.levels, np.ndarray)
         if self.edges is not None:
             return np.where(np.isnan(values), -1, np.searchsorted(self.edges, values))
         found = np.searchsorted(self.levels, values).clip(max=len(self.levels) - 1)
@@ -164,16 +173,7 @@ class StateSpace(Stored):
         """
         frame = state_frame(table, self.numbers, self.labels, decimal)
         codes = _coded(self.axes, [frame[axis.name] for axis in self.axes], frame.height)
-        positions, keys, known = self.positions, _keys(self.axes, codes), (codes >= 0).all(axis=1)
-        order = np.argsort(positions, kind="stable")
-        found = order[np.searchsorted(positions, keys, sorter=order).clip(max=len(order) - 1)]
-        found[~known | (positions[found] != keys)] = -1
-        if strict and self.binned and (near := known & (found < 0)).any():
-            from scipy.spatial import KDTree  # slow to import
-
-            stretch = [1e6 if axis.edges is None else 1 / len(axis.levels) for axis in self.axes]
-            distance, nearest = KDTree(self.codes * stretch).query(codes[near] * stretch)
-            found[near] = np.where(distance < 1e5, nearest, -1)
+        found = self._find(codes, strict)
         if strict and (found < 0).any():
             row = int(found.argmin())
             cells = frame.row(row, named=True)
@@ -184,6 +184,39 @@ class StateSpace(Stored):
                 f"{state} is an unknown state ({(found < 0).sum():,} such in all); correct it, "
                 f"or learn with a {option('model')} that has it, or with {option('bins')}",
             )
+        return found
+
+    def places_of_cells(
+        self, numbers: list[list[float]], labels: list[list[str | None]]
+    ) -> np.ndarray:
+        """As `places`, from each row's values in the order of `numbers` and of `labels`."""
+        names, codes = (
+            self.numbers + self.labels,
+            np.empty((len(numbers), len(self.axes)), np.int64),
+        )
+        rows = [
+            dict(zip(names, [*a, *b], strict=True)) for a, b in zip(numbers, labels, strict=True)
+        ]
+        for j, axis in enumerate(self.axes):
+            codes[:, j] = axis.cell_codes([row[axis.name] for row in rows])
+        if ((found := self._find(codes, True)) < 0).any():
+            raise InputError(
+                f"{rows[found.argmin()]!r:.200} is an unknown state; correct it, or learn with a "
+                f"{option('model')} that has it, or with {option('bins')}"
+            )
+        return found
+
+    def _find(self, codes: np.ndarray, takes_nearest: bool) -> np.ndarray:
+        positions, keys, known = self.positions, _keys(self.axes, codes), (codes >= 0).all(axis=1)
+        order = np.argsort(positions, kind="stable")
+        found = order[np.searchsorted(positions, keys, sorter=order).clip(max=len(order) - 1)]
+        found[~known | (positions[found] != keys)] = -1
+        if takes_nearest and self.binned and (near := known & (found < 0)).any():
+            from scipy.spatial import KDTree  # slow to import
+
+            stretch = [1e6 if axis.edges is None else 1 / len(axis.levels) for axis in self.axes]
+            distance, nearest = KDTree(self.codes * stretch).query(codes[near] * stretch)
+            found[near] = np.where(distance < 1e5, nearest, -1)
         return found
 
 

@@ -10,22 +10,19 @@ from typing import Self
 
 import numpy as np
 
-from regretless.core.storage import Fits, stored
 from regretless.rows.ops import scramble
 
 FOLDS = 5
-LEARNING_FOLDS = 3  # the others judge the policy
 MOST_ACTIONS = 1_000
 
-_SHARD_BYTES = 2.6e8  # while a shard is worked on
-_FEWEST_SHARD_ROWS = 25_000
-_PILOT_ROWS = 150_000
+SHARD_BYTES = 2.6e8  # while a shard is worked on
+FEWEST_SHARD_ROWS = 25_000
 _FEWEST_BATCHES, _MOST_BATCHES = 20, 200
 _HORIZONS_PER_BATCH = 50
 
 
 @dataclass(frozen=True)
-class Size:
+class LogSize:
     rows: int
     columns: int
     actions: int
@@ -34,8 +31,8 @@ class Size:
     def shards(self) -> int:
         """A log with one shard a fold is small: it is held whole."""
         actions = self.actions if self.actions <= MOST_ACTIONS else 0
-        most = _SHARD_BYTES / (1000 + 40 * actions + 20 * self.columns)
-        return FOLDS * math.ceil(self.rows / FOLDS / max(most, _FEWEST_SHARD_ROWS))
+        most = SHARD_BYTES / (1000 + 40 * actions + 20 * self.columns)
+        return FOLDS * math.ceil(self.rows / FOLDS / max(most, FEWEST_SHARD_ROWS))
 
     def batches(self, discount: float) -> int:
         """How many to cut one long run into."""
@@ -44,10 +41,9 @@ class Size:
         return min(self.rows, max(count, _FEWEST_BATCHES * self.shards * (self.shards > FOLDS)))
 
 
-@stored("offline.Deal")
 @dataclass(frozen=True, eq=False)
 class Deal:
-    """Shard k + 1 begins at the rank `edges[k]`. Each fold has the same number of shards."""
+    """Shard k + 1 begins at the rank `edges[k]`. Its fold is its number modulo `FOLDS`."""
 
     salt: np.ndarray
     edges: np.ndarray
@@ -55,7 +51,7 @@ class Deal:
     batches: int  # 0 unless the log is one long run
 
     @classmethod
-    def of(cls, size: Size, keys: np.ndarray | None, seed: int, batches: int = 0) -> Self:
+    def of(cls, size: LogSize, keys: np.ndarray | None, seed: int, batches: int = 0) -> Self:
         """`keys` are the distinct ones, or None if there are more than `FEW_UNITS`."""
         salt, shards = np.random.SeedSequence(seed).generate_state(1, np.uint64), size.shards
         if keys is None:
@@ -66,31 +62,15 @@ class Deal:
             edges = ranks[-(-np.arange(1, shards) * len(keys) // shards)]
         return cls(salt, edges, size.rows, batches)
 
-    def _check_loaded(self, fits: Fits) -> None:
-        fits.array(self.salt, 1, dtype=np.uint64)
-        fits.array(self.edges, len(self.edges), dtype=np.uint64)
-        fits(type(self.rows) is type(self.batches) is int, "a count")
-        fits(0 <= self.batches <= self.rows < 2**62, "a count")
-
     @property
     def shards(self) -> int:
         return len(self.edges) + 1
-
-    @property
-    def pilot_size(self) -> int:
-        """All shards of a small log. Otherwise the first few, which are in the first fold."""
-        if self.shards == FOLDS:
-            return FOLDS
-        return min(math.ceil(_PILOT_ROWS * self.shards / self.rows), self.shards // FOLDS, FOLDS)
 
     def ranks(self, keys: np.ndarray) -> np.ndarray:
         return _ranks(keys, self.salt)
 
     def shard(self, keys: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, self.ranks(keys), side="right")
-
-    def fold(self, shard: int | np.ndarray) -> int | np.ndarray:
-        return shard * FOLDS // self.shards
 
     def batch(self, rows: np.ndarray) -> np.ndarray:
         """The key of the batch that has each of these rows of the run."""

@@ -1,112 +1,69 @@
-"""A log's shards by fold, and what their tallies say of the log without another pass."""
+"""A log as batches in five folds, wherever they are held."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Self
 
 import numpy as np
 
-from regretless.offline.data.steps import Steps
-from regretless.parallel.shards import Shards
+from regretless.offline.data.batch import Batch, Column
+from regretless.offline.data.tally import Tally
+from regretless.parallel.shards import Held, Pool, Shards
+
+PILOT_ROWS = 50_000  # in each fold
+
+Summary = tuple[int, Tally] | None  # of a batch: its fold and tally, unless it has no rows
 
 
-@dataclass(frozen=True)
-class Tally:
-    """Of one shard."""
+class Folds(Shards[Batch]):
+    """A batch's group is its fold. `total` is the tally of them all."""
 
-    fold: int
-    rows: int
-    units: int
-    ended: int
-    starts: float
-    followed: int  # rows whose next state is in the log
-    cut: int
-    cut_reach: float
-    earned: float  # on transitions
-    leak: float  # Σ (1 − carry) on transitions
-    lowest: float  # of the rewards, as are the next three
-    highest: float
-    mean: float
-    variance: float
+    def __init__(
+        self, pool: Pool | None, batches: Sequence[Batch | Held], summaries: Sequence[Summary]
+    ) -> None:
+        present = [(batch, *pair) for batch, pair in zip(batches, summaries, strict=True) if pair]
+        super().__init__(pool, [batch for batch, _, _ in present], [k for _, k, _ in present])
+        self.tallies = [tally for _, _, tally in present]
+        self.numbers = sorted(set(self.groups))  # of the folds that have rows
+        if present:
+            self.total = Tally.combined(self.tallies)
 
-    @classmethod
-    def of(cls, steps: Steps, ended: int) -> Self:
-        rewards, cut = steps.rewards[steps.own], steps.cut
-        return cls(
-            fold=steps.fold,
-            rows=len(rewards),
-            units=int(np.count_nonzero(steps.position == 0)),
-            ended=ended,
-            starts=float(steps.start.sum()),
-            followed=int(np.count_nonzero(steps.follows)),
-            cut=int(np.count_nonzero(cut)),
-            cut_reach=float(steps.reach[cut].sum()),
-            earned=float(steps.weights @ steps.rewards),
-            leak=float(steps.weights @ (1 - steps.carry)),
-            lowest=float(rewards.min()),
-            highest=float(rewards.max()),
-            mean=float(rewards.mean()),
-            variance=float(rewards.var()),
-        )
+    def changed(self, change: Callable[[Batch], Batch]) -> "Folds":
+        """Other batches, made from these and held in the same way."""
+        return Folds(self.pool, *self.stored(partial(_summarised, change), range(len(self))))
+
+    def pilot(self) -> "Folds":
+        """A random sample of each fold that is small enough to be resident; or all of a small log.
+
+        Features and flexible models are fitted on it.
+        """
+        if len(self) == len(self.numbers) and self.total.rows <= 1.2 * PILOT_ROWS * len(self):
+            return self
+        firsts = [self.groups.index(fold) for fold in self.numbers]
+        return Folds(self.pool, *self.stored(partial(_summarised, _head), firsts))
+
+    def keep(self, columns: Sequence[Column]) -> Self:
+        """Store these columns and drop the table, so that no later pass works them out again."""
+        if self.pool is not None:
+            self.shards = self.stored(partial(_keeping, columns), range(len(self)))[0]
+        return self
+
+    def starts_without(self, fold: int) -> float:
+        return sum(t.starts for k, t in zip(self.groups, self.tallies, strict=True) if k != fold)
 
 
-class Folds(Shards):
-    """Shards whose labels are their `Tally`."""
+def summary(batch: Batch) -> Summary:
+    return (batch.fold, Tally.of(batch.steps)) if len(batch) else None
 
-    discount: float
 
-    def among(self, folds: Any) -> Self:
-        return self.select(k for k, tally in enumerate(self.labels) if tally.fold in folds)
+def _summarised(change: Callable[[Batch], Batch], batch: Batch) -> tuple[Batch, Summary]:
+    changed = change(batch)
+    return changed, summary(changed)
 
-    def without(self, fold: int) -> Self:
-        return self.among(set(self.numbers) - {fold})
 
-    def by_fold(self, function: Any, *arguments: Any) -> dict[int, Any]:
-        """As `sum`, for each fold."""
-        return self.sums([tally.fold for tally in self.labels], function, *arguments)
+def _head(batch: Batch) -> Batch:
+    return batch.take(np.flatnonzero(batch.units.bounds[:-1] < PILOT_ROWS))
 
-    def total(self, name: str) -> Any:
-        return sum(getattr(tally, name) for tally in self.labels)
 
-    @property
-    def numbers(self) -> list[int]:
-        """The folds that have rows."""
-        return sorted({tally.fold for tally in self.labels})
-
-    @property
-    def has_tail(self) -> bool:
-        """Whether some episode was cut off."""
-        return self.total("cut") > 0
-
-    @property
-    def has_future(self) -> bool:
-        """Whether anything comes after any decision, seen or not."""
-        return self.total("followed") > 0 or self.has_tail
-
-    @property
-    def level(self) -> float:
-        """The best constant value. Solving for the difference from it keeps float32 accurate."""
-        leak = self.total("leak")
-        return self.total("earned") / leak if leak > 0 else 0.0
-
-    @property
-    def reward_range(self) -> tuple[float, float]:
-        return min(t.lowest for t in self.labels), max(t.highest for t in self.labels)
-
-    @property
-    def reward_mean(self) -> float:
-        return sum(tally.rows * tally.mean for tally in self.labels) / self.total("rows")
-
-    @property
-    def reward_spread(self) -> float:
-        """The standard deviation; failing that, any positive measure of the rewards' size."""
-        (lowest, highest), mean = self.reward_range, self.reward_mean
-        squares = sum(t.rows * (t.variance + (t.mean - mean) ** 2) for t in self.labels)
-        spread = (squares / self.total("rows")) ** 0.5 if lowest < highest else 0.0
-        return spread or max(-lowest, highest) or 1.0
-
-    @property
-    def value_range(self) -> tuple[float, float]:
-        """What rewards in the logged range can add up to."""
-        longest = 1 / (1 - self.discount) if self.discount < 1 else 1e12
-        ends = np.outer(self.reward_range, [1, longest if self.has_future else 1])
-        return float(ends.min()), float(ends.max())
+def _keeping(columns: Sequence[Column], batch: Batch) -> tuple[Batch, None]:
+    return batch.keeping(columns), None

@@ -10,14 +10,14 @@ import polars as pl
 
 from regretless.logs import Log
 from regretless.logs.streaming.keys import few_keys, id_keys
-from regretless.offline.data.dealing import Deal, Size
-from regretless.offline.data.folds import Tally
+from regretless.offline.data.batch import Answers, Batch, Units, rows_between
+from regretless.offline.data.dealing import FOLDS, Deal, LogSize
+from regretless.offline.data.folds import Summary, summary
 from regretless.offline.data.steps import Steps
-from regretless.parallel.shards import Pool, named
+from regretless.parallel.shards import Pool
 
-STEPS, STATES, UNITS = named("steps"), named("states"), named("units")
-PROPENSITIES, ALLOWED = named("propensities"), named("allowed")
-TARGET = named("target")  # the chances of the policy to judge, actions × rows
+_GIANT = 0.05  # share of the rows
+_HORIZONS = 7  # after so many, what an episode earns is under a thousandth of its return
 
 
 @dataclass(frozen=True)
@@ -27,28 +27,18 @@ class Request:
     discount: float
     seed: int
     check: Callable[[Log], None]  # refuses a log that the job cannot use
-    ask: Callable[[Log], np.ndarray] | None = None  # a policy's probabilities, rows × actions
-
-
-@dataclass(frozen=True, eq=False)
-class Units:
-    """Who a shard's units are."""
-
-    keys: np.ndarray
-    ids: pl.Series | None  # the episodes' own, where the log has them
-    bounds: np.ndarray
-    first_rows: np.ndarray | None  # in the run, if the units are its batches
+    ask: Callable[[Log], Answers] | None = None  # the policy to be judged
 
 
 class Receipt(NamedTuple):
-    tally: Tally
+    summary: Summary
     survival: np.ndarray
 
 
 class Portion(NamedTuple):
     """Both are None for a shard that got no unit."""
 
-    kept: dict[str, Any] | None = None
+    kept: Batch | None = None
     receipt: Receipt | None = None
 
 
@@ -63,22 +53,24 @@ class Portions(NamedTuple):
 
 def deal_log(log: Log, request: Request) -> Portions:
     request.check(log)
-    size = Size(len(log), log.table.width, len(log.action_labels))
+    size = LogSize(len(log), log.table.width, len(log.action_labels))
     batches = size.batches(request.discount) if log.kind == "run" else 0
     keys = np.arange(batches or log.episodes)
     if not batches and "episode" in log.columns.roles:
         keys = id_keys(log.table[log.columns.roles["episode"]].gather(log.bounds[:-1]))
-    deal = Deal.of(size, few_keys(keys), request.seed, batches)
     firsts, lasts = log.bounds[:-1], log.bounds[1:]
+    if not batches and size.shards == FOLDS:
+        keys, firsts, lasts = _split_giants(keys, firsts, lasts, request.discount)
+    deal = Deal.of(size, few_keys(keys), request.seed, batches)
     if batches:
         firsts, lasts = deal.first_row(keys), np.minimum(deal.first_row(keys + 1) + 1, len(log))
-    target = request.ask(log) if request.ask else None
+    answers = request.ask(log) if request.ask else None
     order = np.argsort(deal.ranks(keys), kind="stable")
     edges = np.searchsorted(deal.shard(keys[order]), np.arange(deal.shards + 1))
 
     def take(shard: int, units: np.ndarray) -> Portion:
         spans = firsts[units], lasts[units]
-        return portion(log, keys[units], spans, target, request.discount, deal, shard)
+        return portion(log, keys[units], spans, answers, request.discount, deal, shard)
 
     tasks = [(shard, order[first:last]) for shard, (first, last) in enumerate(pairwise(edges))]
     kept, receipts = zip(*Pool().call(take, tasks), strict=True)
@@ -89,7 +81,7 @@ def portion(
     log: Log,
     keys: np.ndarray,
     spans: tuple[np.ndarray, np.ndarray],
-    target: np.ndarray | None,
+    answers: Answers | None,
     discount: float,
     deal: Deal,
     shard: int,
@@ -98,21 +90,35 @@ def portion(
     if not len(keys):
         return Portion()
     firsts, lasts = spans
-    bounds = np.append(0, np.cumsum(lasts - firsts))
-    rows = np.arange(bounds[-1]) + np.repeat(firsts - bounds[:-1], lasts - firsts)
+    rows, bounds = rows_between(firsts, lasts)
     part = replace(log, table=pl.DataFrame(height=len(log))).take(rows, bounds)
-    steps = Steps.of(part, keys, discount, deal, shard)
+    begins = log.bounds[log.bounds.searchsorted(firsts)] == firsts
+    steps = Steps.of(part, keys, begins, discount, deal, shard)
     name = None if deal.batches else log.columns.roles.get("episode")
     ids = None if name is None else log.table[name].gather(firsts)
-    kept = {
-        "steps": steps,
-        "states": part.states,
-        "units": Units(keys, ids, bounds, deal.first_row(keys) if deal.batches else None),
-        "propensities": part.propensities,
-        "allowed": part.allowed,
-        "target": None if target is None else target[rows].T.astype(np.float32, order="C"),
-    }
-    return Portion(kept, Receipt(Tally.of(steps, int(part.terminated.sum())), steps.survival()))
+    units = Units(keys, ids, bounds, deal.first_row(keys) if deal.batches else None)
+    answers = answers and answers.take(rows)
+    batch = Batch(steps, units, part.states, part.propensities, part.allowed, answers)
+    return Portion(batch, Receipt(summary(batch), steps.survival()))
+
+
+def _split_giants(
+    keys: np.ndarray, firsts: np.ndarray, lasts: np.ndarray, discount: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cut the late part of a very long episode into units of their own, which start no episode.
+
+    Otherwise one fold would have all of its rows, and critics from the others would not fit it.
+    """
+    rows = int(lasts[-1])
+    head = _HORIZONS / (1 - discount) if discount < 1 else np.inf
+    stride, lasts, pieces = max(50, rows // 200), lasts.copy(), []
+    for giant in np.flatnonzero(lasts - firsts > max(_GIANT * rows, head + stride)):
+        cuts = np.append(np.arange(firsts[giant] + int(head), lasts[giant], stride), lasts[giant])
+        own_keys = keys[giant] ^ (np.arange(1, len(cuts)) << 48)
+        pieces.append((own_keys, cuts[:-1], cuts[1:]))
+        lasts[giant] = cuts[0]
+    keys, firsts, lasts = map(np.concatenate, zip((keys, firsts, lasts), *pieces, strict=True))
+    return keys, firsts, lasts
 
 
 def head_of(log: Log) -> Log:

@@ -10,7 +10,7 @@ from regretless.logs import Log
 from regretless.offline.data.dealing import FOLDS, MOST_ACTIONS, Deal
 
 GROUPS = 2_048  # in a fold. Terms are summed by group, each of which is one unit or several.
-_DEADLINE_SHARE = 0.1
+DEADLINE_SHARE = 0.1  # of the episodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +22,19 @@ class Steps:
     rewards: np.ndarray
     actions: np.ndarray
     follows: np.ndarray  # whether the next row holds this row's next state
+    terminated: np.ndarray
     weights: np.ndarray  # as a transition: 0 for a row that was cut off; see `reweighted`
     own: np.ndarray  # false for the row that a batch borrows as its last next state
     start: np.ndarray
     reach: np.ndarray  # Σ discountᵏ × start, k rows back: the reward's weight in observed returns
     position: np.ndarray  # in the unit
-    groups: np.ndarray
+    groups: np.ndarray  # among those of all folds
 
     @classmethod
-    def of(cls, log: Log, keys: np.ndarray, discount: float, deal: Deal, shard: int) -> Self:
-        """`log` has an episode for each of the `keys`."""
+    def of(
+        cls, log: Log, keys: np.ndarray, begins: np.ndarray, discount: float, deal: Deal, shard: int
+    ) -> Self:
+        """`log` has a unit for each of the `keys`. Those that `begins` marks start an episode."""
         lengths, lasts = np.diff(log.bounds), log.bounds[1:] - 1
         position = np.arange(len(log)) - np.repeat(log.bounds[:-1], lengths)
         own, follows = np.ones((2, len(log)), bool)
@@ -42,20 +45,23 @@ class Steps:
             rate = min(discount, 1 - 1e-12)
             start, reach = own * 1.0, own * (1 - rate ** (place + 1.0)) / (1 - rate)
         else:
-            start, reach = (position == 0) * 1.0, (discount ** np.arange(lengths.max()))[position]
+            reach = np.repeat(begins, lengths) * (discount ** np.arange(lengths.max()))[position]
+            start = reach * (position == 0)
         # With no weight on the future, nothing is cut off.
         weights = own & (follows | log.terminated | (discount == 0))
         # The logged policy's own value can do without actions, if they are absent or amounts.
         actions = log.actions
         if actions is None or len(log.action_labels) > MOST_ACTIONS:
             actions = np.zeros(len(log), np.int32)
-        groups = (np.arange(len(keys)) * (deal.shards // FOLDS) + shard) % GROUPS
+        groups = (np.arange(len(keys)) * (deal.shards // FOLDS) + shard // FOLDS) % GROUPS
+        groups += GROUPS * (shard % FOLDS)
         return cls(
             discount=discount,
-            fold=int(deal.fold(shard)),
+            fold=shard % FOLDS,
             rewards=log.rewards,
             actions=np.array(actions),
             follows=follows & (discount > 0),
+            terminated=log.terminated & own,
             weights=weights * 1.0,
             own=own,
             start=start,
@@ -74,7 +80,7 @@ class Steps:
     def __len__(self) -> int:
         return len(self.rewards)
 
-    def __getitem__(self, rows: slice) -> Self:
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return replace(self, **{name: vars(self)[name][rows] for name in _ARRAYS})
 
     @property
@@ -94,7 +100,7 @@ class Steps:
     def has_deadline(self) -> bool:
         """Whether many episodes end at the same last step, so that the time left matters."""
         ending = self.ending & (self.position == self.position.max())
-        return bool(self.follows.any() and ending.sum() >= _DEADLINE_SHARE * self.start.sum())
+        return bool(self.follows.any() and ending.sum() >= DEADLINE_SHARE * self.start.sum())
 
     def survival(self) -> np.ndarray:
         """At each position, how many episodes did not end, and how many of those were cut off."""
@@ -108,6 +114,19 @@ class Steps:
         weights, ending = self.weights.copy(), self.ending
         weights[ending] = kept[self.position[ending]]
         return replace(self, weights=weights)
+
+    def by_group(self, terms: np.ndarray) -> np.ndarray:
+        """The sum of the rows' terms in each group, which is all that an interval needs of them."""
+        return np.bincount(self.groups, terms, FOLDS * GROUPS)
+
+    def taken(self, by_action: np.ndarray) -> np.ndarray:
+        """Of rows × actions, each row's entry for the logged action."""
+        places = np.arange(0, by_action.size, by_action.shape[1]) + self.actions
+        return by_action.ravel().take(places).astype(float, copy=False)
+
+    def bellman_errors(self, values: np.ndarray | float) -> np.ndarray:
+        """δ = r + γV′ − V."""
+        return self.rewards + self.ahead(np.asarray(values)) - values
 
     def ahead(self, values: np.ndarray) -> np.ndarray:
         """The next state's discounted value; 0 after an end or a cut."""

@@ -7,7 +7,7 @@ import numpy as np
 from regretless.logs import Log, LogFiles
 from regretless.logs.streaming.keys import few_keys
 from regretless.logs.streaming.shards import StoredLog
-from regretless.offline.data.dealing import FOLDS, Deal, Size
+from regretless.offline.data.dealing import FOLDS, Deal, LogSize
 from regretless.offline.data.portions import Portion, Portions, Request, deal_log, portion
 from regretless.parallel.shards import Pool
 
@@ -15,7 +15,7 @@ from regretless.parallel.shards import Pool
 def deal_files(log: LogFiles, request: Request, pool: Pool) -> Portions:
     """As `deal_log`, with the shards held in the pool."""
     stored = StoredLog.read(log, pool)
-    size = Size(*stored.shape)
+    size = LogSize(*stored.shape)
     if size.shards <= FOLDS:  # the files turned out to hold a small log
         ((rest, *kept),) = pool.store(partial(_deal_whole, log, request), [()], 1 + FOLDS)
         return next(pool.fetch([rest]))._replace(shards=kept)

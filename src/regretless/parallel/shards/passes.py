@@ -2,109 +2,127 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, Self
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from regretless.parallel.shards.lazy import PerShard, Shard
 from regretless.parallel.shards.pools import Held, Pool
 
-
-@dataclass(frozen=True)
-class Shared:
-    """A part of a sum that is the same in every shard, and so is not added up."""
-
-    value: Any
-
-    def __add__(self, other: "Shared") -> "Shared":
-        return self
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 
-class Shards:
-    """Some shards, in order. Their `labels` say what the caller needs to know of each.
+class Shards(Generic[Shard]):
+    """Some shards, in order, each of which belongs to a group.
 
-    A `function` is called on each shard with that shard's values of the `arguments`. Shards with no
-    `pool` are resident: they stay in memory, and remember the values that they work out.
+    Shards with no `pool` are resident: a pass gets the very objects, so they can cache what they
+    work out. Otherwise the pool holds them, and each pass gets a shallow copy.
     """
 
     def __init__(
-        self, pool: Pool | None, shards: Sequence[Any], labels: Sequence[Any], pilot_size: int
+        self, pool: Pool | None, shards: Sequence[Shard | Held], groups: Sequence[int]
     ) -> None:
-        self.pool, self.shards, self.labels, self.pilot_size = pool, shards, labels, pilot_size
+        self.pool, self.groups = pool, groups
+        self.shards: Sequence[Any] = shards
 
     def __len__(self) -> int:
         return len(self.shards)
 
-    def select(self, places: Iterable[int]) -> Self:
-        chosen = [(self.shards[place], self.labels[place]) for place in places]
-        some = copy(self)
-        some.shards, some.labels = [pair[0] for pair in chosen], [pair[1] for pair in chosen]
-        return some
-
-    @property
-    def pilot(self) -> Self:
-        """The first few, which fit in memory together. Choices that need no more are made there."""
-        return self if len(self) <= self.pilot_size else self.select(range(self.pilot_size))
-
-    def each(self, function: Callable[..., Any], *arguments: PerShard) -> list[Any]:
+    def each(
+        self,
+        function: Callable[Concatenate[Shard, Arguments], Result],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> list[Result]:
+        """Return `function(shard, *arguments)` for each shard."""
         if self.pool is None:
-            return [function(*shard[list(arguments)]) for shard in self.shards]
-        return list(self.pool.call(partial(_apply, function, arguments), self._tasks))
+            return [function(shard, *arguments, **options) for shard in self.shards]
+        return list(self.pool.call(partial(_apply, function, arguments, options), self._tasks))
 
-    def sum(self, function: Callable[..., Any], *arguments: PerShard) -> Any:
-        """Tuples, lists and dicts add up item by item."""
-        return self.sums([0] * len(self), function, *arguments)[0]
+    def sum(
+        self,
+        function: Callable[Concatenate[Shard, Arguments], Result],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Result:
+        """Return the sum of what `each` would give; see `add`."""
+        return self._totals([0] * len(self), partial(_call, function, arguments, options))[0]
 
-    def sums(
-        self, groups: Sequence[int], function: Callable[..., Any], *arguments: PerShard
-    ) -> dict[int, Any]:
-        """A sum for each group of shards, in one pass."""
+    def sum_by_group(
+        self,
+        function: Callable[Concatenate[Shard, Arguments], Result],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> dict[int, Result]:
+        """As `sum`, for each group, in one pass."""
+        return self._totals(self.groups, partial(_call, function, arguments, options))
+
+    def run(
+        self,
+        function: Callable[Concatenate[Self, Arguments], Result],
+        *arguments: Arguments.args,
+        **options: Arguments.kwargs,
+    ) -> Result:
+        """Return `function(shards, *arguments)`, worked out where these shards are resident."""
         if self.pool is None:
-            return Pool.add_up(groups, self.each(function, *arguments), add)
-        return self.pool.totals(partial(_apply, function, arguments), self._tasks, groups, add)
-
-    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`function(shards, *arguments)` in one place, with these shards resident there."""
-        if self.pool is None:
-            return function(self, *arguments)
-        empty = self.select([])
-        empty.pool, empty.labels = None, self.labels
-        work = partial(_run, function, empty, arguments)
+            return function(self, *arguments, **options)
+        work = partial(_run, partial(_call, function, arguments, options), self._emptied())
         return next(iter(self.pool.call(work, [tuple(self.shards)])))
 
-    def keep(self, values: list[PerShard], *, in_pilot: list[PerShard]) -> None:
-        """Store just these values from now on, so that no later pass works them out again."""
-        if self.pool is not None:
-            tasks = [(shard, place < self.pilot_size) for place, shard in enumerate(self.shards)]
-            stored = self.pool.store(partial(_keep, values, in_pilot), tasks, 1)
-            self.shards = [shard for (shard,) in stored]
+    def stored(
+        self, function: Callable[[Shard], tuple[Shard, Result]], places: Iterable[int]
+    ) -> tuple[list[Shard | Held], list[Result]]:
+        """For the shards at these places, keep a new shard in the same way, and fetch a summary."""
+        if self.pool is None:
+            pairs = [function(self.shards[place]) for place in places]
+            return [shard for shard, _ in pairs], [summary for _, summary in pairs]
+        tasks = [(self.shards[place],) for place in places]
+        held = self.pool.store(partial(_apply, function, (), {}), tasks, 2)
+        return [pair[0] for pair in held], list(self.pool.fetch([pair[1] for pair in held]))
+
+    def _emptied(self) -> Self:
+        """A copy that refers to no pool, and so can be sent to a worker."""
+        empty = copy(self)
+        empty.pool, empty.shards = None, []
+        return empty
+
+    def _totals(self, groups: Sequence[int], work: Callable[[Shard], Result]) -> dict[int, Result]:
+        if self.pool is None:
+            return Pool.add_up(groups, map(work, self.shards), add)
+        return self.pool.totals(partial(_apply, work, (), {}), self._tasks, groups, add)
 
     @property
     def _tasks(self) -> list[tuple[Held]]:
         return [(shard,) for shard in self.shards]
 
 
-ALONE = Shards(None, [Shard({})], [None], 1)  # for plain arrays in place of recipes
+def add(*parts: Result) -> Result:
+    """Add numbers or arrays. Lists and tuples, named ones too, add up item by item."""
+    first: Any = parts[0]
+    if isinstance(first, tuple | list):
+        items = [add(*items) for items in zip(*parts, strict=True)]  # type: ignore[call-overload]
+        return getattr(first, "_make", type(first))(items)
+    return reduce(lambda total, part: total + part, parts[1:], first)
 
 
-def add(*parts: Any) -> Any:
-    first = parts[0]
-    if type(first) in (tuple, list):
-        return type(first)(add(*items) for items in zip(*parts, strict=True))
-    if type(first) is dict:
-        return {key: add(*(part[key] for part in parts)) for key in first}
-    return reduce(lambda total, part: total + part, parts)
+def others(sums: dict[int, Result], group: int) -> Result:
+    """The total of the sums of all groups but one."""
+    return add(*(part for key, part in sums.items() if key != group))
 
 
-def _apply(function: Callable[..., Any], arguments: tuple[PerShard, ...], kept: dict) -> Any:
-    return function(*Shard(kept)[list(arguments)])
+def _call(
+    function: Callable[..., Result], arguments: tuple, options: dict, shard: object
+) -> Result:
+    return function(shard, *arguments, **options)
 
 
-def _run(function: Callable[..., Any], empty: Shards, arguments: tuple, *kept: dict) -> Any:
+def _apply(
+    function: Callable[..., Result], arguments: tuple, options: dict, shard: object
+) -> Result:
+    return function(copy(shard), *arguments, **options)
+
+
+def _run(work: Callable[[Shards], Result], empty: Shards, *shards: object) -> Result:
     resident = copy(empty)
-    resident.shards = [Shard(values) for values in kept]
-    return function(resident, *arguments)
-
-
-def _keep(values: list, in_pilot: list, kept: dict, is_pilot: bool) -> list[dict]:
-    return [Shard(kept).only(values + in_pilot * is_pilot)]
+    resident.shards = [copy(shard) for shard in shards]
+    return work(resident)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from regretless.parallel.cluster import DaskExecutor
-from regretless.parallel.shards.lazy import Lazy
 from regretless.parallel.shards.pools import Function, Held, Pool, Tasks
 
 if TYPE_CHECKING:
@@ -70,8 +69,6 @@ class _Parcel:
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, Lazy):  # it answers to any attribute
-        return 8
     if isinstance(value, bytes):
         return len(value)
     if hasattr(value, "nbytes"):

@@ -1,0 +1,1 @@
+"""The logged policy, estimated from its choices."""

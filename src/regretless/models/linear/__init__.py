@@ -1,0 +1,1 @@
+"""Linear models of a `Design`, fitted from sums that add up over shards."""

@@ -1,0 +1,267 @@
+"""The main job: what is a policy worth, and which would be better?"""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from regretless.core.checks import check_count, check_fraction
+from regretless.core.errors import InputError
+from regretless.logs import Log, LogFiles
+from regretless.models.flexible import cloned
+from regretless.offline import targets
+from regretless.offline.data.batch import Batch, Column
+from regretless.offline.data.dealing import MOST_ACTIONS
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.opening import open_log
+from regretless.offline.data.portions import Request
+from regretless.offline.features import named_columns
+from regretless.offline.improvement import as_no_change, learn_policy, logged_again
+from regretless.offline.judge.baseline import ObservedJudge
+from regretless.offline.judge.history import critic_features
+from regretless.offline.judge.protocol import Candidate, Judge, no_findings
+from regretless.offline.judge.sequential import SequentialJudge
+from regretless.offline.prepared import ModelOptions, PreparedLog
+from regretless.offline.results import Evaluation, Improvement, Setting, judgement_of
+from regretless.offline.rules import Comparison
+from regretless.parallel.threads import serial_blas
+from regretless.policies import LearnedPolicy
+from regretless.policies.provenance import LoggedRows, Provenance
+from regretless.tables.forks import check_polars
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Result = TypeVar("Result")
+
+MOST_STATE_COLUMNS = 1_000
+
+_TOO_FEW = (
+    "Too few episodes are left to judge a policy on. Log more, or give one long run without an "
+    "episode column."
+)
+_ALL_LEARNED = (
+    "The policy was learned on this log, so no row of it can judge the policy. Its verdict is the "
+    "one that `improve` gave; for another, evaluate it on a later log."
+)
+_KEPT_LOGGED = (
+    "No learned policy was estimated to beat the logged one, so the policy is the logged one, as "
+    "estimated from the log."
+)
+_POOR_COPY = (
+    "That estimate does worse than the logged policy itself, which explores less or sees more than "
+    "the state columns. Keep the system that is running now."
+)
+
+progress = logging.getLogger("regretless")
+
+
+def evaluate(
+    log: Log | LogFiles,
+    *,
+    policy: Any = None,
+    discount: float = 0.99,
+    level: float = 0.95,
+    features: Any = None,
+    outcome_model: Any = None,
+    behaviour_model: Any = None,
+    seed: int = 0,
+    client: "Client | None" = None,
+) -> Evaluation:
+    """The value of the logged policy, or of `policy`, with its interval.
+
+    `policy` is any `Policy`, a trained bandit, or a function of the log's table. That returns rows
+    × actions in the order of `log.action_labels`, or a table with a column for each action, or one
+    action for each row. The other options are as for `improve`.
+    """
+    options = ModelOptions(features, outcome_model, behaviour_model, seed)
+    if policy is None:
+        if isinstance(log, Log) and log.terminated.sum() == log.episodes:
+            log = replace(log, states=pl.DataFrame(height=len(log)))  # returns alone will do
+        request = Request(discount, seed, partial(_check_columns, 0))
+        return _run(_evaluate_logged, log, request, level, options, client)
+    request = Request(discount, seed, partial(_check_columns, 1), partial(targets.answers, policy))
+    job = partial(_evaluate_policy, targets.provenance(policy))
+    return _run(job, log, request, level, options, client)
+
+
+def improve(
+    log: Log | LogFiles,
+    *,
+    discount: float = 0.99,
+    level: float = 0.95,
+    exploration: float = 0.01,
+    features: Any = None,
+    outcome_model: Any = None,
+    behaviour_model: Any = None,
+    seed: int = 0,
+    client: "Client | None" = None,
+) -> Improvement:
+    """Learn a policy from a log, and judge it against the logged policy.
+
+    exploration: the share of decisions spread over all actions, so that the next log can teach too.
+    features: replaces the automatic ones: a function from a Polars frame of states to a matrix, or
+        a scikit-learn transformer.
+    outcome_model: a scikit-learn regressor that joins the models of a one-step reward.
+    behaviour_model: a scikit-learn classifier that estimates the propensities, if the log has none.
+    seed: deals the episodes into folds.
+    client: a Dask client. The work then runs on its cluster, and gives the same result.
+    """
+    job = partial(_improve, check_fraction("exploration", exploration))
+    options = ModelOptions(features, outcome_model, behaviour_model, seed)
+    request = Request(discount, seed, partial(_check_columns, 2))
+    return _run(job, log, request, level, options, client)
+
+
+@serial_blas()
+def _run(
+    job: Callable[[Folds, Log, Setting, ModelOptions], Result],
+    log: Log | LogFiles,
+    request: Request,
+    level: float,
+    options: ModelOptions,
+    client: "Client | None",
+) -> Result:
+    if not isinstance(log, Log | LogFiles):
+        raise InputError(f"log is a {type(log).__name__}; pass it through read_log first")
+    check_polars()
+    discount = check_fraction("discount", request.discount)
+    request = replace(request, discount=discount, seed=check_count("seed", request.seed))
+    level = check_fraction("level", level, zero=False, one=False)
+    for name, method in (("outcome_model", "predict"), ("behaviour_model", "predict_proba")):
+        if (estimator := getattr(options, name)) is not None:
+            cloned(estimator, name, method)
+    head, data = open_log(log, request, client)
+    total = data.total
+    if discount == 1 and not total.ended:
+        raise InputError(
+            f"{head.source}: no episode ends, so a discount of 1 sums rewards for ever; "
+            "give a discount below 1"
+        )
+    episodes = 1 if head.kind == "run" else total.episodes
+    counts = total.rows, episodes, episodes - total.ended
+    setting = Setting(head.source, head.kind, *counts, head.columns, discount, level)
+    is_small = len(data) == len(data.numbers)
+    return data.run(job, head, setting, options) if is_small else job(data, head, setting, options)
+
+
+def _evaluate_logged(data: Folds, head: Log, setting: Setting, options: ModelOptions) -> Evaluation:
+    judge = _baseline_judge(data, head, options)
+    estimate = judge.baseline.estimate(setting.level)
+    return Evaluation(**vars(estimate), setting=setting, notes=judge.notes)
+
+
+def _baseline_judge(data: Folds, head: Log, options: ModelOptions) -> Judge:
+    """One that needs no model of the logged policy, and so can value only that."""
+    if not data.total.has_tail or len(data.numbers) < 2:
+        return ObservedJudge(data)
+    progress.info("Building features")
+    pilot, states = data.pilot(), named_columns(head.states.columns)
+    features = pilot.run(critic_features, states, None, options.features, options.seed)
+    pilot.keep([*features.worth_keeping, features.design])
+    if pilot is not data:
+        data.keep(features.worth_keeping)
+    return SequentialJudge(data, pilot, features, None, head.kind == "run")
+
+
+def _evaluate_policy(
+    provenance: Provenance | None, data: Folds, head: Log, setting: Setting, options: ModelOptions
+) -> Evaluation:
+    fresh, notes = data, []
+    rows = Column(_asked_rows, head.action_labels)
+    if provenance and provenance.overlaps(data.sum(_evidence, provenance, rows)):
+        fresh = data.changed(partial(_fresh_units, provenance, rows))
+        share = fresh.total.rows / setting.rows if fresh.numbers else 0
+        notes.append(f"The policy was learned on part of this log, so {share:.0%} of it judged.")
+    if len(fresh.numbers) < 2 or not fresh.total.starts:
+        comparison = Comparison.overall(head.action_labels, *data.sum(_action_counts))
+        judge = _baseline_judge(data, head, options)
+        found = no_findings(judge.baseline, _TOO_FEW if fresh is data else _ALL_LEARNED)
+        judgement = judgement_of(judge, found, [], setting, comparison)
+    else:
+        log, policy = PreparedLog(fresh, head, options, learns=False), Column(_asked)
+        found = log.judge.judge(Candidate(policy))
+        judgement = judgement_of(log.judge, found, notes + log.notes, setting, log.compare(policy))
+    return Evaluation(
+        **vars(judgement.value), setting=setting, notes=judgement.notes, judgement=judgement
+    )
+
+
+def _improve(
+    exploration: float, data: Folds, head: Log, setting: Setting, options: ModelOptions
+) -> Improvement:
+    log = PreparedLog(data, head, options, learns=True)
+    judge: Judge
+    if len(log.data.numbers) < 2:
+        judge, proposal, kept_logged = ObservedJudge(data), logged_again(log, exploration), True
+        found = no_findings(judge.baseline, _TOO_FEW)
+    else:
+        judge, (proposal, found) = log.judge, learn_policy(log, exploration)
+        if kept_logged := found.gain.mean.value < 0:
+            proposal = logged_again(log, exploration)
+            found = judge.judge(proposal.candidate)
+            if found.gain.estimate(setting.level).high < 0:
+                found = found._replace(notes=(_POOR_COPY, *found.notes))
+            else:
+                found = as_no_change(found)
+    comparison = log.compare(proposal.candidate.probabilities, proposal.tilt)
+    notes = log.notes + [_KEPT_LOGGED] * kept_logged
+    judgement = judgement_of(judge, found, notes, setting, comparison)
+    parts = log.state.view, log.logged.behaviour, proposal.tilt, log.provenance
+    policy = LearnedPolicy(head.action_labels, head.columns.roles.get("allowed"), *parts)
+    return Improvement(**vars(judgement), policy=policy, kept_logged=kept_logged)
+
+
+def _asked(batch: Batch) -> np.ndarray:
+    assert batch.answers is not None
+    return batch.answers.probabilities
+
+
+def _asked_rows(batch: Batch, labels: tuple) -> LoggedRows:
+    assert batch.answers is not None
+    return batch.logged_rows(batch.answers.states, labels)
+
+
+def _action_counts(batch: Batch) -> list[np.ndarray]:
+    asked = _asked(batch).sum(axis=0)
+    return [np.bincount(batch.steps.actions, minlength=len(asked)), asked]
+
+
+def _evidence(batch: Batch, provenance: Provenance, rows: Column[LoggedRows]) -> np.ndarray:
+    return provenance.evidence(batch[rows])
+
+
+def _fresh_units(provenance: Provenance, rows: Column[LoggedRows], batch: Batch) -> Batch:
+    return batch.take(np.flatnonzero(provenance.fresh_units(batch[rows])))
+
+
+def _check_columns(least: int, log: Log) -> None:
+    """The job needs `least` different actions."""
+    count, width = len(log.action_labels), len(log.columns.state)
+    if width > MOST_STATE_COLUMNS:
+        raise InputError(
+            f"{log.source} has {width:,} state columns, and the limit is "
+            f"{MOST_STATE_COLUMNS:,}; name fewer with the state option"
+        )
+    if not least:
+        return
+    if log.actions is None:
+        raise InputError(
+            f"{log.source} has no column 'action'; name the column of decisions with the action "
+            f"option. Its columns are {', '.join(log.table.columns[:20])}"
+        )
+    place = f"{log.source}, column {log.columns.roles['action']!r}"
+    if count < least:
+        raise InputError(
+            f"{place}: every row has the single action {log.action_labels[0]!r}, so there is "
+            "nothing to compare it with; log at least two actions"
+        )
+    if count > MOST_ACTIONS:
+        raise InputError(
+            f"{place} has {count:,} different actions, and the limit is {MOST_ACTIONS:,}; "
+            "group them, or round an amount to a few levels"
+        )

@@ -1,0 +1,49 @@
+"""From a log of any size to its folds."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regretless.logs import Log, LogFiles
+from regretless.offline.data.batch import Batch
+from regretless.offline.data.folds import Folds
+from regretless.offline.data.portions import Request, deal_log
+from regretless.offline.data.streaming import deal_files
+from regretless.parallel.shards import Cluster, Disk, Pool
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def open_log(log: Log | LogFiles, request: Request, client: "Client | None") -> tuple[Log, Folds]:
+    """Return the log's head, which has its columns and labels but no rows, and its folds."""
+    pool: Pool
+    if isinstance(log, LogFiles):
+        pool = Disk() if client is None else Cluster(client)
+        portions = deal_files(log if client is None else log.absolute(), request, pool)
+    else:
+        pool = Pool() if client is None else Cluster(client)
+        portions = deal_log(log, request)
+        held = pool.store(lambda batch: [batch], [(batch,) for batch in portions.shards], 1)
+        portions = portions._replace(shards=[shard for (shard,) in held])
+    receipts = portions.receipts
+    folds = Folds(pool, portions.shards, [receipt and receipt.summary for receipt in receipts])
+    survivors, lost = _padded_sum([receipt.survival for receipt in receipts if receipt])
+    if lost.any() and folds.total.ended:
+        folds = folds.changed(partial(_reweighted, 1 - lost / np.maximum(survivors, 1)))
+    if folds.total.ended == folds.total.rows:
+        return replace(portions.head, kind="one-step"), folds
+    return replace(portions.head, kind="run" if portions.deal.batches else "episodes"), folds
+
+
+def _padded_sum(parts: list[np.ndarray]) -> np.ndarray:
+    total = np.zeros((2, max(part.shape[1] for part in parts)))
+    for part in parts:
+        total[:, : part.shape[1]] += part
+    return total
+
+
+def _reweighted(kept: np.ndarray, batch: Batch) -> Batch:
+    return replace(batch, steps=batch.steps.reweighted(kept))

@@ -1,0 +1,1 @@
+"""Learn a policy once for each fold that is held out, and combine them."""

@@ -1,0 +1,82 @@
+"""Choose a one-step policy: act on the state where that is shown to pay, or else take one action."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from regretless.features.table.design import Design
+from regretless.models.blend import Blend
+from regretless.models.linear.effects import Effects
+from regretless.offline.data.batch import Batch, Column
+from regretless.offline.data.folds import Folds
+from regretless.offline.judge.protocol import Findings, Judge
+from regretless.offline.learn.outcomes import Outcomes
+from regretless.offline.learn.proposal import Proposal
+from regretless.offline.logged import LoggedPolicy
+from regretless.policies.tilt import Tilt
+
+_CAUTION = 0.05  # standard errors of a mean reward
+_WORTH_TARGETING = 0.25  # standard errors of the gain, by the model's own account
+_REFUTED = 1.0  # standard errors by which held-out rows may find targeting worse
+_CONTENDING = 4.0  # standard errors behind the best action
+_SAMPLE = 2_000  # rows of each fold
+
+
+def choose_policy(
+    judge: Judge,
+    data: Folds,
+    pilot: Folds,
+    outcomes: Outcomes,
+    design: Column[Design],
+    logged: LoggedPolicy,
+    exploration: float,
+) -> tuple[Proposal, Findings]:
+    """Target if the model expects that to pay, and the held-out rows do not say otherwise.
+
+    One action is judged on all rows, with its lower end holding for each action that might have won.
+    """
+    error = outcomes.noise / data.total.rows**0.5
+    tilt = partial(
+        Tilt,
+        scale=outcomes.scale,
+        variance=None,
+        floors=logged.floors,
+        caution=_CAUTION * error + 1e-9,
+        exploration=exploration,
+    )
+    tilts = {fold: tilt(model) for fold, model in outcomes.contrasts.items()}
+    targeted = Proposal.cross_fitted(tilts, pilot, design, logged)
+
+    sums, counts = pilot.sum(_level_sums, design, targeted.tilt.advantages)
+    levels, width = sums / counts.sum(), targeted.tilt.advantages.linear.dense.shape[1]
+    constant = Proposal.fixed(tilt(Blend(Effects.constant(levels, width))), design, logged)
+    plain = judge.judge(constant.candidate)
+
+    lead = pilot.sum(_lead, design, logged, targeted.tilt, constant.tilt) / pilot.total.rows
+    if lead * outcomes.scale > _WORTH_TARGETING * plain.gain.mean.standard_error:
+        found = judge.judge(targeted.candidate)
+        difference = found.gain.mean - plain.gain.mean
+        if found.gain.mean.value > 0 and difference.value > -_REFUTED * difference.standard_error:
+            return targeted, found
+    errors = error / np.sqrt(counts.clip(1) / counts.sum())
+    behind = (levels.max() - levels) / np.hypot(errors, errors[levels.argmax()]).clip(1e-12)
+    contenders = int(np.count_nonzero(behind < _CONTENDING))
+    value, gain = (replace(part, contenders=contenders) for part in (plain.value, plain.gain))
+    return constant, plain._replace(value=value, gain=gain)
+
+
+def _level_sums(batch: Batch, design: Column[Design], model: Blend) -> list[np.ndarray]:
+    contrasts = model(batch[design][:_SAMPLE])
+    counts = np.bincount(batch.steps.actions, minlength=contrasts.shape[1])
+    return [len(batch) * contrasts.mean(axis=0, dtype=float), counts]
+
+
+def _lead(
+    batch: Batch, features: Column[Design], logged: LoggedPolicy, targeted: Tilt, constant: Tilt
+) -> float:
+    """Σ of what the model expects targeting to add."""
+    design, usual = batch[features][:_SAMPLE], batch[logged.probabilities][:_SAMPLE]
+    scores = targeted.advantages(design)
+    changes = targeted.given(scores.copy(), design, usual) - constant(design, usual)
+    return len(batch) * float((changes * scores).sum(axis=1).mean())

@@ -1,0 +1,7 @@
+"""Policies over the columns of a table: what they have in common, and each kind."""
+
+from regretless.policies import migrations as migrations  # registers the kinds of old files
+from regretless.policies.learned import LearnedPolicy
+from regretless.policies.policy import Policy
+
+__all__ = ["LearnedPolicy", "Policy"]

@@ -1,0 +1,199 @@
+"""What every policy over a table's columns can do."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+import polars as pl
+
+from regretless.core.checks import check_count
+from regretless.core.choice import Choice
+from regretless.core.errors import InputError
+from regretless.core.forks import after_fork
+from regretless.core.storage import Saveable
+from regretless.logs import Label, as_frame, read_allowed, read_table
+from regretless.logs.drawing import with_decisions
+from regretless.policies import ranking, records
+from regretless.policies.provenance import Provenance
+from regretless.policies.records import Fields
+from regretless.tables.forks import polars_hangs, polars_may_hang
+from regretless.tables.labels import FLAGS, label_text
+from regretless.tables.names import matching
+from regretless.tables.numbers import holds_flags
+
+_FEW_ROWS = 1_000
+_ABSENT = object()
+
+# Not the `random` module's own generator, which a program may seed and so falsify the propensities.
+_draws = random.Random()
+after_fork(_draws.seed)
+
+
+class Preferences(NamedTuple):
+    """Both are rows × actions. `merits` rank the actions whose probabilities are equal."""
+
+    probabilities: np.ndarray
+    merits: np.ndarray
+
+
+class Policy(Saveable, ABC):
+    """Gives each action a probability in each state. `improve` and `inverse.explain` make them.
+
+    A table is a data frame, a dict of columns or a list of rows. If it has a column `allowed`,
+    each row gets only the actions that it lists.
+    """
+
+    actions: tuple[Label, ...]
+    provenance: Provenance
+
+    @property
+    @abstractmethod
+    def state_types(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The state columns that it reads as numbers, and those that it reads as labels."""
+
+    @abstractmethod
+    def _of_frame(self, frame: pl.DataFrame, allowed: np.ndarray | None) -> np.ndarray:
+        """The probabilities, rows × actions."""
+
+    @abstractmethod
+    def _of_cells(
+        self, numbers: list[list[float]], labels: list[list[str | None]], allowed: np.ndarray | None
+    ) -> Preferences:
+        """As `_of_frame`, from each row's values in the order of `state_types`."""
+
+    @property
+    def _needed_offers(self) -> str | None:
+        """The column of allowed actions that its log had, and that its tables must have."""
+        return None
+
+    @property
+    def _exploration(self) -> float:
+        return 0.0
+
+    @property
+    def state(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+        return self.state_types[0] + self.state_types[1]
+
+    @property
+    def inputs(self) -> tuple[list[str], list[str]]:
+        """The columns that a table must have: those read as numbers, and those read as labels."""
+        numbers, labels = self.state_types
+        return [*numbers], [*labels, *filter(None, [self._needed_offers])]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(actions={self.actions}, state={self.state})"
+
+    def probabilities(self, table: object) -> np.ndarray:
+        """Rows × actions, in the order of `actions`."""
+        frame = as_frame(table)
+        if polars_may_hang() and (frame.height <= _FEW_ROWS or polars_hangs()):
+            columns = {column.name: column.to_list() for column in frame}
+            rows = [{name: c[i] for name, c in columns.items()} for i in range(frame.height)]
+            return self._of_records(rows)
+        name, allowed = self._needed_offers, None
+        if name is None and "allowed" not in map(str.casefold, self.state):
+            found = matching("allowed", frame.columns)
+            name = found[0] if found and not holds_flags(frame[found[0]]) else None
+        if name is not None:
+            allowed = read_allowed(frame, name, self.actions)
+        return self._of_frame(frame, allowed)
+
+    def act(self, table: object, *, seed: int | None = None) -> pl.DataFrame:
+        """The table with a drawn `action` and its `propensity`. Add the rewards for the next log.
+
+        Columns of those names that it had become `replaced_action` and `replaced_propensity`. In
+        service leave `seed` out: one seed repeats its draws, and the propensities would be untrue.
+        """
+        frame = as_frame(table)
+        return with_decisions(frame, self.actions, self.probabilities(frame), seed)
+
+    @overload
+    def decide(self, context: Fields | None = None, allowed: object = None) -> Choice: ...
+    @overload
+    def decide(
+        self, context: Fields | None = None, allowed: object = None, *, k: int
+    ) -> list[Choice]: ...
+    def decide(
+        self, context: Fields | None = None, allowed: object = None, *, k: int | None = None
+    ) -> Choice | list[Choice]:
+        """Draw an action for one plain dict, or with `k` a list of them, best first.
+
+        A field that is absent counts as missing, and other fields are ignored. `allowed` lists the
+        actions on offer, as labels or as dicts with an "id". In a list, a choice's probability is
+        that of its action in its slot.
+        """
+        context = {} if context is None else context
+        if type(context) is not dict and not isinstance(context, Mapping):
+            raise InputError(f"context is {context!r:.80}; give a dict of the state's fields")
+        if allowed is None:
+            allowed = self._listed_offer(context)
+        places = mask = None
+        if allowed is not None:
+            places, mask = (
+                records.offer(allowed, self.actions),
+                np.zeros((1, len(self.actions)), bool),
+            )
+            mask[0, [place for place in places if place >= 0]] = True
+        numbers, labels = self._read(context)
+        (chances,), (merits,) = self._of_cells([numbers], [labels], mask)
+
+        def choice(action: int, probability: float) -> Choice:
+            index = action if places is None else places.index(action)
+            return Choice(index, self.actions[action], probability)
+
+        if k is None:
+            weights = chances.tolist()
+            (action,) = _draws.choices(range(len(weights)), weights)
+            return choice(action, weights[action])
+        order = np.lexsort((-merits, -chances))
+        order = order if mask is None else order[mask[0, order]]
+        slots = min(check_count("k", k, least=1), len(order))
+        table = ranking.slot_probabilities(chances[order], slots, self._exploration)
+        drawn = enumerate(ranking.draw_list(table, _draws.random()))
+        return [choice(int(order[place]), float(table[slot, place])) for slot, place in drawn]
+
+    def read_table(self, source: object, **notation: Any) -> pl.DataFrame:
+        """Read a file of states with the column types of the log, as `read_log` reads files."""
+        numbers, labels = self.inputs
+        return read_table(source, numbers=numbers, labels=labels, **notation)
+
+    def unseen_labels(self, table: object) -> dict[str, list[str]]:
+        """By column, the labels that the log did not have, and that the policy tolerates."""
+        return {}
+
+    def _read(self, record: Fields) -> tuple[list[float], list[str | None]]:
+        numbers, labels = self.state_types
+        found = records.cells(record, numbers + labels)
+        return (
+            list(map(records.number, numbers, found)),
+            list(map(records.label, labels, found[len(numbers) :])),
+        )
+
+    def _listed_offer(self, record: Fields) -> object:
+        """The offer that a row has among its own fields, or None."""
+        if self._needed_offers is not None:
+            return records.cells(record, [self._needed_offers])[0]
+        offer = record.get("allowed", record.get("Allowed"))
+        if offer is None or "allowed" in map(str.casefold, self.state):
+            return None
+        return None if (label_text(offer) or "").casefold() in FLAGS else offer
+
+    def _of_records(self, rows: list[dict[str, object]]) -> np.ndarray:
+        """`probabilities`, where Polars cannot be used."""
+        needed = [name for names in self.inputs for name in names]
+        for name, cell in zip(
+            needed, records.cells(rows[0], needed, _ABSENT) if rows else (), strict=False
+        ):
+            if cell is _ABSENT:
+                raise InputError(f"the table has no column {name!r}; the policy needs it")
+        if not rows:
+            return np.empty((0, len(self.actions)))
+        allowed = np.ones((len(rows), len(self.actions)), bool)
+        for mask, offer in zip(allowed, map(self._listed_offer, rows), strict=True):
+            if offer is not None:
+                mask[:] = np.isin(np.arange(len(mask)), records.offer(offer, self.actions))
+        numbers, labels = map(list, zip(*map(self._read, rows), strict=True))
+        return self._of_cells(numbers, labels, allowed).probabilities
