@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     churn = Churn(args.file)
-    for method in ("uct", "rspsa", "random"):
+    for method in ("bayes", "uct", "rspsa", "random"):
         options = {"budget": args.budget, "method": method, "seed": args.seed}
         best = rl.tune.minimize(churn.trial, SPACE, seed_argument="seed", **options)
         print(f"{method}: {best.estimate} while tuning; {churn.judge(best.params):.4f} held out")
