@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from autonomy import ball, mastery, rooms, share_watching, task_share
+from explore.autonomy import ball, mastery, rooms, share_watching, task_share
 
 from regretless import InputError, envs
 from regretless.explore import Explorer, QLearning, simulate
