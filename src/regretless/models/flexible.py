@@ -174,7 +174,7 @@ def _place_landmarks(train: Examples, scales: np.ndarray) -> Landmarks:
 
 
 def _kernel_weights(landmarks: Landmarks, train: Examples, ridges: Any) -> np.ndarray:
-    """For each ridge λ and action, solve (Kᵀ K + λ M) w = Kᵀ y, with M the landmarks' own kernel."""
+    """For each ridge λ and action, solve (Kᵀ K + λ M) w = Kᵀ y, with M the landmarks' kernel."""
     centres = landmarks.centres.T.astype(float)
     among = np.exp(-squared_distances(centres, centres))
     weights = np.zeros((len(ridges), train.count, len(landmarks)), np.float32)

@@ -86,7 +86,7 @@ class Stack:
         return self._target - self.weights @ np.array(self._predictions)
 
     def _merit(self, predictions: np.ndarray) -> float:
-        """A robust z-score for what the predictions, of the first folds or all, add to the stack."""
+        """A robust z-score for what predictions of the first folds, or all, add to the stack."""
         known = np.array(self._predictions).T[: len(predictions)]
         news = predictions - known @ np.linalg.lstsq(known, predictions)[0]
         products = news * self._residuals()[: len(predictions)]

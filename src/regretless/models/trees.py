@@ -104,7 +104,7 @@ class Trees(Stored):
     def add_to(self, dense: np.ndarray, out: np.ndarray) -> None:
         """Add the predictions to `out`, rows × actions. The caller vouches that the trees `fit`."""
         arrays = self.features, self.values, self.children, self.roots, self.actions, dense
-        spread(lambda *ends: _descend(*arrays, *ends, out), len(out), cost=20 * len(self.roots))
+        spread(lambda i, j: _descend(*arrays, i, j, out), len(out), cost=20 * len(self.roots))
 
     def fit(self, width: int, actions: int) -> bool:
         """Whether they suit so many dense columns and actions."""

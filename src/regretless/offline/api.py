@@ -28,7 +28,7 @@ from regretless.offline.judge.sequential import SequentialJudge
 from regretless.offline.prepared import ModelOptions, PreparedLog
 from regretless.offline.results import Evaluation, Improvement, Setting, judgement_of
 from regretless.offline.rules import Comparison
-from regretless.parallel.threads import serial_blas
+from regretless.parallel.threads import serial_blas, using_workers
 from regretless.policies import LearnedPolicy
 from regretless.policies.provenance import LoggedRows, Provenance
 from regretless.tables.forks import check_polars
@@ -70,6 +70,7 @@ def evaluate(
     outcome_model: Any = None,
     behaviour_model: Any = None,
     seed: int = 0,
+    workers: int | None = None,
     client: "Client | None" = None,
 ) -> Evaluation:
     """The value of the logged policy, or of `policy`, with its interval.
@@ -83,10 +84,10 @@ def evaluate(
         if isinstance(log, Log) and log.terminated.sum() == log.episodes:
             log = replace(log, states=pl.DataFrame(height=len(log)))  # returns alone will do
         request = Request(discount, seed, partial(_check_columns, 0))
-        return _run(_evaluate_logged, log, request, level, options, client)
+        return _run(_evaluate_logged, log, request, level, options, workers, client)
     request = Request(discount, seed, partial(_check_columns, 1), partial(targets.answers, policy))
     job = partial(_evaluate_policy, targets.provenance(policy))
-    return _run(job, log, request, level, options, client)
+    return _run(job, log, request, level, options, workers, client)
 
 
 def improve(
@@ -99,6 +100,7 @@ def improve(
     outcome_model: Any = None,
     behaviour_model: Any = None,
     seed: int = 0,
+    workers: int | None = None,
     client: "Client | None" = None,
 ) -> Improvement:
     """Learn a policy from a log, and judge it against the logged policy.
@@ -109,12 +111,13 @@ def improve(
     outcome_model: a scikit-learn regressor that joins the models of a one-step reward.
     behaviour_model: a scikit-learn classifier that estimates the propensities, if the log has none.
     seed: deals the episodes into folds.
+    workers: the most threads to use; by default one for each core.
     client: a Dask client. The work then runs on its cluster, and gives the same result.
     """
     job = partial(_improve, check_fraction("exploration", exploration))
     options = ModelOptions(features, outcome_model, behaviour_model, seed)
     request = Request(discount, seed, partial(_check_columns, 2))
-    return _run(job, log, request, level, options, client)
+    return _run(job, log, request, level, options, workers, client)
 
 
 @serial_blas()
@@ -124,6 +127,7 @@ def _run(
     request: Request,
     level: float,
     options: ModelOptions,
+    workers: int | None,
     client: "Client | None",
 ) -> Result:
     if not isinstance(log, Log | LogFiles):
@@ -135,7 +139,15 @@ def _run(
     for name, method in (("outcome_model", "predict"), ("behaviour_model", "predict_proba")):
         if (estimator := getattr(options, name)) is not None:
             cloned(estimator, name, method)
-    head, data = open_log(log, request, client)
+    with using_workers(workers, client):
+        head, data = open_log(log, request, client)
+        setting = _setting(head, data, discount, level)
+        if len(data) == len(data.numbers):  # a small log is worked on in one place
+            return data.run(job, head, setting, options)
+        return job(data, head, setting, options)
+
+
+def _setting(head: Log, data: Folds, discount: float, level: float) -> Setting:
     total = data.total
     if discount == 1 and not total.ended:
         raise InputError(
@@ -144,9 +156,7 @@ def _run(
         )
     episodes = 1 if head.kind == "run" else total.episodes
     counts = total.rows, episodes, episodes - total.ended
-    setting = Setting(head.source, head.kind, *counts, head.columns, discount, level)
-    is_small = len(data) == len(data.numbers)
-    return data.run(job, head, setting, options) if is_small else job(data, head, setting, options)
+    return Setting(head.source, head.kind, *counts, head.columns, discount, level)
 
 
 def _evaluate_logged(data: Folds, head: Log, setting: Setting, options: ModelOptions) -> Evaluation:

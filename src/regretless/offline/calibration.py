@@ -16,7 +16,7 @@ class Allowances:
     lead: float = 0.5
     # Residual standard deviations, for each decision that estimated propensities leave unchecked.
     unchecked: float = 0.5
-    # The share of the adjustment for confounding that may be left, where propensities are estimated.
+    # The share of the adjustment for confounding that may be left by estimated propensities.
     confounding: float = 0.07
     # The share of the gain's variance for the critics' errors, which all episodes have in common.
     shared_critics: float = 0.0

@@ -35,7 +35,7 @@ def logged_again(log: PreparedLog, exploration: float) -> Proposal:
 
 
 def as_no_change(found: Findings) -> Findings:
-    """Centre the intervals of the logged policy's estimate on no gain, and keep all that they hold."""
+    """Centre the logged policy's intervals on no gain, and keep all that they hold."""
     gain = found.gain.mean.value
 
     def centred(part: Uncertain) -> Uncertain:

@@ -146,7 +146,7 @@ def _floors(pilot: Folds, propensities: Column[np.ndarray], count: int, least: f
 
 
 def _persistence(pilot: Folds, probabilities: Column[np.ndarray]) -> float:
-    """The odds ratio by which the logged policy favours its last action, beyond what the state says."""
+    """The odds ratio by which the logged policy favours its last action, given the state."""
     from scipy.optimize import brentq  # slow to load
 
     parts = pilot.each(lambda batch: _repeats(batch, batch[probabilities]))
@@ -165,7 +165,7 @@ def _persistence(pilot: Folds, probabilities: Column[np.ndarray]) -> float:
 
 
 def _repeats(batch: Batch, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's probability of the action before it, 0 in a first row, and whether it took that."""
+    """Each row's probability of the action before it (0 at a start), and whether it took that."""
     steps = batch.steps
     last, has_last = np.roll(steps.actions, 1), steps.position > 0
     chances = probabilities[np.arange(len(steps)), last].astype(float)

@@ -82,7 +82,7 @@ class LearnedPolicy(Policy):
     ) -> Preferences:
         coding, states = self.view.coding, None
         if not isinstance(self.view.features, Automatic):  # the user's code takes a frame
-            columns = zip(*(a + b for a, b in zip(numbers, labels, strict=True)), strict=True)  # type: ignore[operator]
+            columns = zip(*(a + b for a, b in zip(numbers, labels, strict=True)), strict=True)
             cells = dict(zip(coding.names, map(list, columns), strict=True))
             states = read_states(cells, *self.state_types)
         return self._preferences(coding.transform_plain(numbers, labels), states, allowed)

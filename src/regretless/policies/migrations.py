@@ -42,7 +42,7 @@ class KeyedProvenance(Provenance):
         keys, firsts = _keys(rows)
         _, found, probes = np.intersect1d(keys, self.probe_keys, return_indices=True)
         texts = (f"{rows.labels[rows.actions[i]]} {rows.rewards[i]:.4g}" for i in firsts[found])
-        same = [crc32(text.encode()) for text in texts] == self.probe_contents[probes]
+        same = self.probe_contents[probes] == [crc32(text.encode()) for text in texts]
         return np.array([same.sum(), len(same)])
 
     def overlaps(self, evidence: np.ndarray) -> bool:

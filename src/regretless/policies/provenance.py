@@ -122,9 +122,17 @@ class Fingerprints(Provenance):
         """Of a log in memory, whose episodes have these `bounds` and `ids`."""
         count, ids = len(actions), None if is_run else ids
         keys = np.arange(len(bounds) - 1) if ids is None else id_keys(ids)
-        decisions = labels, actions, np.zeros(count) if rewards is None else rewards
-        units = bounds, np.ones(count, bool), keys, ids, bounds[:-1] if is_run else None
-        rows = LoggedRows(hash_states(states), *decisions, *units)
+        rows = LoggedRows(
+            hash_states(states),
+            labels,
+            actions,
+            np.zeros(count) if rewards is None else rewards,
+            bounds,
+            np.ones(count, bool),
+            keys,
+            ids,
+            bounds[:-1] if is_run else None,
+        )
         return cls.of(rows, Detail.needed([rows]), cls.limit_for(count))
 
     @classmethod
@@ -133,7 +141,7 @@ class Fingerprints(Provenance):
         return cls(found, parts[0].detail, parts[0].limit, sum(part.units for part in parts))
 
     def evidence(self, rows: LoggedRows) -> np.ndarray:
-        """How often each distinct mark occurs; then the units, and the marks and strangers sought."""
+        """How often each distinct mark occurs; then the counts of units, marks and strangers."""
         found, distinct = marks(rows, Detail(self.detail)), self._counted[0]
         places = self._places(found)
         sought = _marked(rows, Detail(self.detail)) & (found <= self.limit)
@@ -143,12 +151,12 @@ class Fingerprints(Provenance):
     def overlaps(self, evidence: np.ndarray) -> bool:
         old, new = self._counted[1], evidence[:-3]
         (units, sought, strangers), singles = evidence[-3:], np.count_nonzero(old == 1)
-        # A new row gets a mark that is not among ours about as often as ours occur once (Good 1953).
+        # A new row's mark is not among ours about as often as ours occur once (Good 1953).
         novelty = singles / max(len(self.marks), 1)
         if not Detail(self.detail).is_sequence:
             by_chance = 3 * (1 - novelty + len(self.marks) / (self.limit + 1))
             return bool(sought - strangers > by_chance * sought)
-        # Rows repeat by nature, so the sign is that far too few are missing from one log or the other.
+        # Rows repeat by nature, so the sign is that one log lacks far too few of the other's.
         missing = np.maximum(old - new, 0).sum()
         missing_by_chance = singles / (1 + units / max(self.units, 1))
         if abs(units - self.units) <= 0.01 * self.units:

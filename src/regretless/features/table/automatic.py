@@ -140,8 +140,10 @@ class Automatic(Stored):
         super()._restore(state)
         columns, width = len(self.basis.offsets) - 1, len(self.basis.groups)
         for cells in self.cells:
-            is_table = isinstance(cells, StateTable)
-            expect((cells.columns < columns if is_table else cells.features < width).all(), "cells")
+            if isinstance(cells, StateTable):
+                expect((cells.columns < columns).all(), "the cells")
+            else:
+                expect((cells.features < width).all(), "the cells")
         expect(self.landmarks is None or (self.landmarks.axes < width).all(), "the landmarks")
 
     def transform(self, values: np.ndarray, codes: list[np.ndarray] | None = None) -> Design:

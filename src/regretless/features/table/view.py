@@ -40,7 +40,7 @@ class View(Stored):
         code: object,
         rng: np.random.Generator,
     ) -> Self:
-        """`code` is the user's function or transformer, or None. See `Automatic.fit` for the rest."""
+        """`code` is the user's function or transformer, if any. The rest is as in `Automatic`."""
         coding = Coding.fit(states)
         if code is not None:
             return cls(coding, Custom.fit(code, states, targets[:, -1]))

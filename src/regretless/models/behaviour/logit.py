@@ -26,7 +26,7 @@ def fit_logit(design: Design, actions: np.ndarray, count: int, blocked: np.ndarr
 
 
 def softmax(logits: np.ndarray, blocked: np.ndarray, least: float = 0.0) -> np.ndarray:
-    """Along each row, in place, over the actions that are not blocked, which get at least `least`."""
+    """Along each row, in place. Each action that is not blocked gets at least `least`."""
     if logits.shape != blocked.shape:
         raise ValueError("the logits do not fit these actions")
     _lower(logits, blocked)

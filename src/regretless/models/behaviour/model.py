@@ -1,4 +1,4 @@
-"""The estimated logged policy: a multinomial logit, with boosted trees where they predict better."""
+"""The estimated logged policy: a multinomial logit, with boosted trees where they help."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -29,7 +29,7 @@ def _from_format_1(fields: State) -> State:
 @stored("offline.Behaviour", upgrades=[_from_format_1])
 @dataclass(frozen=True, eq=False)
 class Behaviour(Stored):
-    """A `BehaviourModel`: the softmax of `logits` over the actions that are allowed and in no gap."""
+    """A `BehaviourModel`: the softmax of `logits` over the allowed actions outside the gaps."""
 
     _SCHEMA: ClassVar[Schema] = {"gaps": Gaps, "logits": Blend, "least": Number(float, 0, 1)}
 

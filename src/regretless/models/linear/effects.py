@@ -39,7 +39,7 @@ class Effects(Stored):
         if weights.shape[1] != dense.shape[1]:
             raise ValueError("the weights do not fit these features")
         out = np.empty((len(dense), len(self.dense)), np.float32)
-        spread(lambda *ends: _multiply(dense, weights, *ends, out), len(out), cost=weights.size / 8)
+        spread(lambda i, j: _multiply(dense, weights, i, j, out), len(out), cost=weights.size / 8)
         for block, effects in zip(design.blocks, blocks, strict=False):
             block.add_times(effects, out)
         return out
@@ -50,7 +50,7 @@ class Effects(Stored):
         if self.dense.shape[1] != dense.shape[1] or actions.max(initial=0) >= len(self.dense):
             raise ValueError("the weights do not fit these rows and actions")
         parts = dense, np.ascontiguousarray(self.dense), actions.astype(np.int32, copy=False)
-        spread(lambda *ends: _multiply_own(*parts, *ends, out), len(out), cost=dense.shape[1])
+        spread(lambda i, j: _multiply_own(*parts, i, j, out), len(out), cost=dense.shape[1])
         for block, effects in zip(design.blocks, self.blocks, strict=False):
             out += block.by_action(actions, len(self.dense)) @ effects.ravel()
         return out

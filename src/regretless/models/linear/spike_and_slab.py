@@ -60,7 +60,7 @@ def _prior_counts(terms: np.ndarray) -> np.ndarray:
     counts = np.zeros((len(Term), len(_VARIANCES)))
     counts[Term.CONSTANT, 2:] = 1
     for term, expected in _EXPECTED_TERMS.items():
-        chance = min(0.5, expected / max(np.count_nonzero(terms == term), 1))
+        chance = min(0.5, expected / max(int((terms == term).sum()), 1))
         counts[term] = _PRIOR_TERMS / (len(_VARIANCES) - 1)
         counts[term, 0] = _PRIOR_TERMS * (1 - chance) / chance
     return counts

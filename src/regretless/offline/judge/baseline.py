@@ -20,7 +20,7 @@ def observed_baseline(data: Folds) -> Uncertain:
 
 
 class ObservedJudge:
-    """A `Judge` with no models, which can value the logged policy only if no episode was cut off."""
+    """A `Judge` with no models, which values the logged policy if no episode was cut off."""
 
     def __init__(self, data: Folds) -> None:
         self.baseline = observed_baseline(data)

@@ -71,7 +71,7 @@ def logged_ridges(pilot: Folds, pooled: Regression[Batch], following: Following)
 def policy_ridges(
     pilot: Folds, pooled: Regression[Batch], following: Following, logged: Ridges
 ) -> Ridges:
-    """For another policy's critics. They shrink toward the logged policy's, which are less noisy."""
+    """For another policy's critics. They shrink toward the logged policy's less noisy ones."""
     value = following.solve(following.equations(pilot), NO_FOLD, logged.value, logged.pilot_value)
     ridge = pooled.fit(Column(_backups, following, value, logged.pilot_value)).ridge
     # One backup understates a difference that builds up over many steps, so a feature that

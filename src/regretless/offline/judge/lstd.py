@@ -44,7 +44,7 @@ class ValueFunction:
 
 @dataclass(frozen=True, eq=False)
 class Following:
-    """A log's rows, weighted as if some policy had been followed; with no `ratios`, the logged one."""
+    """A log's rows, weighted as if a policy had been followed: the logged one if no `ratios`."""
 
     design: Column[Design]
     ratios: Column[np.ndarray] | None

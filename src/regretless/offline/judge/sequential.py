@@ -41,8 +41,8 @@ _LONG_TAIL = 0.5
 _HOPELESS = 0.05  # share of untried decisions beyond which the states that follow are unknown too
 _MOST_NEGATIVE = 0.02  # share of the weights W
 _BLURRED = (
-    "The policy leads where the log seldom goes, so it was judged by coarse cells of states, and the "
-    "interval allows for their error."
+    "The policy leads where the log seldom goes, so it was judged by coarse cells of states, and "
+    "the interval allows for their error."
 )
 
 progress = logging.getLogger("regretless")
@@ -215,7 +215,7 @@ class SequentialJudge:
 
     @cached_property
     def _tail_margin(self) -> float:
-        """No return is observed after a cut, so a value there may be off by what the state misses."""
+        """No return is observed after a cut, so a value there may lack what the state misses."""
         total, critics = self.data.total, self.critics
         if not total.has_tail:
             return 0.0
@@ -250,7 +250,7 @@ class SequentialJudge:
 
 
 def _doubt(found: Findings) -> float:
-    """The width of the value's interval before it is held to the limits, and how far it is past them."""
+    """The width of the value's interval before the limits, plus its distance past them."""
     value = replace(found.value, limits=NO_LIMITS).estimate(0.95)
     excess = value.value - float(np.clip(value.value, *found.value.limits))
     return value.high - value.low + 2 * abs(excess)

@@ -23,16 +23,18 @@ class Coverage:
     @property
     def notes(self) -> list[str]:
         if self.untried > 1e-3:
-            return [
+            note = (
                 f"About {self.untried:.1%} of the policy's decisions are actions that the log does "
                 "not try in such states, so their worth is unknown. Log some exploration."
-            ]
-        if self.effective_rows < _THIN:
-            return [
+            )
+        elif self.effective_rows < _THIN:
+            note = (
                 f"Only about {self.effective_rows:.0f} logged decisions tell how the policy does, "
                 "so its interval is wide."
-            ]
-        return []
+            )
+        else:
+            return []
+        return [note]
 
 
 class WeightSums(NamedTuple):

@@ -4,7 +4,7 @@ Whatever the weights W, the value is the mean over starts of
 
     Σ start × V(s) + Σ W × e,    e = ρ (δ − A(s, a)) + Σₐ π(a | s) A(s, a),
 
-if V is right. Whatever V, it is so if W is right. The model A of the advantages only takes out noise.
+if V is right. Whatever V, it is so if W is right. The advantages A only take out noise.
 """
 
 from typing import NamedTuple

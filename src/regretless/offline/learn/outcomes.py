@@ -123,7 +123,8 @@ def _fit_on_pilot(
     if stack.explained > _STRONG:
         stack.try_family(RandomTrees())
         stack.try_family(KernelRidge())
-    solvers = list(zip((sparse, fit_ridge), stack.weights[:linear_members], strict=False))
+    members: list[Solver] = [sparse, fit_ridge]
+    solvers = list(zip(members, stack.weights[:linear_members], strict=False))
 
     contrasts = {fold: model + levels[fold] for fold, model in stack.models().items()}
     squares, rows = pilot.sum(_squares, Column(_less, target, Column(_taken, state, contrasts)))

@@ -1,7 +1,7 @@
 """Learn a policy by pessimistic policy iteration, with LSTD as the critic.
 
 Five policies are learned side by side, each without one fold. A fold's rows are weighted by the
-policy that did not see them, so the critics never credit a policy with the luck that it was fitted to.
+policy that did not see them, so the critics never credit a policy with its own luck.
 """
 
 import itertools
@@ -106,7 +106,7 @@ class PolicyIteration:
         return self._last_sound(tried) if data is pilot else current
 
     def _last_sound(self, rounds: list[_Round]) -> _Round:
-        """The last round's policy, unless critics that cannot be unstable find an earlier far better.
+        """The last round's policy, unless the averaging critics find an earlier one far better.
 
         Those are too coarse to learn from, but they do notice when LSTD has led the policy astray.
         """
@@ -143,7 +143,7 @@ class PolicyIteration:
         values: dict[int, ValueFunction],
         earlier: _Round | None,
     ) -> _Round:
-        """Split the Bellman errors into each action's advantage, and tilt toward the better ones."""
+        """Split the Bellman errors into the actions' advantages, and tilt toward the better."""
         scale = self.critics.data.total.reward_spread
         solvers = {k: partial(fit_ridge, earlier=earlier and earlier.fits[k].dense) for k in values}
         errors = Column(bellman_errors, self.critics.design, values, scale)

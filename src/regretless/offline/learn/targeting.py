@@ -1,4 +1,4 @@
-"""Choose a one-step policy: act on the state where that is shown to pay, or else take one action."""
+"""Choose a one-step policy: act on the state where that is shown to pay, or take one action."""
 
 from dataclasses import replace
 from functools import partial
@@ -34,7 +34,7 @@ def choose_policy(
 ) -> tuple[Proposal, Findings]:
     """Target if the model expects that to pay, and the held-out rows do not say otherwise.
 
-    One action is judged on all rows, with its lower end holding for each action that might have won.
+    One action is judged on all rows, and its lower end holds for all that might have won.
     """
     error = outcomes.noise / data.total.rows**0.5
     tilt = partial(

@@ -100,8 +100,9 @@ def add(*parts: Result) -> Result:
     """Add numbers or arrays. Lists and tuples, named ones too, add up item by item."""
     first: Any = parts[0]
     if isinstance(first, tuple | list):
-        items = [add(*items) for items in zip(*parts, strict=True)]  # type: ignore[call-overload]
-        return getattr(first, "_make", type(first))(items)
+        items = [add(*items) for items in zip(*parts, strict=True)]
+        rebuild: Callable[[list], Any] = getattr(first, "_make", type(first))
+        return rebuild(items)
     return reduce(lambda total, part: total + part, parts[1:], first)
 
 
