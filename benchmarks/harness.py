@@ -58,6 +58,20 @@ def report(case: str, learner: str, seconds: float, **rest: object) -> None:
     print(json.dumps(rounded), flush=True)
 
 
+def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print a Markdown table, which `write_page.py` copies to the page of figures."""
+    header = list(header)
+    lines = [header, ["---"] * len(header), *rows]
+    print(*(f"| {' | '.join(map(cell, line))} |" for line in lines), "", sep="\n", flush=True)
+
+
+def cell(value: object) -> str:
+    """A value as a table shows it: a float has three significant digits, and None is empty."""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return "" if value is None else str(value)
+
+
 def computed(work: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
     """As `timed`, by `clock`: for work that is all computation in this process."""
     return timed(work, repeats, clock)

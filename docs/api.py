@@ -11,7 +11,7 @@ import regretless as rl
 HEADER = """# API reference
 
 `docs/api.py` writes this page from the docstrings. Names are under `import regretless as rl`. Bad
-input raises `rl.InputError`, a `ValueError`. The [guides](../README.md#docs) have the examples.
+input raises `rl.InputError`, a `ValueError`. The [guides](../../README.md#docs) have the examples.
 """
 
 
@@ -81,4 +81,4 @@ def text(item: Any, below: bool = False) -> str:
 
 
 if __name__ == "__main__":
-    Path(__file__).with_suffix(".md").write_text(render(), "utf-8")
+    (Path(__file__).parent / "reference/api.md").write_text(render(), "utf-8")

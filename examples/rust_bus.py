@@ -3,7 +3,8 @@
     python examples/rust_bus.py bus_group4.csv
 
 The file has a row for each bus and month, with `period`, `state` (mileage since the last
-replacement, in 5,000s), `replace` and `increment`. docs/inverse.md says where it comes from.
+replacement, in 5,000s), `replace` and `increment`. Its source is in
+docs/researchers/inverse.md.
 """
 
 import sys

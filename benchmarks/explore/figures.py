@@ -1,6 +1,6 @@
 """How UCRL's regret grows, and how often its sets hold the truth.
 
-    uv run python benchmarks/explore/figures.py --out docs/regret.png
+    uv run python benchmarks/explore/figures.py --out docs/images/regret.png
 
 `root`: the worst regret at each length over lower-bound MDPs with ε = 0.2, 0.1, 0.05 and so on.
 `log`: the one with ε = 0.1. `coverage`: the share of runs of 1,000 steps whose sets hold the true

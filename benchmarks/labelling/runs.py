@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-import bandit_workloads
 import numpy as np
+from bandits import problems
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -30,7 +30,7 @@ def table(name: str) -> tuple[np.ndarray, np.ndarray]:
     if name == "digits":
         columns, classes = load_digits(return_X_y=True)
     else:
-        columns, classes = bandit_workloads.labelled(Path(os.environ["REGRETLESS_DATA"]), name)
+        columns, classes = problems.labelled(Path(os.environ["REGRETLESS_DATA"]), name)
     return columns if name == "mushroom" else (columns - columns.mean(0)) / columns.std(), classes
 
 

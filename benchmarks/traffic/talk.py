@@ -1,6 +1,6 @@
 """The traffic result of Prashanth's 2015 talk: fLSPI-SA beside LSPI, in quality and in cost.
 
-    uv run benchmarks/traffic/talk.py [--demand heavy] [--out docs/traffic.png]
+    uv run benchmarks/traffic/talk.py [--demand heavy] [--out docs/images/traffic.png]
 
 Each grid gives 10,000 samples. Delay is over 10 fresh seeds, and "equal weights" is the linear Q
 before any learning. "recursive LSPI" is the method that the talk timed: it updates an inverse

@@ -1,8 +1,8 @@
 import pickle
 
-import bandit_workloads
 import numpy as np
 import pytest
+from bandits import problems
 from scipy import sparse
 
 from regretless.bandits import FastLinUCB, LinUCB, simulate
@@ -26,7 +26,7 @@ def test_on_rows_that_never_repeat_it_is_the_diagonal_kalman_filter():
 @pytest.mark.parametrize("offered", [3, 100, 400])
 def test_the_catalogues_running_sums_equal_scores_made_afresh(offered):
     rng = np.random.default_rng(offered)
-    items = bandit_workloads.catalogue(rng, 400, 5000)
+    items = problems.catalogue(rng, 400, 5000)
     indexed, direct = FastLinUCB(catalogue=items, seed=0), FastLinUCB(seed=0)
     for t in range(300):
         choice = indexed.choose(rows=rng.choice(400, offered, replace=False))
@@ -40,7 +40,7 @@ def test_the_catalogues_running_sums_equal_scores_made_afresh(offered):
 
 
 def test_defaults_ignore_the_units_of_columns_and_rewards():
-    problem = bandit_workloads.made_up("feeds50", 1500, seed=3)
+    problem = problems.made_up("feeds50", 1500, seed=3)
     problem.features.data[:] = 1
     units = sparse.diags_array(2.0 ** np.random.default_rng(0).integers(-30, 30, 80_000))
     plain, odd = (

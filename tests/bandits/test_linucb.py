@@ -1,6 +1,6 @@
-import bandit_workloads
 import numpy as np
 import pytest
+from bandits import problems
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -169,8 +169,8 @@ def test_thompson_gives_twins_the_same_chance():
 
 @pytest.mark.parametrize("name", ["mushroom", "pendigits", "ag_news"])
 def test_defaults_match_the_tuned_textbook_on_raw_labelled_data(public_data, name):
-    problem = bandit_workloads.guessing(*bandit_workloads.labelled(public_data, name, 256), seed=7)
-    best = max(problem.earned(bandit_workloads.textbook(problem, a)) for a in (0.1, 0.3, 1))
+    problem = problems.guessing(*problems.labelled(public_data, name, 256), seed=7)
+    best = max(problem.earned(problems.textbook(problem, a)) for a in (0.1, 0.3, 1))
     exact, fast = (
         simulate(make(seed=0), problem.rewards, contexts=problem.features).rewards.mean()
         for make in (LinUCB, FastLinUCB)

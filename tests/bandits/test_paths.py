@@ -3,9 +3,9 @@ import math
 
 import numpy as np
 import pytest
+from bandits.path_worlds import SETTINGS, grid, ladder, regret
 from hypothesis import given
 from hypothesis import strategies as st
-from path_worlds import SETTINGS, grid, ladder, regret
 
 import regretless as rl
 from regretless.bandits import Route, ShortestPath

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-import worlds
+from offline import worlds
 
 import regretless as rl
 from regretless.cli import main

@@ -50,7 +50,9 @@ def write_clicks(rng):
 
 def write_models(rng):
     machine = re.search(
-        r"state,action,next.*?(?=```)", (ROOT / "docs/planning.md").read_text(), re.DOTALL
+        r"state,action,next.*?(?=```)",
+        (ROOT / "docs/researchers/planning.md").read_text(),
+        re.DOTALL,
     )
     for name in ("machine.csv", "summer.csv", "winter.csv"):
         Path(name).write_text(machine[0])
@@ -91,7 +93,7 @@ def files(tmp_path_factory):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "page",
-    [*filter(commands, [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])],
+    [*filter(commands, [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))])],
     ids=lambda page: page.name,
 )
 def test_the_commands_run(page, files, client, tmp_path, monkeypatch):

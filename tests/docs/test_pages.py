@@ -10,7 +10,7 @@ import pytest
 import regretless as rl
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 
 
 def examples(page):
@@ -39,14 +39,15 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")]
+    assert [path for path in paths if f"({path})" not in readme] == []
 
 
 def test_the_reference_is_up_to_date():
     render = runpy.run_path(str(ROOT / "docs/api.py"))["render"]
-    assert render() == (ROOT / "docs/api.md").read_text("utf-8"), "run docs/api.py"
+    assert render() == (ROOT / "docs/reference/api.md").read_text("utf-8"), "run docs/api.py"
 
 
 def test_each_method_has_its_class():
-    names = re.findall(r"`([\w.]+)`", (ROOT / "docs/methods.md").read_text("utf-8"))[1:]
+    names = re.findall(r"`([\w.]+)`", (ROOT / "docs/reference/methods.md").read_text("utf-8"))[1:]
     assert len(names) > 40 and all(callable(attrgetter(name)(rl)) for name in names)

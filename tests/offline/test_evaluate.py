@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-import worlds
 from hypothesis import given
 from hypothesis import strategies as st
+from offline import worlds
 
 import regretless as rl
 from regretless.envs.subscriptions import subscriptions

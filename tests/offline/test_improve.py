@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-import worlds
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from offline import worlds
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.preprocessing import OneHotEncoder, SplineTransformer

@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-import worlds
 from distributed import WorkerPlugin
+from offline import worlds
 from scipy import sparse
 
 import regretless as rl

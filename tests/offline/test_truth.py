@@ -1,11 +1,9 @@
-"""A quick slice of benchmarks/truth.py, with bounds that leave room for so few runs."""
+"""A quick slice of benchmarks/offline/truth.py, with bounds that leave room for so few runs."""
 
 from dataclasses import replace
 
 import pytest
-import real_logs
-import truth
-import worlds
+from offline import real_logs, truth, worlds
 from scipy.stats import binom
 
 import regretless as rl

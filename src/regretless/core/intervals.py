@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 # A sample shows only part of a heavy tail's skew. These were set so that 95% intervals cover the
-# means of log-normal and Pareto samples about 90% of the time; docs/intervals.md has the figures.
+# means of log-normal and Pareto samples about 90% of the time (docs/analysts/intervals.md).
 _TAIL_GAIN = 6.0
 _MOST_TAIL = 2.0
 

@@ -1,7 +1,7 @@
 """How many TD(0) steps does a given error take?
 
-The bounds printed in Prashanth's 2015 talk do not hold as they stand (docs/value.md has the
-counter-example). These do: one is exact on a known chain, and two need only its constants.
+The bounds printed in Prashanth's 2015 talk do not hold as they stand; docs/researchers/value.md has
+the counter-example. These do: one is exact on a known chain, and two need only its constants.
 """
 
 import math

@@ -1,1 +1,1 @@
-"""What a policy is worth, and how sure that is. `docs/intervals.md` follows these modules."""
+"""What a policy is worth, and how sure that is, as `docs/analysts/intervals.md` describes."""

@@ -2,7 +2,7 @@
 
 A search that closes in leaves trials at its answer, and as good. After one that does not, such as
 random search, the model may have smoothed a sharp optimum away or taken luck for one. Its own
-deviation knows of neither. The shares below were set by coverage; docs/tuning.md has the figures.
+deviation knows of neither. The shares below were set by coverage (docs/engineers/tuning.md).
 """
 
 import math

@@ -18,7 +18,7 @@ from regretless.tune.search.history import TrialHistory
 _CAUTION = 1.5
 _FIT_STEPS, _CARE = 16, 3
 # The model's own deviation knows nothing of errors in its shape, which the search for its lowest
-# point then exploits. This allowance was set by coverage; docs/tuning.md has the figures.
+# point then exploits. This allowance was set by coverage (docs/engineers/tuning.md).
 _ALLOWANCE = 1.3
 # The share of the scores' variance that a close fit leaves unexplained.
 _LOOSE_FIT = 0.01
