@@ -15,7 +15,7 @@ CASES = [case for room in ROOMS for case in cases(room)]
 # Results, settings and base classes, which do no work of their own; and what needs SUMO.
 UNTIMED = {
     "rl": "Estimate Log LogFiles",
-    "bandits": "Bandit Choice Route Run",
+    "bandits": "ActionTable Bandit Choice Route Run",
     "explore": "Bound Learner Played Run",
     "inverse": "Explanation",
     "mdp": "Aggregation AverageSolution Solution",

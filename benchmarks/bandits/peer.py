@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Callable
 from itertools import accumulate
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -53,15 +53,15 @@ def play(problem: Problem, settings: str, seed: int) -> tuple[float, list[int]]:
         text = lines(t)
         head = len(text) - problem.rewards.shape[1]
         examples = [parsed[i] for i in problem.offered[t]] if parsed else vw.parse(text)
-        start = perf_counter()
+        start = process_time()
         edges = list(accumulate(vw.predict(examples)))
         arm = bisect(edges, draw * edges[-1])
-        seconds += perf_counter() - start
+        seconds += process_time() - start
         taught = vw.parse([*text[:head], text[head + arm]])  # a copy, as labels stick
-        start = perf_counter()
+        start = process_time()
         taught[-1].set_label_string(f"0:{0.5 - problem.rewards[t, arm]}:1 ")  # best unweighted
         vw.learn(taught)
-        seconds += perf_counter() - start
+        seconds += process_time() - start
         chosen.append(arm)
         vw.finish_example(taught)
         if not parsed:

@@ -66,15 +66,15 @@ FAST = {
 
 
 def compare(case: str, table: Any, learners: dict[str, Any], seeds: range) -> None:
-    spare, *tasks = (problems.guessing(*table, seed) for seed in (seeds.stop, *seeds))
+    spare, *orders = (problems.guessing(*table, seed) for seed in (seeds.stop, *seeds))
     for name, (play, grid) in learners.items():
         scores = [spare.earned(play(spare, each, 0)) if len(grid) > 1 else 0 for each in grid]
         best = grid[scores.index(max(scores))]
         runs = [
-            harness.timed(partial(play, problem, best, seed))
-            for problem, seed in zip(tasks, seeds, strict=True)
+            harness.computed(partial(play, problem, best, seed))
+            for problem, seed in zip(orders, seeds, strict=True)
         ]
-        reward = mean(p.earned(chosen) for p, (_, chosen) in zip(tasks, runs, strict=True))
+        reward = mean(p.earned(chosen) for p, (_, chosen) in zip(orders, runs, strict=True))
         harness.report(case, name, min(run[0] for run in runs), reward=reward, settings=best)
 
 

@@ -34,7 +34,7 @@ FILES = {"words": 200_000, "shared": 5_000, "feeds50": 5_000}
 
 def write(case: str, path: Path, rounds: int) -> str:
     """Write a uniformly random log, and return the option with which VW reads it."""
-    import bandit_peer
+    from bandits import peer
 
     rng = np.random.default_rng(0)
     with path.open("w") as file:
@@ -46,7 +46,7 @@ def write(case: str, path: Path, rounds: int) -> str:
                 print(f"{row[0] % 4 + 1}:{row[1] % 2}:0.25 |", *(stems[j] for j in row), file=file)
             return "--cb 4"
         problem = problems.made_up(case, rounds, 0)
-        lines, arms = bandit_peer.writer(problem), problem.rewards.shape[1]
+        lines, arms = peer.writer(problem), problem.rewards.shape[1]
         for t, arm in enumerate(rng.integers(arms, size=rounds)):
             text = lines(t)
             text[arm] = f"0:{-problem.rewards[t, arm]}:{1 / arms} {text[arm]}"
@@ -67,7 +67,7 @@ def reading(case: str) -> None:
         }
         for name, read in readers.items():
             read()
-            seconds = harness.timed(read, 3)[0]
+            seconds = harness.computed(read, 3)[0]
             harness.report(
                 case, name, seconds, megabytes_a_second=path.stat().st_size / 1e6 / seconds
             )
@@ -85,7 +85,7 @@ def long_run(rounds: int) -> tuple[float, float]:
                 choice = bandit.choose(rows=rows)
                 bandit.learn(choice, float(draw < means[choice.arm]))
 
-    seconds = harness.timed(play)[0]
+    seconds = harness.computed(play)[0]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 

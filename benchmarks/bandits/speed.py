@@ -56,8 +56,8 @@ def measure(case: str, rounds: int, seed: int) -> dict[str, tuple[float, float]]
     problem = problems.made_up(case, rounds, seed)
     runs = {
         "vw": peer.play(problem, peer.SETTINGS[case], seed),
-        "choose+learn": harness.timed(lambda: one_by_one(case, problem, seed)),
-        "simulate": harness.timed(lambda: at_once(case, problem, seed)),
+        "choose+learn": harness.computed(lambda: one_by_one(case, problem, seed)),
+        "simulate": harness.computed(lambda: at_once(case, problem, seed)),
     }
     return {name: (seconds, problem.earned(chosen)) for name, (seconds, chosen) in runs.items()}
 

@@ -46,6 +46,12 @@ def contexts(given: Given) -> Work:
     return each(play, given.singles(x[:CALLS]), clicks.tolist())
 
 
+def from_dicts(bandit: Any, given: Given) -> Work:
+    rows = given.matrix(CALLS, given.size).tolist()
+    records = [{f"x{j}": value for j, value in enumerate(row)} for row in rows]
+    return each(lambda record: bandit.learn(bandit.decide(record), record["x0"]), records)
+
+
 def plain_rounds(bandit: Any, given: Given) -> Work:
     return each(lambda paid: bandit.learn(bandit.choose(), paid), given.rng.random(CALLS).tolist())
 
@@ -59,17 +65,17 @@ def simulated(name: str, given: Given) -> Work:
 
 
 def wabbit(case: str, given: Given) -> Work:
-    import bandit_peer
-    from bandit_workloads import Problem
+    from bandits import peer
+    from bandits.problems import Problem
 
     x, clicks = offers(given, CALLS, given.size)
     features = x.reshape(CALLS, ARMS, -1) if case == "shared" else x[:CALLS]
     problem = Problem(features, None, clicks, clicks)
-    return lambda: Spent(bandit_peer.play(problem, bandit_peer.SETTINGS[case], given.seed)[0])
+    return lambda: Spent(peer.play(problem, peer.SETTINGS[case], given.seed)[0])
 
 
 def feeds(given: Given) -> Work:
-    from bandit_workloads import catalogue
+    from bandits.problems import catalogue
 
     return plain_rounds(
         made("FastLinUCB", catalogue=catalogue(given.rng, given.size, 50_000)), given
@@ -88,7 +94,7 @@ def pege(given: Given) -> Work:
 
 
 def router(given: Given) -> Work:
-    from path_worlds import ladder
+    from bandits.path_worlds import ladder
 
     bandit = made("ShortestPath", *ladder(given.size // 2))
 
@@ -109,6 +115,7 @@ def vw(case: str) -> Peer:
 
 ONE = {"sizes": (4, 20), "unit": "columns", "forms": FORMS, "calls": CALLS, "power": 2}
 BY_ARMS = {"sizes": (3, 50), "unit": "arms", "calls": CALLS}
+DICTS = {"sizes": (3, 10), "unit": "fields", "calls": CALLS}
 CASES = [
     *(
         Case(f"bandits.{name} round", partial(rounds_of, name), **ONE, peer=vw("shared"))
@@ -133,6 +140,14 @@ CASES = [
         (2,),
         "axes",
         calls=CALLS,
+    ),
+    Case(
+        "bandits.FastLinUCB decide", lambda g: from_dicts(made("FastLinUCB", arms=ARMS), g), **DICTS
+    ),
+    Case(
+        "bandits.ContextualContinuum round",
+        lambda g: from_dicts(made("ContextualContinuum", 0, 1), g),
+        **DICTS | {"power": 2},
     ),
     Case("bandits.ShortestPath round", router, (4, 40), "edges", calls=CALLS),
 ]

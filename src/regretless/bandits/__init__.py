@@ -1,6 +1,7 @@
 """Bandits: choose an arm, with its probability, and learn from its reward."""
 
-from regretless.bandits.base.bandit import Bandit
+from regretless.bandits.base.bandit import ActionTable, Bandit
+from regretless.bandits.contextual_continuum import ContextualContinuum
 from regretless.bandits.continuum import Continuum
 from regretless.bandits.epsilon_greedy import EpsilonGreedy
 from regretless.bandits.fast_linucb import FastLinUCB
@@ -18,8 +19,10 @@ from regretless.core.choice import Choice
 __all__ = [
     "PEGE",
     "UCB1",
+    "ActionTable",
     "Bandit",
     "Choice",
+    "ContextualContinuum",
     "Continuum",
     "EpsilonGreedy",
     "FastLinUCB",

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +15,19 @@ from regretless.bandits.base.learner import (
     foreign_choice,
 )
 from regretless.bandits.cells.bins import MOST_BINS, Bins
+from regretless.bandits.offers.fields import check_one_amount
 from regretless.bandits.offers.limits import LARGEST
-from regretless.bandits.offers.matrices import Table, checked_reward, floats
+from regretless.bandits.offers.matrices import Table, checked_reward, floats, within
 from regretless.core.checks import check_choice, check_count, check_fraction, optional
 from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 from regretless.core.schema import COUNT, Array, Number, State
 from regretless.core.storage import stored
+from regretless.features.records import Record
+
+if TYPE_CHECKING:
+    from regretless.logs import Log
+    from regretless.logs.bandit import BanditLog
 
 MOST_AXES = 32
 
@@ -159,6 +166,42 @@ class Continuum(SimpleLearner):
         with self._lock:
             self._point[:] = (arm - self._low) / self._span
             self._cells.learn(self._point, reward)
+
+    def decide(
+        self, context: Record | None = None, allowed: None = None, *, k: None = None
+    ) -> Choice:
+        """As `choose`. The context is ignored; `ContextualContinuum` uses it."""
+        check_one_amount(context, allowed, k)
+        return self.choose()
+
+    def learn_decision(
+        self,
+        context: Record | None,
+        action: ArrayLike,
+        reward: float,
+        *,
+        allowed: None = None,
+        probability: float | None = None,
+    ) -> None:
+        """Learn a stored decision, whoever made it."""
+        self.learn(Choice(0, action, 1.0), reward)
+
+    def partial_fit(self, log: "Log | BanditLog") -> Self:
+        """Learn from a log whose actions are numbers, in its order."""
+        from regretless.bandits.offers.logs import with_amounts
+
+        rounds = with_amounts(log)
+        if not self._scalar:
+            raise InputError("a log has one amount a round; give `low` and `high` as numbers")
+        amounts = within(rounds.amounts, "action", self._low, self._high, "low` or `high")
+        with self._lock:
+            for amount, reward in zip(amounts.tolist(), rounds.rewards.tolist(), strict=True):
+                self.learn_decision(None, amount, reward)
+        return self
+
+    def fit(self, log: "Log | BanditLog") -> Self:
+        """As `partial_fit`, from a clean slate."""
+        return self._become(self._untrained().partial_fit(log))
 
     def _simulate(
         self, rewards: Table, *offers: Table

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,7 @@ from regretless.bandits.base.learner import (
 from regretless.bandits.engine.exploration import drawn, uniform
 from regretless.bandits.engine.sharing import complexity, next_share
 from regretless.bandits.offers.arms import Arms, ArmsLike, Name, checked_names
+from regretless.bandits.offers.fields import Allowed, checked_actions, checked_record, taken_actions
 from regretless.bandits.offers.limits import LARGEST
 from regretless.bandits.offers.matrices import (
     Table,
@@ -32,6 +34,11 @@ from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 from regretless.core.schema import Array, Number, State, expect
 from regretless.core.storage import stored
+from regretless.features.records import Record
+
+if TYPE_CHECKING:
+    from regretless.logs import Log
+    from regretless.logs.bandit import BanditLog
 
 # What the adaptive rates are made of: sums of gaps, and the mean, squares and largest of surprises.
 _SUMS = ("gaps", "mean", "squares", "largest")
@@ -177,6 +184,8 @@ class FixedShare(SimpleLearner):
         self.rate, self.share, self.bounds = rate, share, bounds
         self._start([(name, "f8") for name in ("switches", "rate", "share", *_SUMS)], seed)
         self._names, self._full = checked_names(self.arms), feedback == "full"
+        self._arms = Arms()
+        self._arms.add(self._names)
         self._weights = np.full(len(self._names), 1 / len(self._names))
         if horizon is not None:
             check_rounds("horizon", horizon, least=switches + 2)
@@ -196,6 +205,55 @@ class FixedShare(SimpleLearner):
         with self._lock:
             index, chance = pick(self._record, self._weights)
         return Choice(index, self._names[index], chance)
+
+    def decide(
+        self, context: Record | None = None, allowed: Allowed | None = None, *, k: None = None
+    ) -> Choice:
+        """Draw one of the `allowed` arms by its weight. The context is ignored."""
+        checked_record(context)
+        if k is not None:
+            raise InputError("FixedShare draws no lists; leave `k` out, or use another bandit")
+        if allowed is None:
+            return self.choose()
+        places = self._arms.find(ids := checked_actions(allowed)[0])
+        with self._lock:
+            index, chance = pick(self._record, self._weights[places] / self._weights[places].sum())
+        return Choice(index, ids[index], chance)
+
+    def learn_decision(
+        self,
+        context: Record | None,
+        action: Name,
+        reward: float,
+        *,
+        allowed: Allowed | None = None,
+        probability: float | None = None,
+    ) -> None:
+        """Learn a stored decision, whoever made it. It needs the action's `probability`."""
+        chance = check_fraction("probability", probability, zero=False)
+        self.learn(Choice(0, taken_actions([action], allowed)[0][0], chance), reward)
+
+    def partial_fit(self, log: "Log | BanditLog") -> Self:
+        """Learn from a log with propensities, in its order."""
+        from regretless.bandits.offers.logs import as_bandit_log
+
+        rounds, (low, high) = as_bandit_log(log), self.bounds
+        if self._full or rounds.names is None or rounds.propensities is None:
+            raise InputError(
+                'only feedback="bandit" learns from a log, of named actions with propensities'
+            )
+        arms = self._arms.find(rounds.names)[rounds.chosen_items]
+        rewards = (within(rounds.rewards, "rewards", low, high, "bounds") - low) / (high - low)
+        with self._lock:
+            for played in zip(
+                arms.tolist(), rounds.propensities.tolist(), rewards.tolist(), strict=True
+            ):
+                learn_one(self._record, self._weights, *played)
+        return self
+
+    def fit(self, log: "Log | BanditLog") -> Self:
+        """As `partial_fit`, from a clean slate."""
+        return self._become(self._untrained().partial_fit(log))
 
     def probabilities(self) -> np.ndarray:
         """The chance that `choose` would now give each arm."""
@@ -228,7 +286,11 @@ class FixedShare(SimpleLearner):
         if not (isinstance(reward, float) and low <= reward <= high):
             reward = float(within(checked_reward(reward), "reward", low, high, "bounds"))
         assert choice is not None
-        played = int(choice.index), float(choice.probability), (reward - low) / (high - low)
+        played = (
+            self._arms.slot_of[choice.arm],
+            float(choice.probability),
+            (reward - low) / (high - low),
+        )
         with self._lock:
             learn_one(self._record, self._weights, *played)
 
@@ -268,7 +330,7 @@ class FixedShare(SimpleLearner):
 
     def _check_choice(self, choice: Table) -> None:
         try:
-            named = choice.index >= 0 and self._names[choice.index] == choice.arm
+            named = choice.arm in self._arms.slot_of
             if named and 0 < choice.probability <= 1 and choice._evidence is None:
                 return
         except (AttributeError, TypeError, LookupError, ValueError):

@@ -9,6 +9,8 @@ from regretless.bandits.kalman.kernels import FILTER
 from regretless.bandits.offers.arms import Arms
 from regretless.bandits.offers.catalogue import Catalogue
 from regretless.bandits.offers.encoding import Encoding, Layout
+from regretless.bandits.offers.fields import Fields
+from regretless.bandits.ridge.model import MOST_COLUMNS
 from regretless.compiled.vectors import padded
 from regretless.core.schema import State
 from regretless.core.seeds import seed_of_format_1
@@ -31,6 +33,7 @@ def bandit(old: State, **models: type[Model]) -> State:
     for name in () if "exact" in models else _LINEAR_OPTIONS:
         del new[name]
     new |= {"arms": None, "catalogue": None, "runner": None, "columns": (None, None)}
+    new |= {"fields": Fields(), "takes_new_arms": False}
     if arms is not None:
         slot_of = dict(zip(arms["names"], arms["slots"], strict=True))
         new["arms"] = restored(Arms, {"slot_of": slot_of, "free": arms["free"]})
@@ -40,6 +43,8 @@ def bandit(old: State, **models: type[Model]) -> State:
         new["catalogue"] = restored(Catalogue, fields | {"waste": items["waste"]})
     if old["widths"] is None:
         return new
+    if max(old["widths"]) > MOST_COLUMNS:  # such rows can only be hashed ones
+        new["fields"].hashing = "table"
     kept = [options["feature_columns"], options["context_columns"]]
     fields = {"widths": old["widths"], "kept": kept, "arms": arms is not None}
     fields |= {"interactions": options["interactions"], "main_effects": False}

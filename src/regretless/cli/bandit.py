@@ -21,6 +21,7 @@ from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
 
 _PICTURES = ("png", "svg", "pdf")
+_FORMATS = "table, cb, cb_eval, adf, ccb, ca, json, r6a or r6b"
 _TEXT = "Vowpal Wabbit and Yahoo! logs"
 
 
@@ -44,7 +45,7 @@ def bandit(
     exploration: Annotated[float | None, Option(help="Share of uniform choices.")] = None,
     half_life: Annotated[float | None, Option(help="Rewards until one counts half.")] = None,
     format: Annotated[
-        str | None, Option(metavar="cb|adf|json|r6a|r6b|table", help="Default: as it looks.")
+        str | None, Option(metavar="NAME", help=f"{_FORMATS}. Default: as it looks.")
     ] = None,
     width: Annotated[int, Option(help="Columns to hash features into.")] = 2**18,
     actions: Annotated[

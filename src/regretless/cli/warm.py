@@ -51,6 +51,10 @@ def _bandits() -> None:
         bandit = kind(arms=["a", "b"])
         bandit.learn(bandit.choose(context=[0.5, 1.0]), 1.0)
         bandits.simulate(kind(), _numbers(50, 5), features=_numbers(50, 5, 4))
+        for allowed in (["a", "b"], [{"id": "a", "size": 1}, {"id": "b", "size": 2}]):
+            bandit = kind()
+            bandit.learn(bandit.decide({"plan": "basic"}, allowed), 1.0)
+            bandit.learn_decision({}, bandit.decide({}, allowed, k=2)[0].arm, 1.0, allowed=allowed)
     for baseline in (bandits.UCB1, bandits.Thompson, bandits.EpsilonGreedy):
         plain = baseline(arms=["a", "b"])
         plain.learn(plain.choose(), 1.0)

@@ -6,22 +6,30 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
 from regretless.compiled.kernel import inline, kernel
 from regretless.core.errors import InputError
+from regretless.features.records import RecordHasher, is_records
+from regretless.rows import as_matrix
 from regretless.rows.hashing import START, WIDTH, checked_width, column_of, fold
 
+if TYPE_CHECKING:
+    import polars as pl
+
+_SINGLE, _NESTED = (str, int, float, type(None)), (dict, list, tuple)
 _MARKS = re.compile(r"[^\w\s]")
 _SPACE, _EQUALS = b" ="
 _FEW_ROWS = 500  # up to which a dict is done before Polars has planned its query
 _IN_WORD = np.array([byte >= 128 or chr(byte).isalnum() or byte == ord("_") for byte in range(256)])
 
 
-def hash_text(texts: Iterable[str] | str, *, width: int = WIDTH, pairs: bool = False) -> Any:
+def hash_text(
+    texts: Iterable[str] | str, *, width: int = WIDTH, pairs: bool = False
+) -> sparse.csr_array:
     """A CSR row for each text, with a 1 in the column of each word that it has.
 
     A word is a run of letters and digits, in any case. `pairs` adds each two words in a row.
@@ -40,18 +48,25 @@ def hash_text(texts: Iterable[str] | str, *, width: int = WIDTH, pairs: bool = F
     return rows
 
 
-def hash_table(table: Any, *, width: int = WIDTH) -> Any:
-    """A CSR row for each row of a Polars or pandas frame.
+def hash_table(table: object, *, width: int = WIDTH) -> sparse.csr_array:
+    """A CSR row for each row of a Polars or pandas frame, a list of dicts, or one dict.
 
     A number keeps its value, in the column of its name. Any other cell, a missing one too, is a 1
-    in the column of its name and text.
+    in the column of its name and text. Structs and lists are read as by `RecordHasher`.
     """
+    width = checked_width(width)
+    if isinstance(table, dict) and table and all(isinstance(v, _SINGLE) for v in table.values()):
+        return as_matrix(RecordHasher(width).rows([table]))  # Polars may hang in a forked worker
+    if is_records(table) and any(isinstance(v, _NESTED) for row in table for v in row.values()):
+        return as_matrix(RecordHasher(width).rows(table))
     import polars as pl
 
     from regretless.logs import as_frame
 
-    table, width = as_frame(table), checked_width(width)
-    count, columns = len(table), table.get_columns()
+    frame = as_frame(table)
+    if any(dtype.is_nested() for dtype in frame.dtypes):
+        return as_matrix(RecordHasher(width).rows(frame.to_dicts()))
+    count, columns = len(frame), frame.get_columns()
     # A cell is a number, or the place of its text among its column's labels.
     cells, pieces, starts = np.empty((len(columns), count)), list[bytes](), []
     for place, series in enumerate(columns):
@@ -73,7 +88,7 @@ def hash_table(table: Any, *, width: int = WIDTH) -> Any:
     return _matrix(data, indices, np.arange(count + 1) * len(columns), width)
 
 
-def _coded(texts: Any) -> tuple[Any, list[str | None]]:
+def _coded(texts: "pl.Series") -> tuple[np.ndarray | list[int], list[str | None]]:
     """Each row's place among the distinct texts, and those."""
     if len(texts) <= _FEW_ROWS:
         places: dict[str | None, int] = {}
@@ -85,7 +100,7 @@ def _coded(texts: Any) -> tuple[Any, list[str | None]]:
     return texts.cast(pl.Enum(labels)).to_physical().to_numpy(), labels.to_list()
 
 
-def _plain(text: Any, row: int) -> bytes:
+def _plain(text: object, row: int) -> bytes:
     if not isinstance(text, str):
         raise InputError(f"text {row} is {text!r}; give a string, which may be empty")
     if not text.isascii():
@@ -102,7 +117,9 @@ def _joined(pieces: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
     return np.frombuffer(b"".join(pieces), np.uint8), bounds
 
 
-def _matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> Any:
+def _matrix(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int
+) -> sparse.csr_array:
     index = np.int32 if len(data) < 2**31 else np.int64
     shape = len(indptr) - 1, width
     # For a few rows, SciPy's checks of the parts would take as long as all the hashing.
@@ -115,12 +132,12 @@ def _matrix(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: in
 
 
 @lru_cache(maxsize=64)
-def _empty(shape: tuple[int, int]) -> Any:
+def _empty(shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array(shape)
 
 
 @inline
-def _folded(state: Any, text: np.ndarray, bounds: np.ndarray, piece: int) -> Any:
+def _folded(state: np.uint64, text: np.ndarray, bounds: np.ndarray, piece: int) -> np.uint64:
     for place in range(bounds[piece], bounds[piece + 1]):
         state = fold(state, text[place])
     return state

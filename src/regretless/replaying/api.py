@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from regretless.bandits import Bandit
 from regretless.bandits.offers.logs import as_bandit_log
 from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
@@ -15,14 +14,14 @@ from regretless.logs.bandit import BanditLog
 from regretless.parallel.threads import using_workers
 from regretless.replaying.cluster import Reader, Workers
 from regretless.replaying.files import READING, Pieces, pieces_of_files
-from regretless.replaying.replayer import Replay, Replayer, feed
+from regretless.replaying.replayer import Replay, Replayable, Replayer, feed
 from regretless.replaying.survey import Past, Survey
 
 progress = logging.getLogger("regretless")
 
 
 def replay(
-    bandit: Bandit,
+    bandit: Replayable,
     log: Any,
     *,
     learn: str = "all",

@@ -12,7 +12,7 @@ from regretless.logs import Columns
 from regretless.parallel.threads import using_workers
 from regretless.replaying.api import SurveyedLog
 from regretless.replaying.files import READING
-from regretless.replaying.replayer import Replay, Replayer
+from regretless.replaying.replayer import Replay, Replayable, Replayer
 from regretless.replaying.survey import MOST_ITEMS, Survey
 
 _LINEAR = {"fast": bandits.FastLinUCB, "linucb": bandits.LinUCB, "lints": bandits.LinTS}
@@ -29,7 +29,7 @@ class Contest:
     """`replays` are best first, by doubly robust value. `bandits` are trained."""
 
     replays: dict[str, Replay]
-    bandits: dict[str, bandits.Bandit]
+    bandits: dict[str, Replayable]
     gain: Estimate  # of the best over the logged policy, widened for having been picked
     level: float
     learn: str
@@ -51,7 +51,7 @@ class Contest:
 
 def compare_bandits(
     log: Any,
-    learners: Iterable[str] | Mapping[str, bandits.Bandit] | None = None,
+    learners: Iterable[str] | Mapping[str, Replayable] | None = None,
     *,
     learn: str = "all",
     level: float = 0.95,
@@ -74,16 +74,18 @@ def compare_bandits(
     given = list([learners] if isinstance(learners, str) else learners or ())
     if not isinstance(learners, Mapping):  # mistakes show before the log is read
         for name in given or ["ucb1"]:
-            Replayer(_Field(Survey(named=True)).learner(name, options), learn)
+            Replayer(_Entrants(Survey(named=True)).learner(name, options), learn)
     elif not learners:
         raise InputError("there are no learners to compare; give one or more")
     with using_workers(workers, client):
         surveyed = SurveyedLog(log, client, reading)
-    field, notes = _Field(surveyed.survey), surveyed.survey.notes()
+    suitable, notes = _Entrants(surveyed.survey), surveyed.survey.notes()
     if isinstance(learners, Mapping):
         entrants = dict(learners)
     else:
-        entrants = {name: field.learner(name, options) for name in given or field.suited(notes)}
+        entrants = {
+            name: suitable.learner(name, options) for name in given or suitable.names(notes)
+        }
     replayers = {name: Replayer(bandit, learn) for name, bandit in entrants.items()}
     with using_workers(workers, client):
         surveyed.replay(list(replayers.values()))
@@ -98,17 +100,19 @@ def compare_bandits(
     return Contest(ranked, entrants, gain, level, learn, surveyed.source, tuple(notes), columns)
 
 
-class _Field:
+class _Entrants:
     """The learners that suit a log."""
 
     def __init__(self, survey: Survey) -> None:
         self.named, self.items, self.used = survey.named, survey.items, survey.used
-        self.rounds = survey.past.rounds
+        self.rounds, self.amounts = survey.past.rounds, survey.amounts
         features, context = map(len, self.used.values())
         self.crossed = not self.named or 0 < features * context <= _FEW_PRODUCTS
         self.width = features * (1 + context * self.crossed) + context * self.named
 
-    def suited(self, notes: list[str]) -> list[str]:
+    def names(self, notes: list[str]) -> list[str]:
+        if self.amounts:
+            return list(_LINEAR) if len(self.used["contexts"]) <= _FEW_PRODUCTS else ["fast"]
         names = ["fast"] if self.width or not self.named else []
         if (
             self.width <= _EXACT_WIDTH
@@ -123,9 +127,15 @@ class _Field:
             names += _BASELINES
         return names
 
-    def learner(self, name: str, options: dict[str, Any]) -> bandits.Bandit:
+    def learner(self, name: str, options: dict[str, Any]) -> Replayable:
         if name not in LEARNERS:
             raise InputError(f"there is no learner {name!r}; choose from {', '.join(LEARNERS)}")
+        if self.amounts:
+            if name in _BASELINES:
+                raise InputError(f"{name} cannot pick an amount; choose from {', '.join(_LINEAR)}")
+            if (low := self.amounts[0]) == (high := self.amounts[1]):
+                raise InputError(f"every amount is {low:g}; log some that differ")
+            return bandits.ContextualContinuum(low, high, method=name, **options)
         given = {**options, "arms": [] if self.named else None}
         if name in _BASELINES:
             return _BASELINES[name](**given, by_features=not self.named)

@@ -1,12 +1,12 @@
 """Feed a log to bandits a part at a time, and keep the sums that judge them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from regretless.bandits import Bandit
+from regretless.bandits import Bandit, ContextualContinuum
 from regretless.bandits.engine.rounds import ALL, MATCHED, NONE
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
@@ -15,8 +15,14 @@ from regretless.parallel.threads import spread
 from regretless.replaying.survey import Past
 from regretless.replaying.weighting import Sums, Values
 
+Replayable = Bandit | ContextualContinuum
+
 LEARNING = {"all": ALL, "matched": MATCHED, "none": NONE}
 _POINTS = 512
+_LISTS = (
+    "Each slot of a list counts as a round. This assumes that a slot's reward depends on its item "
+    "and its position, and not on the list's other items."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,13 +38,14 @@ class Tally:
     """Sums over the rounds from `first` on. Those of consecutive stretches add up."""
 
     def __init__(self, first: int) -> None:
-        self.sums, self.matches = Sums(first), 0
+        self.sums, self.matches, self.has_lists = Sums(first), 0, False
         self.stretch, self.stretches = 1, np.zeros((3, _POINTS))
 
     def add(self, log: BanditLog, trace: np.ndarray) -> None:
         rounds = self.sums.first + self.sums.rounds + np.arange(len(log))
         columns = "target", "expected", "predicted", "accepted"
         robust = self.sums.add(log, *(trace[name] for name in columns))
+        self.has_lists |= log.slots is not None
         self.matches += int(trace["accepted"].sum())
         self._coarsen(int(rounds[-1]) + 1)
         weights = np.ones(len(log)) if log.weights is None else log.weights
@@ -48,13 +55,17 @@ class Tally:
 
     def extend(self, later: "Tally") -> None:
         self.sums.extend(later.sums)
-        self.matches += later.matches
+        self.matches, self.has_lists = (
+            self.matches + later.matches,
+            self.has_lists or later.has_lists,
+        )
         for tally in (self, later):
             tally._coarsen(self.sums.first + self.sums.rounds)
         self.stretches += later.stretches
 
     def result(self, level: float) -> Replay:
         values = self.sums.values(level)
+        values = replace(values, notes=values.notes + (_LISTS,) * self.has_lists)
         totals = np.cumsum(self.stretches[:, self.stretches[0] > 0], axis=1)
         rounds = np.minimum(self.stretch * np.arange(1, totals.shape[1] + 1), values.rounds)
         curve = np.column_stack([rounds, *(totals[1:] / totals[0])])
@@ -70,9 +81,12 @@ class Tally:
 class Replayer:
     """One bandit's replay."""
 
-    def __init__(self, bandit: Bandit, learn: str) -> None:
-        if not isinstance(bandit, Bandit):
-            raise InputError(f"cannot replay a {type(bandit).__name__}; give one of `rl.bandits`")
+    def __init__(self, bandit: Replayable, learn: str) -> None:
+        if not isinstance(bandit, Replayable):
+            raise InputError(
+                f"cannot replay a {type(bandit).__name__}; give a bandit with arms, "
+                "or a `ContextualContinuum`"
+            )
         if learn not in LEARNING:
             raise InputError(f"learn is {learn!r}; give one of {', '.join(LEARNING)}")
         self.bandit, self.mode = bandit, LEARNING[learn]
@@ -95,12 +109,12 @@ class Replayer:
         lowest = np.minimum.accumulate(np.append(ends[0], log.rewards[:-1]))
         highest = np.maximum.accumulate(np.append(ends[1], log.rewards[:-1]))
         thinning = rarest / log.propensities
-        limits = np.column_stack([thinning, lowest, highest])
+        limits = np.column_stack([thinning, lowest[log.first_rounds], highest[log.first_rounds]])
         trace = self.bandit._replay(log, self.mode, limits)
         if self.is_frozen:  # a round's draw follows from its number, whoever replays it
             draws = np.random.Generator(np.random.PCG64(0x5EED).advance(past.rounds))
             trace["accepted"] = draws.random(len(log)) < thinning * trace["target"]
-        self.tally.add(log, trace)
+        self.tally.add(self.bandit._weighable(log), trace)
         self.past = past.then(later)
 
 

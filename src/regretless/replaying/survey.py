@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from regretless.bandits.offers.arms import names_by_hash
-from regretless.bandits.offers.matrices import checked_matrix
+from regretless.bandits.offers.matrices import Table, checked_matrix
 from regretless.logs.bandit import BanditLog
 from regretless.replaying.weighting import check_propensities
 
@@ -22,13 +22,13 @@ class Past(NamedTuple):
     rounds: int = 0
     lowest: float = math.inf  # reward
     highest: float = -math.inf
-    rarest: float = 1.0  # propensity
+    rarest: float = math.inf  # propensity
 
     @classmethod
     def of(cls, log: BanditLog) -> "Past":
         check_propensities(log)
         ends = log.rewards.min(initial=math.inf), log.rewards.max(initial=-math.inf)
-        return cls(len(log), *ends, log.propensities.min(initial=1.0))
+        return cls(len(log), *ends, log.propensities.min(initial=math.inf))
 
     def then(self, later: "Past") -> "Past":
         ends = min(self.lowest, later.lowest), max(self.highest, later.highest)
@@ -46,21 +46,30 @@ class Survey:
     malformed: int = 0
     named: bool = False
     sources: dict[str, None] = field(default_factory=dict)
-    items: set[Any] = field(default_factory=set)
+    items: set[object] = field(default_factory=set)
     used: dict[str, np.ndarray] = field(default_factory=_none_in_use)  # columns
+    amounts: tuple[float, ...] = ()  # the least and the largest, where the actions are amounts
 
     @classmethod
     def of(cls, parts: Iterable[BanditLog]) -> Self:
         survey = cls()
         for part in parts:
-            names: Any = part.names
-            if names is None:
-                wanted = len(survey.items) <= MOST_ITEMS
-                names = names_by_hash(checked_matrix(part.features, "features")) if wanted else ()
+            names, amounts = part.names or (), () if part.amounts is None else part.amounts
+            if part.features is not None and not names and len(survey.items) <= MOST_ITEMS:
+                names = names_by_hash(checked_matrix(part.features, "features"))
             rows = {name: getattr(part, name) for name in survey.used}
             used = {name: _columns_in_use(matrix) for name, matrix in rows.items()}
             counts = Past.of(part), part.unlabelled, part.malformed
-            survey.add(cls(*counts, part.names is not None, {part.source: None}, set(names), used))
+            survey.add(
+                cls(
+                    *counts,
+                    part.names is not None,
+                    {part.source: None},
+                    set(names),
+                    used,
+                    _range(amounts),
+                )
+            )
         return survey
 
     def add(self, later: Self) -> None:
@@ -68,6 +77,7 @@ class Survey:
         self.unlabelled += later.unlabelled
         self.malformed += later.malformed
         self.sources |= later.sources
+        self.amounts = _range(self.amounts + later.amounts)
         if self.named or len(self.items) <= MOST_ITEMS:
             self.items |= later.items
         self.used = {name: np.union1d(used, later.used[name]) for name, used in self.used.items()}
@@ -77,7 +87,11 @@ class Survey:
         return [f"Events left out {why}: {count:,}." for count, why in counts if count]
 
 
-def _columns_in_use(rows: Any) -> np.ndarray:
+def _range(amounts: np.ndarray | tuple[float, ...]) -> tuple[float, ...]:
+    return (float(np.min(amounts)), float(np.max(amounts))) if len(amounts) else ()
+
+
+def _columns_in_use(rows: Table) -> np.ndarray:
     if rows is None or not sparse.issparse(rows):
         return np.arange(0 if rows is None else rows.shape[1])
     indices = rows.tocsr().indices

@@ -106,7 +106,8 @@ class Sums:
         rewards, ratios = log.rewards, chances / log.propensities
         robust = expected + ratios * (rewards - predicted)
         terms = 1.0, rewards, ratios, ratios * rewards, robust, matched, matched * rewards
-        units = (self.first + self.rounds + np.arange(len(log))) % _UNITS
+        # The slots of one list share their luck, and so go into the unit of its first.
+        units = (self.first + self.rounds + log.first_rounds) % _UNITS
         for sums, term in zip(self.units, terms, strict=True):
             sums += np.bincount(units, weights * term, _UNITS)
         self.rounds += len(log)
@@ -125,7 +126,7 @@ class Sums:
     def values(self, level: float) -> Values:
         if not self.rounds:
             raise InputError("the log has no rounds; give one or more")
-        units, notes = self.units[:, : self.rounds], []
+        units, notes = self.units[:, self.units[_COUNT] > 0], []
         count, mass = units[_COUNT].sum(), units[_RATIO].sum()
         effective = mass**2 / self.squares if self.squares else 0.0
         # The ratios average 1. What they fall short by was spent on actions that the log missed.

@@ -2,28 +2,17 @@
 
 import logging
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from regretless.tables.spelling import FLAGS, SMALL_NUMBER, label_text
 from regretless.tables.table import Table
 from regretless.tables.wording import shown
 
 Label = str | int | float | bool
 
-FLAGS = {
-    **dict.fromkeys(("true", "yes", "t", "y", "1", "1.0"), True),
-    **dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"), True),
-    **dict.fromkeys(("false", "no", "f", "n", "0", "0.0"), False),
-    **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), False),  # Excel's, in translation
-}
-
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)(?:\.0+)?")
-# Programs differ in how they print a small number, and no id is spelt like this.
-_SMALL = r"-?([1-9](\.[0-9]+)?e-[0-9]{1,3}|0\.0000[0-9]*[1-9])"
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
-_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00:00(\.0+)?")
 _MAY_CHANGE = r"^$|^ | $|  |[^ -~]|^-?\d+\.0+$|^-?0\.0000|\de-\d|^(?i:true|false|nan)$|00:00:00"
 NOT_CALCULATED = "#UNCALCULATED!"
 _FORMULA_ERROR = (
@@ -32,31 +21,6 @@ _FORMULA_ERROR = (
 )
 _MOST_COMPARED = 20_000
 _FEW = 200  # up to here a Python loop beats the start-up cost of a Polars query
-
-
-def label_text(value: object) -> str | None:
-    """The text of one label, or None if it is missing.
-
-    A number keeps its spelling, so that the versions 1.1 and 1.10 differ; but 3.0 is 3.
-
-    >>> [label_text(value) for value in (3, 3.0, " 3.0", "003", "1.10", True, "TRUE", "")]
-    ['3', '3', '3', '003', '1.10', 'true', 'true', None]
-    """
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    # NFKC joins what looks alike: composed accents, no-break spaces, full-width letters.
-    text = "" if value is None else unicodedata.normalize("NFKC", str(value))
-    text = " ".join(text.replace("\0", "").split())
-    if text in ("", "nan", "NaN"):
-        return None
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    if whole := _WHOLE.fullmatch(text):
-        return whole[1]
-    if re.fullmatch(_SMALL, text):
-        return repr(float(text))
-    midnight = _MIDNIGHT.fullmatch(text)
-    return midnight[1] if midnight else text
 
 
 def label_number(label: object) -> float | None:
@@ -115,7 +79,7 @@ def losslessly_typed(text: pl.Series) -> pl.Series:
         return whole
     values = text.cast(pl.Float64, strict=False)
     is_same = values.cast(pl.String).str.strip_suffix(".0") == text.str.replace(r"\.0+$", "")
-    is_same |= text.str.contains(f"^{_SMALL}$")
+    is_same |= text.str.contains(f"^{SMALL_NUMBER}$")
     return values if values.count() == text.count() and is_same.all() else text
 
 

@@ -55,6 +55,15 @@ def play_catalogue(bandit, t):
     return [choice.index, choice.probability]
 
 
+def play_dicts(bandit, t):
+    context = {"age": float(TABLE[t, 0, 0]), "tags": ["a", "b"][: t % 3]}
+    items = [{"id": f"n{i}", "size": float(TABLE[t, i, 1])} for i in range(3)]
+    is_amount = isinstance(bandit, bandits.ContextualContinuum)
+    choice = bandit.decide(context, None if is_amount else items)
+    bandit.learn(choice, TABLE[t, 0, 0] * choice.index + TABLE[-t, 0, 0] / 3)
+    return [choice.index, choice.probability, choice.estimate]
+
+
 def played(play, cls, *data, **options):
     def make(**place):
         learner = cls(*data, seed=0, **options, **place)
@@ -106,6 +115,8 @@ KINDS = {
     "bandits.FixedShare": played(play_alone, bandits.FixedShare, 3),
     "bandits.Continuum": played(play_alone, bandits.Continuum, 0, 1),
     "bandits.Continuum-ucbc": played(play_alone, bandits.Continuum, 0, 1, method="ucbc"),
+    "bandits.ContextualContinuum": played(play_dicts, bandits.ContextualContinuum, 0, 1),
+    "bandits.LinUCB-dicts": played(play_dicts, bandits.LinUCB),
     "bandits.ShortestPath": played(play_path, bandits.ShortestPath, EDGES, "a", "c", switches=1),
     "labelling.Labeller": played(
         play_label, labelling.Labeller, RidgeClassifier(), TABLE[:, 0], cost=0

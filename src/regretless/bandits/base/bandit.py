@@ -1,27 +1,49 @@
 """What all bandits with a choice of arms do: choose, rank, learn, forget, let arms come and go."""
 
+import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regretless.bandits.base.core import BanditCore
 from regretless.bandits.engine import shortcuts
-from regretless.bandits.engine.rounds import OWN, TAUGHT, Task
+from regretless.bandits.engine.rounds import CHANCES, OWN, TAUGHT, Task
 from regretless.bandits.engine.runner import Runner
 from regretless.bandits.offers.arms import ArmsLike, Name, checked_names
+from regretless.bandits.offers.batches import Batch
 from regretless.bandits.offers.catalogue import item_rows
 from regretless.bandits.offers.encoding import CONTEXT, FEATURES
+from regretless.bandits.offers.fields import (
+    Allowed,
+    Fields,
+    checked_actions,
+    checked_record,
+    slot_rewards,
+    taken_actions,
+)
 from regretless.bandits.offers.limits import LARGEST
 from regretless.bandits.offers.matrices import Table, by_arm, by_name, checked_reward, floats
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.choice import Choice
 from regretless.core.errors import InputError
+from regretless.features.records import Record
 
 if TYPE_CHECKING:
     from regretless.logs import Log, LogFiles
     from regretless.logs.bandit import BanditLog
+
+
+_ROWS_AT_ONCE = 2**14
+
+
+class ActionTable(NamedTuple):
+    """The actions' labels, and their probabilities as rows × actions."""
+
+    actions: tuple[Name, ...]
+    probabilities: np.ndarray
 
 
 class Bandit(BanditCore):
@@ -73,6 +95,94 @@ class Bandit(BanditCore):
         with self._lock:
             offer = self._offer(features, context, rows, arms)
             return self._running().rank(offer, k)
+
+    @overload
+    def decide(self, context: Record | None = None, allowed: Allowed | None = None) -> Choice: ...
+    @overload
+    def decide(
+        self, context: Record | None = None, allowed: Allowed | None = None, *, k: int
+    ) -> list[Choice]: ...
+    def decide(
+        self, context: Record | None = None, allowed: Allowed | None = None, *, k: int | None = None
+    ) -> Choice | list[Choice]:
+        """Pick an action from plain dicts, or with `k` a list of them, as `choose` and `rank` do.
+
+        context: text, numbers, None, dicts and lists of tags, under any names.
+        allowed: the actions on offer, by default all: names, or dicts with an "id" and features.
+
+        >>> from regretless.bandits import FastLinUCB
+        >>> bandit = FastLinUCB(seed=0)
+        >>> items = [{"id": "n1", "topic": "crime"}, {"id": "n2", "topic": "sport"}]
+        >>> for likes in ["crime", "sport"] * 100:
+        ...     choice = bandit.decide({"likes": [likes]}, allowed=items)
+        ...     bandit.learn(choice, items[choice.index]["topic"] == likes)
+        >>> bandit.decide({"likes": ["sport"]}, allowed=items).arm
+        'n2'
+        """
+        context, k = checked_record(context), k if k is None else check_count("k", k, least=1)
+        ids, items = (None, None) if allowed is None else checked_actions(allowed)
+        with self._lock:
+            runner, arms = self._runner, self._arms
+            if runner is not None and arms is not None and k is items is None:
+                choice = shortcuts.among_names(runner, arms, self._fields, context, ids)
+                if choice is not None:
+                    return choice
+            offer = self._offer_of_dicts(context, ids, items)
+            return self._running().choose(offer) if k is None else self._running().rank(offer, k)
+
+    def learn_decision(
+        self,
+        context: Record | None,
+        action: Name | list[Name],
+        reward: float | list[float],
+        *,
+        allowed: Allowed | None = None,
+        probability: float | list[float] | None = None,
+    ) -> None:
+        """Learn a stored decision, whoever made it, from the plain values that `decide` had.
+
+        For a list, `action` is a list, and `reward` one for each slot or one number for them all.
+        `allowed` is needed only for items' features. This bandit does not need `probability`.
+        The reward of a named arm or a row that it no longer has is only counted, in `orphans_`.
+        """
+        context, (ids, items) = checked_record(context), taken_actions(action, allowed)
+        rewards = slot_rewards(reward, len(ids))
+        with self._lock:
+            kept = [slot for slot, name in enumerate(ids) if not self._is_gone(name, items)]
+            if kept:
+                items = items and [items[slot] for slot in kept]
+                offer = self._offer_of_dicts(context, [ids[slot] for slot in kept], items)
+                self._running().teach(offer, [rewards[slot] for slot in kept])
+            self.orphans_ += len(ids) - len(kept)
+
+    def action_probabilities(self, table: Table, allowed: Allowed | None = None) -> ActionTable:
+        """The chance that `decide` would now give each action, in each row of a table or `Log`.
+
+        The actions are `allowed`, by default all. A log's own column of allowed actions holds too.
+        """
+        from regretless.bandits.offers.logs import open_actions, table_records
+
+        twin = copy.deepcopy(self)  # as new actions and columns change a model
+        count, records, log = table_records(table, twin._fields.kinds)
+        if allowed is None and log is not None and twin._arms is twin._catalogue is None:
+            allowed = log.action_labels
+        ids, items = (None, None) if allowed is None else checked_actions(allowed)
+        actions = list(twin._read_dicts([{}], ids, items)[4] if ids is None else ids)
+        is_open = None if log is None else open_actions(log, actions)
+        chances = np.zeros((count, len(actions)))
+        for first in range(0, count, _ROWS_AT_ONCE):
+            part = slice(first, first + _ROWS_AT_ONCE)
+            some = list(islice(records, len(chances[part])))
+            features, rows, contexts, _, _ = twin._read_dicts(some, ids, items)
+            offered = np.ones(chances[part].shape, np.bool_) if is_open is None else is_open[part]
+            places, starts = offered.nonzero()[1], np.append(0, offered.sum(axis=1).cumsum())
+            numbers = None if features is None else rows[places] if len(rows) else places
+            batch = Batch(starts, features, contexts, numbers, columns=twin._columns)
+            if twin._arms is not None:
+                batch = replace(batch, arms=places, names=actions)
+            twin._play(batch, Task(CHANCES, found := np.empty(len(places))))
+            chances[part][offered] = found
+        return ActionTable(tuple(checked_names(actions)), chances)
 
     def probabilities(
         self,
@@ -158,7 +268,7 @@ class Bandit(BanditCore):
         """As `partial_fit`, from a clean slate."""
         with self._lock:
             before = dict(vars(self))
-            self._runner, self.orphans_ = None, 0
+            self._runner, self._fields, self.orphans_ = None, Fields(), 0
             self._columns = None if self._catalogue is None else self._columns[FEATURES], None
             try:
                 return self.partial_fit(data, **inputs)
@@ -250,6 +360,16 @@ class Bandit(BanditCore):
             slots = 0 if self._arms is None else self._arms.slots
             return shared, own[slots], intercepts[slots]
 
+    def _is_gone(self, name: Name, items: list[Record] | None) -> bool:
+        if self._catalogue is not None:
+            return (
+                isinstance(name, int)
+                and 0 <= name < self._catalogue.rows.shape[0]
+                and not self._catalogue.live[name]
+            )
+        known = self._arms.slot_of if self._arms and not (items or self._takes_new_arms) else None
+        return bool(known) and name not in known  # type: ignore[operator]
+
     def _runner_for(self, form: tuple[int, ...]) -> Runner:
         """A choice may be the first that a restarted bandit sees."""
         if self._runner is None and form[5] == (self._arms is not None):
@@ -309,10 +429,22 @@ class Bandit(BanditCore):
                     batch, features=self._catalogue.rows, rows=rows, arms=None, names=None
                 )
             if limits is None:
-                return self._play(
-                    batch.narrowed(log.chosen), Task(mode, log.rewards, 0 * log.chosen)
-                )
-            return self._play(batch, Task(mode, log.rewards, log.chosen, limits))
+                batch, task = batch.narrowed(log.chosen), Task(mode, log.rewards, 0 * log.chosen)
+            elif log.slots is None:
+                task = Task(mode, log.rewards, log.chosen, limits)
+            else:
+                ends = np.append(np.flatnonzero(log.opens), len(log))[np.cumsum(log.opens)]
+                task = Task(mode, log.rewards, log.chosen, limits, log.slots, ends)
+            is_first, trace = self._runner is None, self._play(batch, task)
+            if is_first and self._fields.hashing:
+                self._fields.hashing = log.hashing
+            if log.fields is not None:
+                self._fields.note_table(log.fields)
+            return trace
+
+    def _weighable(self, log: "BanditLog") -> "BanditLog":
+        """The log with propensities of which `_replay`'s targets are the like."""
+        return log
 
 
 def is_log(data: object) -> bool:

@@ -1,5 +1,6 @@
 """The state of a bandit: its options, arms, catalogue and model, and the checks of its offers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
@@ -11,11 +12,12 @@ from regretless.bandits.base.learner import Learner
 from regretless.bandits.engine.model import Model, Settings
 from regretless.bandits.engine.playing import play
 from regretless.bandits.engine.rounds import CHANCES, TAUGHT, TRACE, Task
-from regretless.bandits.engine.runner import CheckedOffer, Runner
+from regretless.bandits.engine.runner import CheckedOffer, Runner, only_row
 from regretless.bandits.offers.arms import Arms, ArmsLike, Name, checked_names
 from regretless.bandits.offers.batches import Batch, batch_of_arrays
 from regretless.bandits.offers.catalogue import Catalogue, item_rows
 from regretless.bandits.offers.encoding import CONTEXT, FEATURES, Encoding, Layout
+from regretless.bandits.offers.fields import Fields, named_rows
 from regretless.bandits.offers.limits import LARGEST
 from regretless.bandits.offers.matrices import (
     NO_IDS,
@@ -33,6 +35,8 @@ from regretless.core.checks import check_choice, check_fraction, check_number, o
 from regretless.core.column_names import column_names
 from regretless.core.errors import InputError
 from regretless.core.schema import COUNT, Field, ListOf, Maybe, State, expect
+from regretless.features.records import Record
+from regretless.rows.hashing import WIDTH
 
 EXPLORATION = 0.002
 
@@ -52,6 +56,8 @@ class BanditCore(Learner):
         "arms": Field("_arms", Maybe(Arms)),
         "catalogue": Field("_catalogue", Maybe(Catalogue)),
         "columns": Field("_columns", ListOf(Maybe(tuple[str, ...]), 2, tuple)),
+        "fields": Field("_fields", Fields),
+        "takes_new_arms": Field("_takes_new_arms", bool),
         "runner": Field("_runner", Maybe(Runner)),
         "orphans": Field("orphans_", COUNT),
     }
@@ -79,6 +85,8 @@ class BanditCore(Learner):
         self._columns: tuple[Names, Names] = column_names(catalogue), None  # of the first frames
         self._arms = None if arms is None else Arms()
         self._runner: Runner | None = None
+        self._fields = Fields()
+        self._takes_new_arms = False  # whether `decide` adds the names that it does not know
         if arms is not None:
             self._add_arms(checked_names(arms))
 
@@ -175,6 +183,8 @@ class BanditCore(Learner):
         if arms is not None:
             runner.model.reserve(room)
             arms.add(new)
+        if self._runner is None:
+            self._fields.hashing = "table" if sparse else None
         self._arms, self._runner = arms, runner
         return runner
 
@@ -254,6 +264,81 @@ class BanditCore(Learner):
             context = copied_row(runner.stored(context, "context"), 0)
         rows = NO_IDS if numbers is None else numbers
         return (features, rows, runner.no_row if context is None else context, slots), count, names
+
+    def _offer_of_dicts(
+        self, context: Record, ids: list[Name] | None, items: list[Record] | None
+    ) -> CheckedOffer:
+        """Check one offer of `decide`, and build the model if it is the first."""
+        features, rows, contexts, slots, names = self._read_dicts([context], ids, items)
+        runner, count = self._running(), len(names)
+        features = (
+            blank(count, runner.dense) if features is None else runner.stored(features, "an item")
+        )
+        context_row = only_row(runner.stored(contexts, "context"))
+        return (features, rows, context_row, slots), count, names
+
+    def _read_dicts(
+        self, contexts: Sequence[Record], ids: list[Name] | None, items: list[Record] | None
+    ) -> tuple[Matrix, np.ndarray, Matrix, np.ndarray, list[Name] | np.ndarray]:
+        """The features, catalogue's rows, contexts, slots and names of rounds with one offer."""
+        runner, arms, catalogue = self._runner, self._arms, self._catalogue
+        if ids is None and catalogue is None and not (arms and arms.names):
+            raise InputError("this bandit has no actions of its own; give them as `allowed`")
+        if runner is None:
+            named = catalogue is None and (
+                arms is not None or items is None or not self._uses_features(True)
+            )
+            described = not named or any(len(item) > 1 for item in items or ())
+            width = WIDTH * self._uses_features(named)
+            widths = width * described if catalogue is None else catalogue.width, width
+        else:
+            named, widths = arms is not None, runner.encoding.widths
+        context_rows, features = (
+            self._side_of_dicts(CONTEXT, contexts, widths[CONTEXT], named),
+            None,
+        )
+        if catalogue is not None:
+            rows = catalogue.numbers if ids is None else catalogue.checked(np.asarray(ids))
+            if not len(rows):
+                raise InputError("the catalogue is empty; add items with `add_rows`")
+            features = catalogue.rows
+        elif widths[FEATURES]:
+            records = items or [{"id": name} for name in ids or self._named().names]
+            features = self._side_of_dicts(FEATURES, records, widths[FEATURES], named)
+        is_first = runner is None
+        adds_arms = (
+            named
+            and ids is not None
+            and (items is not None or self._takes_new_arms or not (arms and arms.names))
+        )
+        if arms is not None and ids is not None and not adds_arms:
+            slots = arms.find(ids)  # before anything changes
+        if is_first or adds_arms:
+            self._admit(widths, True, ids if adds_arms else None)
+            self._takes_new_arms |= is_first and adds_arms and items is None
+        if is_first:
+            self._fields.note_first(contexts[0])
+        if catalogue is not None:
+            return features, rows, context_rows, NO_IDS, rows
+        if ids is None:
+            return features, NO_IDS, context_rows, self._named().slots, self._named().names
+        slots = self._named().find(ids) if adds_arms else slots if named else NO_IDS
+        return features, NO_IDS, context_rows, slots, ids
+
+    def _side_of_dicts(
+        self, side: int, records: Sequence[Record], width: int, named: bool
+    ) -> Matrix:
+        """Contexts or items: hashed, or by name if the bandit was given frames."""
+        fields, runner = self._fields, self._runner
+        if runner is None or fields.are_hashed(width):
+            return (
+                fields.contexts(records, width)
+                if side == CONTEXT
+                else fields.items(records, width, named)
+            )
+        what, fills = ("contexts", runner.mean_context()) if side == CONTEXT else ("features", None)
+        check_values(rows := named_rows(records, self._columns[side], fills, what), what)
+        return rows
 
     def _batch(
         self,

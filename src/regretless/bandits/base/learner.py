@@ -1,7 +1,7 @@
 """What every learner of this package is, with or without features."""
 
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -58,6 +58,14 @@ class SimpleLearner(Learner):
     def _learned_arrays(self, restoring: bool = False) -> dict[str, np.ndarray]:
         """When `restoring`, they are first given the shapes that the loaded `_state` implies."""
         raise NotImplementedError
+
+    def _untrained(self) -> Self:
+        return type(self)(**{name: getattr(self, name) for name in self._OPTIONS})
+
+    def _become(self, other: Self) -> Self:
+        with self._lock:
+            self.__setstate__(other.__getstate__())
+        return self
 
     def _state_to_save(self) -> State:
         names = inherited(type(self), "_SCHEMA").keys() & set(self._record.dtype.names or ())

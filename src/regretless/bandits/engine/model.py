@@ -163,6 +163,10 @@ class Model(Stored):
     def catalogue_changed(self, catalogue: Catalogue) -> None:
         """Hear that rows were added or removed."""
 
+    def mean_context(self) -> np.ndarray | None:
+        """The mean of the contexts learned from, if the model keeps it."""
+        return None
+
     def weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The shared weights, each slot's own weights, and each slot's intercept."""
         raise InputError("this learner has no linear weights; use `estimates` instead")

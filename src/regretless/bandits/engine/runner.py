@@ -100,6 +100,7 @@ class Runner(Stored):
             model.catalogue_changed(self.items)
         self.dense = model.dense and by_row and catalogue is None
         self.is_plain = by_row and self.dense == model.dense and encoding.centres == (None, None)
+        self.takes_contexts = by_row and not model.dense and not encoding.widths[FEATURES]  # only
         self.form = (*encoding.widths, self.dense, *encoding.widths, encoding.arms)
         self.no_row = copied_row(blank(1, self.dense), 0)
 
@@ -147,8 +148,10 @@ class Runner(Stored):
 
     def learn(self, row: Row, context: Row, slot: int, reward: float, note: int) -> None:
         model, z, x = self.model, row, context
-        if not self.is_plain:
-            z, x = map(_only_row, self.encoded(_matrix(z), _matrix(x), _ONE_PLACE))
+        if self.takes_contexts:
+            x = self.encoding.centred_context(x)
+        elif not self.is_plain:
+            z, x = map(only_row, self.encoded(_matrix(z), _matrix(x), _ONE_PLACE))
         if status := self._learn(model.arrays, model.record, z, x, slot, reward, note):
             if status == RETRY:
                 self.prepare(_matrix(z), _matrix(x))
@@ -178,6 +181,19 @@ class Runner(Stored):
             self.start(catalogue)
             for observation in early:
                 self.learn(*observation)
+
+    def mean_context(self) -> np.ndarray:
+        """What stands for a context's missing values: their means where those are known, or 0."""
+        mean = self.model.mean_context() if self.is_plain else None
+        return self.encoding.centre_row(CONTEXT) if mean is None else mean
+
+    def teach(self, offer: CheckedOffer, rewards: list[float]) -> None:
+        """Learn a reward for each place of an offer whose values are checked."""
+        for place, reward in enumerate(rewards):
+            _, row, context, note = self._choice(offer, place, 1.0, 0.0, 1)._evidence
+            self.learn(
+                row, context, offer[0][3].item(place) if self.encoding.arms else 0, reward, note
+            )
 
     def weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `Model.weights`, on the user's columns."""
@@ -221,7 +237,7 @@ class Runner(Stored):
         elif not self.is_plain:
             features, rows = picked(features, rows) if len(rows) else features, NO_IDS
             features, contexts = self.encoded(features, stacked(context), np.array([0, count]))
-            context = _only_row(contexts)
+            context = only_row(contexts)
         encoded = features, rows, context, slots
         result = self.decide(model.arrays, model.sheet, encoded, count, purpose)
         if result[0] < 0:
@@ -277,6 +293,6 @@ def _matrix(row: Row) -> Matrix:
     return row[None] if isinstance(row, np.ndarray) else stacked(row)
 
 
-def _only_row(rows: Matrix) -> Row:
+def only_row(rows: Matrix) -> Row:
     """The row of a matrix that has one, and whose arrays hold no more."""
     return rows[0] if isinstance(rows, np.ndarray) else (rows.indices, rows.data)

@@ -1,4 +1,4 @@
-"""`choose` for the commonest calls, where the general checks would take longer than the decision.
+"""The commonest calls of `choose` and `decide`, where the general checks would take the longest.
 
 Each checks only the form of its input, and leaves the values to the kernel. On anything odd it
 returns None, with nothing changed, and the general route takes over.
@@ -8,9 +8,11 @@ from numpy import ndarray
 
 from regretless.bandits.engine.model import CHOOSE
 from regretless.bandits.engine.runner import Runner
-from regretless.bandits.offers.arms import Arms
+from regretless.bandits.offers.arms import Arms, Name
+from regretless.bandits.offers.fields import Fields
 from regretless.bandits.offers.matrices import FLOAT, NO_IDS, Table, blank
 from regretless.core.choice import Choice
+from regretless.features.records import Record
 
 _WHOLE = NO_IDS.dtype
 
@@ -53,6 +55,22 @@ def among_arms(runner: Runner, arms: Arms, context: Table) -> Choice | None:
         place, chance, mean, note = runner.decide(model.arrays, model.sheet, offer, count, CHOOSE)
         if place >= 0:
             return Choice(place, arms.names[place], chance, mean, (form, nothing, context, note))
+    return None
+
+
+def among_names(
+    runner: Runner, arms: Arms, fields: Fields, context: Record, ids: list[Name] | None
+) -> Choice | None:
+    form, model, names = runner.form, runner.model, arms.names if ids is None else ids
+    is_known = ids is None or arms.slot_of.keys() >= set(ids)
+    if runner.takes_contexts and names and is_known and form[1] and fields.are_hashed(form[1]):
+        row, slots = fields.context(context, form[1]), arms.slots if ids is None else arms.find(ids)
+        offer = blank(len(names), False), NO_IDS, runner.encoding.centred_context(row), slots
+        place, chance, mean, note = runner.decide(
+            model.arrays, model.sheet, offer, len(names), CHOOSE
+        )
+        if place >= 0:
+            return Choice(place, names[place], chance, mean, (form, runner.no_row, row, note))
     return None
 
 

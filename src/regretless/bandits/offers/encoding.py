@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretless.bandits.offers.limits import check_bytes
-from regretless.bandits.offers.matrices import SparseRow, blank
+from regretless.bandits.offers.matrices import Index, SparseRow, blank
 from regretless.compiled.kernel import kernel
 from regretless.core.errors import InputError
 from regretless.core.schema import Array, ListOf, Maybe, Record, Size, State, expect
@@ -95,6 +95,15 @@ class Encoding(Stored):
             *_less(rows.data, rows.indices, rows.indptr, rows.shape[0], *centres), rows.shape
         )
 
+    def centred_context(self, row: SparseRow) -> SparseRow:
+        """As `centred`, for one context."""
+        if (centres := self.centres[CONTEXT]) is None:
+            return row
+        room = len(row[0]) + len(centres.columns)
+        columns, values = np.empty(room, np.uint32), np.empty(room)
+        size = _row_less(*row, 0, len(row[0]), *centres, columns, values, 0)
+        return columns[:size], values[:size]
+
     def encode(self, features: Csr, contexts: Csr, starts: np.ndarray) -> tuple[Csr, Csr]:
         """Encode some rounds. Round t has context t, and the features from row starts[t] on."""
         features, contexts = self._narrowed(FEATURES, features), self._narrowed(CONTEXT, contexts)
@@ -125,7 +134,7 @@ class Encoding(Stored):
             return shared, own, intercepts
         if 0 < self.products < width * context_width:
             raise InputError("hashed products have no weights of their own; use `estimates`")
-        a, b = (self._centre_row(side) for side in (FEATURES, CONTEXT))
+        a, b = (self.centre_row(side, self.kept[side]) for side in (FEATURES, CONTEXT))
         linear, products = shared[:width], shared[width:]
         intercepts = intercepts - linear @ a - own @ b
         if self.products:  # (z − a)ᵀW(x − b), multiplied out
@@ -133,8 +142,9 @@ class Encoding(Stored):
             linear, own, intercepts = linear - W @ b, own - a @ W, intercepts + a @ W @ b
         return np.append(linear, products), own, intercepts
 
-    def _centre_row(self, side: int) -> np.ndarray:
-        row, centres, kept = np.zeros(self.widths[side]), self.centres[side], self.kept[side]
+    def centre_row(self, side: int, kept: np.ndarray | None = None) -> np.ndarray:
+        """The centre of each column, or of each of the `kept` ones."""
+        row, centres = np.zeros(self.widths[side]), self.centres[side]
         if centres is not None:
             row[centres.columns] = centres.values
         return row if kept is None else row[kept]
@@ -173,20 +183,39 @@ def _less(
     columns: np.ndarray,
     centres: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Subtract a sparse row from each of `count` rows, by merging their rising columns."""
+    """Subtract a sparse row from each of `count` rows."""
     room = np.int64(indptr[count] - indptr[0]) + count * len(columns)
     values, places, ends = np.empty(room), np.empty(room, np.uint32), np.empty(count + 1, np.uint64)
-    size = ends[0] = 0
+    size: Index = np.int64(0)
+    ends[0] = size
     for i in range(count):
-        k, last, c = np.int64(indptr[i]), np.int64(indptr[i + 1]), 0
-        while k < last or c < len(columns):
-            from_row = k < last and (c == len(columns) or indices[k] <= columns[c])
-            from_centres = c < len(columns) and (k == last or columns[c] <= indices[k])
-            places[size] = indices[k] if from_row else columns[c]
-            values[size] = (data[k] if from_row else 0.0) - (centres[c] if from_centres else 0.0)
-            k, c, size = k + from_row, c + from_centres, size + (values[size] != 0)
+        first, last = np.int64(indptr[i]), np.int64(indptr[i + 1])
+        size = _row_less(indices, data, first, last, columns, centres, places, values, size)
         ends[i + 1] = size
     return values[:size], places[:size], ends
+
+
+@kernel(allocates=False)
+def _row_less(
+    indices: np.ndarray,
+    data: np.ndarray,
+    k: Index,
+    last: Index,
+    columns: np.ndarray,
+    centres: np.ndarray,
+    places: np.ndarray,
+    values: np.ndarray,
+    size: Index,
+) -> Index:
+    """Merge entries k to `last` with the centres, after the first `size` of the result."""
+    c = 0
+    while k < last or c < len(columns):
+        from_row = k < last and (c == len(columns) or indices[k] <= columns[c])
+        from_centres = c < len(columns) and (k == last or columns[c] <= indices[k])
+        places[size] = indices[k] if from_row else columns[c]
+        values[size] = (data[k] if from_row else 0.0) - (centres[c] if from_centres else 0.0)
+        k, c, size = k + from_row, c + from_centres, size + (values[size] != 0)
+    return size
 
 
 @kernel(allocates=False)

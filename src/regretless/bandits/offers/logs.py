@@ -1,17 +1,26 @@
 """Logs as batches for a bandit. This loads Polars, so it is imported only when a log comes."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
+import polars as pl
 
-from regretless.bandits.offers.arms import checked_names, names_by_hash
+from regretless.bandits.offers.arms import Name, checked_names, names_by_hash
 from regretless.bandits.offers.batches import Batch, coded
 from regretless.bandits.offers.matrices import Table, checked_matrix
 from regretless.core.errors import InputError
 from regretless.features.hashing import hash_table
-from regretless.logs import Log, LogFiles
+from regretless.features.records import Record, is_records
+from regretless.logs import Log, LogFiles, as_frame
 from regretless.logs.bandit import BanditLog
+from regretless.logs.bandit.log import TableFields
 from regretless.rows.hashing import WIDTH
+from regretless.tables.labels import find_labels, label_number, say_yes_or_no
+from regretless.tables.spelling import FLAGS
+
+_SAMPLED_ROWS = 10_000
 
 
 def as_bandit_log(log: object, width: int = WIDTH) -> BanditLog:
@@ -20,8 +29,6 @@ def as_bandit_log(log: object, width: int = WIDTH) -> BanditLog:
     The context of a `Log` is `hash_table` of its states.
     """
     if isinstance(log, BanditLog):
-        if log.amounts is not None or log.slots is not None:
-            raise InputError(f"{log.source} holds amounts or lists, which cannot be replayed")
         return replace(log)
     log = log.load() if isinstance(log, LogFiles) else log
     if not isinstance(log, Log):
@@ -40,8 +47,80 @@ def as_bandit_log(log: object, width: int = WIDTH) -> BanditLog:
         contexts=hash_table(log.states, width=width) if log.states.width else None,
         starts=starts,
         offered=offered,
+        fields=_fields_of(log),
         source=log.source,
     )
+
+
+def _fields_of(log: Log) -> TableFields:
+    columns, states, unsettled = log.columns, log.states, set(_unsettled(log))
+    kinds = {name: "ignored" for name in log.table.columns if name not in unsettled}
+    kinds |= dict.fromkeys(columns.numbers, "number") | dict.fromkeys(columns.labels, "label")
+    whole = (name for name in columns.numbers if not states[name].has_nulls())
+    answers = {}
+    for name in columns.labels:
+        labels = states[name].head(_SAMPLED_ROWS).drop_nulls().unique().to_list()
+        if len(labels) == 2 and say_yes_or_no(labels):
+            no, yes = sorted(labels, key=lambda label: FLAGS[label.casefold()])
+            answers[name] = no, yes
+    return TableFields(
+        kinds, {name: float(states[name].to_numpy().mean()) for name in whole}, answers
+    )
+
+
+def with_amounts(log: object) -> BanditLog:
+    """As `as_bandit_log`, where the actions are numbers and the propensities densities."""
+    log = as_bandit_log(log)
+    if log.amounts is not None:
+        return log
+    numbers = [label_number(name) for name in log.names or [None]]
+    if None in numbers:
+        raise InputError(f"{log.source} has actions that are no numbers; give a log of amounts")
+    no_offers = dict.fromkeys(
+        ("chosen", "names", "features", "starts", "offered", "slots", "requests")
+    )
+    return replace(log, amounts=np.array(numbers)[log.chosen_items], **no_offers)  # type: ignore[arg-type]
+
+
+def table_records(
+    table: object, known: Collection[str]
+) -> tuple[int, Iterator[Record], Log | None]:
+    """The number of rows of a table or log, their contexts, and the log if it is one.
+
+    A column named for the decision or its result is no context, unless it is a `known` field.
+    """
+    if is_records(table):
+        return len(table), iter(table), None
+    log = table.load() if isinstance(table, LogFiles) else table
+    if not isinstance(log, Log):
+        frame, results = as_frame(table), {"action", "reward", "propensity"}.difference(known)
+        return frame.height, _rows(frame.drop(results, strict=False)), None
+    columns = [*log.states, *(log.table[name] for name in _unsettled(log))]
+    return len(log), _rows(pl.DataFrame(columns)), log
+
+
+def _rows(frame: pl.DataFrame) -> Iterator[Record]:
+    return frame.iter_rows(named=True) if frame.width else repeat({})
+
+
+def _unsettled(log: Log) -> list[str]:
+    """The columns that are no state only because this log does not show them to vary."""
+    reasons = ("constant", "empty", "holds lists")
+    return [name for name, why in log.columns.left_out.items() if why.startswith(reasons)]
+
+
+def open_actions(log: Log, actions: list[Name]) -> np.ndarray | None:
+    """Rows × `actions`: whether the log had each on offer. None if it does not say."""
+    if log.allowed is None:
+        return None
+    places = np.array(find_labels(actions, log.action_labels))
+    is_open = log.allowed[:, places] & (places >= 0)
+    if not (has_any := is_open.any(axis=1)).all():
+        raise InputError(
+            f"{log.source}, row {has_any.argmin()}: it allows none of the bandit's actions; "
+            "add its actions with `add_arms`"
+        )
+    return is_open
 
 
 def batch_of_log(log: BanditLog, features: Table, contexts: Table, named: bool) -> Batch:
@@ -49,6 +128,8 @@ def batch_of_log(log: BanditLog, features: Table, contexts: Table, named: bool) 
 
     `features` and `contexts` are the log's, with their columns in the bandit's order.
     """
+    if log.amounts is not None:
+        raise InputError(f"{log.source} has amounts for actions; use a `ContextualContinuum`")
     features, contexts = (
         None if part is None else checked_matrix(part, f"{log.source}: {name}")
         for part, name in ((features, "features"), (contexts, "contexts"))

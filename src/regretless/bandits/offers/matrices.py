@@ -134,6 +134,7 @@ def whole_numbers(value: ArrayLike, name: str) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
+@lru_cache(maxsize=8)
 def blank(count: int, dense: bool) -> Matrix:
     """Rows with no columns."""
     if dense:

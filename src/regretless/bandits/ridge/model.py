@@ -252,6 +252,9 @@ class RidgeModel(Model):
         """Each slot's θ = u − Cβ."""
         return (self.u[: self.slots] - self.beta[: self.k] @ self.C[: self.slots])[:, : self.d]
 
+    def mean_context(self) -> np.ndarray | None:
+        return (self.x_columns.origin + self.x_columns.mean)[1:] if self.d else None
+
     def weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         beta, theta = self.beta[: self.k], self._own_weights() if self.d else np.zeros((1, 1))
         level = self.state["origin"] + beta[0] - beta[1:] @ self.z_columns.origin[1:]

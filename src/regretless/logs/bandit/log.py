@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,14 @@ from regretless.rows.storages import as_floats
 
 _LARGEST = 1e50
 RAREST = 1e-12  # a propensity below this is a rounded zero
+
+
+class TableFields(NamedTuple):
+    """How the columns of a table were read, so that a dict with the same fields is read alike."""
+
+    kinds: dict[str, str]  # "number", "label", or "ignored" for a column that is not state
+    means: dict[str, float]  # of the numbers that were never missing
+    answers: dict[str, tuple[str, str]]  # the labels for no and yes, where a column has just those
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -46,6 +54,7 @@ class BanditLog:
     feature_names: tuple[str, ...] | None = None  # of the columns; a frame brings its own
     context_names: tuple[str, ...] | None = None
     hashing: str = "table"  # "vw" if the columns are hashes of Vowpal Wabbit's names
+    fields: TableFields | None = None  # of the table whose rows the contexts are
     source: str = "the log"
     unlabelled: int = 0  # events that were left out for having no reward
     malformed: int = 0  # and those left out on request
@@ -98,8 +107,7 @@ class BanditLog:
         self.slots = self._checked("slots", count, 0, self.sizes - 1, whole=True)
         self.requests = self._checked("requests", count, 0, 2**62, whole=True)
         lists = np.cumsum(self.opens)
-        places = self.chosen if self.starts is None else self.starts[:-1] + self.chosen
-        items = places if self.offered is None else self.offered[places]
+        items = self.chosen_items
         for what, values in (("slot", self.slots), ("item", items)):
             order = np.lexsort((values, lists))
             if (again := (np.diff(lists[order]) == 0) & (np.diff(values[order]) == 0)).any():
@@ -107,6 +115,17 @@ class BanditLog:
                     f"{self.source}, row {order[1:][again].min()}: its {what} is already in its "
                     "list; give each list its own request"
                 )
+
+    @property
+    def chosen_items(self) -> np.ndarray:
+        """The item that was chosen in each round."""
+        places = self.chosen if self.starts is None else self.starts[:-1] + self.chosen
+        return places if self.offered is None else self.offered[places]
+
+    @property
+    def first_rounds(self) -> np.ndarray:
+        """For each round, the first of its request."""
+        return np.maximum.accumulate(np.arange(len(self)) * self.opens)
 
     @property
     def opens(self) -> np.ndarray:
