@@ -63,3 +63,15 @@ def run():
         (tmp_path / "moved.py").write_text(source.format(name))
         command = [sys.executable, "-B", "-c", "import moved; moved.run()"]
         assert subprocess.check_output(command, cwd=tmp_path, text=True) == "7\n"
+
+
+def test_an_entry_that_another_process_overwrote_is_not_used(tmp_path):
+    (tmp_path / "raced.py").write_text(
+        "from regretless.compiled.kernel import kernel\n@kernel\ndef twice(x): return x + x"
+    )
+    command = [sys.executable, "-B", "-c", "from raced import twice; print(twice(1), twice(0.25))"]
+    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.check_output(command, cwd=tmp_path, env=settings)
+    for_integers, for_floats = sorted(tmp_path.rglob("*.nbc"))
+    for_integers.write_bytes(for_floats.read_bytes())
+    assert subprocess.check_output(command, cwd=tmp_path, env=settings, text=True) == "2 0.5\n"

@@ -24,12 +24,33 @@ from regretless.core.errors import InputError
 _IMPORT = re.compile(r"^(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 
 
+# A cache is made of pickles, and after an upgrade they may name a class that has since moved.
+_UNREADABLE = (ImportError, AttributeError, EOFError, pickle.UnpicklingError)
+
+
 class _CacheFile(IndexDataCacheFile):
+    """Each entry says what it is for, and is used for nothing else.
+
+    Numba numbers entries without a lock, and writes the index first. So processes that compile at
+    once can leave an index that points to the code for other types, or for an older source.
+    """
+
+    def save(self, key: object, compiled: object) -> None:
+        super().save(key, (self._purpose(key), compiled))
+
+    def load(self, key: object) -> object:
+        with suppress(*_UNREADABLE):
+            if (entry := super().load(key)) and entry[0] == self._purpose(key):
+                return entry[1]
+        return None
+
+    def _purpose(self, key: object) -> tuple[object, ...]:
+        return self._version, self._source_stamp, key
+
     def _load_index(self) -> dict[object, str]:
-        """An index is a pickle, and after an upgrade it may name a class that has since moved."""
         try:
             return super()._load_index()
-        except (ImportError, AttributeError, EOFError, pickle.UnpicklingError):
+        except _UNREADABLE:
             return {}
 
 
