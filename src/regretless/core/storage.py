@@ -30,11 +30,10 @@ turns the fields of version 1 into those of version 2, and so on, so a change to
 one function. Objects inside the fields are already loaded, and the result is checked like any
 other. A room keeps these functions in its `migrations.py`, with `retired` for kinds that are gone.
 
-A class with no `_SCHEMA` is saved as its `__getstate__()`, and checked by its `_check_loaded`.
+A class with no `_SCHEMA`, such as a user's own policy, can be pickled and copied but not saved.
 """
 
 import copy
-import math
 import pkgutil
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -229,10 +228,8 @@ def _encode(item: Any, tensors: Tensors) -> object:
         return {"code": "features"}
     if (kind := _BY_CLASS.get(type(item))) is None:
         raise InputError(f"cannot save a {type(item).__name__}; use numbers, text or arrays")
-    state = item.__getstate__() or {}
-    if hasattr(item, "_SCHEMA"):
-        record = _record(kind.cls, in_file=True)
-        record.read(state := record.write(state), {})
+    record = _record(kind.cls, in_file=True)
+    record.read(state := record.write(item.__getstate__()), {})
     fields = {name: _encode(part, tensors) for name, part in state.items()}
     return {"kind": kind.name, "version": len(kind.upgrades) + 1, "fields": fields}
 
@@ -280,7 +277,7 @@ def _build(name: str, version: Any, fields: State) -> object:
     _, cls, upgrades = _BY_NAME[name]
     for upgrade in upgrades[version - 1 :]:
         fields = upgrade(fields)
-    return restored(cls, fields) if hasattr(cls, "_SCHEMA") else _without_schema(cls, fields)
+    return restored(cls, fields)
 
 
 def _import_kind(kind: str) -> None:
@@ -293,40 +290,3 @@ def _import_kind(kind: str) -> None:
             import_module(f"regretless.{package}")
         if kind in _BY_NAME or kind in _RETIRED:
             return
-
-
-def _without_schema(cls: type, state: State) -> object:
-    instance: Any = cls.__new__(cls)  # type: ignore[call-overload]
-    getattr(instance, "__setstate__", vars(instance).update)(state)
-    fits = Fits()
-    for name, value in vars(instance).items():  # no field may hide a method
-        fits(callable(value) or not callable(getattr(cls, name, None)), name)
-    if hasattr(instance, "_check_loaded"):
-        instance._check_loaded(fits)
-    return instance
-
-
-class Fits:
-    """Checks a loaded instance of a class that declares no schema, in its `_check_loaded`."""
-
-    def __init__(self) -> None:
-        self.sizes: dict[str, int] = {}
-
-    def __call__(self, holds: object, part: str) -> None:
-        if not holds:
-            raise ValueError(f"{part} does not fit the rest")
-
-    def array(self, array: Any, *shape: int | str, dtype: Any = float, finite: bool = True) -> None:
-        """An axis that is given by name must have the same size, above 0, wherever it occurs."""
-        self(isinstance(array, np.ndarray) and array.ndim == len(shape), "an array")
-        self(array.dtype == dtype and (not finite or np.isfinite(array).all()), "an array")
-        for size, wanted in zip(array.shape, shape, strict=True):
-            if isinstance(wanted, str):
-                wanted = self.sizes.setdefault(wanted, size or 1)
-            self(size == wanted, f"an array of shape {array.shape}")
-
-    def labels(self, labels: Any, count: int) -> None:
-        self(isinstance(labels, list | tuple) and len(set(labels)) == count, "a list of labels")
-        self(len(labels) == count, "a list of labels")
-        numbers = (isinstance(label, int | float) and not math.isnan(label) for label in labels)
-        self(all(isinstance(label, str) for label in labels) or all(numbers), "a label")
