@@ -10,6 +10,7 @@ from regretless.core.errors import InputError
 from regretless.tables.files import formats
 from regretless.tables.files.contents import naming_damage
 from regretless.tables.files.folders import data_files, is_one_file
+from regretless.tables.forks import check_polars
 from regretless.tables.frames import as_frame, unwrapped
 from regretless.tables.joining import Header, JointSchema, joined, stacked
 from regretless.tables.names import header_names
@@ -80,6 +81,7 @@ class TableReader:
 
     def cells(self, piece: object) -> Iterator[Table]:
         """Yield a `Piece`, or a table in memory, in blocks. Cells of text stay as written."""
+        check_polars()
         if not isinstance(piece, Piece):
             frame = as_frame(piece)
             header_names(frame.columns, "the table")
