@@ -43,7 +43,9 @@ def check_polars() -> None:
 def _query() -> None:
     import polars as pl
 
+    # Frames and scans of files have separate pools of threads, and either may be lost.
     pl.DataFrame({"x": [2, 1]}).select(pl.col("x").sort() + 1)
+    pl.scan_csv(b"x\n1\n").collect()
 
 
 def _forked() -> None:
