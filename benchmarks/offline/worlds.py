@@ -231,6 +231,7 @@ WORLDS: dict[str, Callable[[], LoggedWorld]] = {
     "restricted": restricted,
     "deadline": deadline,
     "hidden": hidden,
+    "cut_short": lambda: replace(machines(), horizon=3),
     "blind": blind,
     "blurred": blurred,
 }

@@ -67,10 +67,11 @@ def test_labels_past_the_limit_are_hashed_apart_from_the_common_ones():
     assert len(common) == MOST_LEVELS and len(rare) > 450 and not common & rare
 
 
-def test_a_basis_that_does_not_fit_never_reaches_the_kernel():
+def test_a_basis_that_does_not_fit_never_reaches_the_kernel(tmp_path):
     features = rl.features.TableFeatures().fit(
         {"x": np.arange(500.0) ** 2, "y": np.arange(500.0) % 7}
     )
     features.terms_.basis.products[0, 0] = 10**9
-    with pytest.raises(ValueError, match="does not fit"):
-        features.transform({"x": [1.0], "y": [1.0]})
+    features.save(tmp_path / "spoilt.rl")
+    with pytest.raises(rl.InputError, match="a product"):
+        rl.load(tmp_path / "spoilt.rl")

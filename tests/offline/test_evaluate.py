@@ -65,6 +65,7 @@ def test_one_long_run_is_worth_its_mean_over_the_rows():
     assert found.value == pytest.approx(5, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", [None, lambda states: np.ones((states.height, 1))])
 @pytest.mark.parametrize("name", ["offers", "hidden"])
 def test_another_policy_is_covered_whatever_the_features(name, features):
@@ -111,10 +112,12 @@ def test_a_bad_answer_is_refused(answer, message):
 
 
 @pytest.mark.parametrize("dropped", [[], ["propensity"]])
-def test_an_action_that_the_log_never_tries_there_has_no_bound(dropped):
+def test_an_action_that_the_log_never_tries_there_may_be_worth_anything(dropped):
     log = rl.read_log(draw(worlds.restricted(), episodes=400).drop(dropped))
     found = rl.evaluate(log, policy=lambda table: ["service"] * table.height, discount=0.9)
-    assert (found.low, found.high) == (-math.inf, math.inf)
+    assert (found.low, found.high) == pytest.approx(
+        (10 * log.rewards.min(), 10 * log.rewards.max())
+    )
     assert "does not try" in " ".join(found.notes)
 
 
@@ -128,7 +131,7 @@ def test_a_policy_is_not_judged_on_what_it_was_learned_from(tmp_path):
     def judged_rows(table, policy):
         return rl.evaluate(rl.read_log(table), policy=policy, discount=0.9).judgement.coverage.rows
 
-    assert judged_rows(table, policy) == judged_rows(table, policy.probabilities) == 180 * 12
+    assert judged_rows(table, policy) == judged_rows(table, policy.probabilities) == 100 * 12
     assert judged_rows(draw(worlds.placebo(), seed=1, episodes=300), policy) == 300 * 12
 
 

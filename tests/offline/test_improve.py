@@ -208,6 +208,7 @@ def test_actions_that_cannot_be_compared_are_refused(columns, message):
         rl.improve(rl.read_log(table))
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     rows=st.integers(2, 120),

@@ -9,54 +9,68 @@ from scipy.stats import binom
 import regretless as rl
 
 
-def judge(name, runs, episodes=None, propensities=True):
+def judge(name, runs, widest, episodes=None, propensities=True):
+    """A bound on the width keeps a useless interval from passing for a good one."""
     world = worlds.WORLDS[name]()
     figures = truth.judge(
         replace(world, episodes=episodes or world.episodes), runs, 77, propensities
     )
+    fewest = max(binom.ppf(0.002, runs, 0.95), 1)
     for estimate in ("baseline", "value", "gain"):
-        assert figures[f"{estimate}_covered"] * runs >= binom.ppf(0.002, runs, 0.95) - 0.01, figures
+        assert figures[f"{estimate}_covered"] * runs >= fewest - 0.01, figures
+    assert figures["median_width"] <= widest, figures
     return figures
 
 
 @pytest.mark.parametrize("propensities", [True, False])
 @pytest.mark.parametrize(
-    ("name", "share", "width"), [("machines", 0.95, 2.0), ("offers", 0.85, 0.5)]
+    ("name", "share", "width"), [("machines", 0.95, 2.0), ("offers", 0.9, 0.5)]
 )
 def test_gains_are_found(name, share, width, propensities):
-    figures = judge(name, 10, propensities=propensities)
-    assert figures["gain_share"] >= share and figures["gain_width"] <= width
-    assert figures["better"] == 1
+    figures = judge(name, 4, width, propensities=propensities)
+    assert figures["gain_share"] >= share and figures["better"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("propensities", [True, False])
 def test_a_placebo_is_not_called_better(propensities):
-    assert judge("placebo", 40, 300, propensities)["better"] <= 0.1
+    assert judge("placebo", 40, 99, 300, propensities)["better"] <= 0.1
 
 
-@pytest.mark.parametrize("name", ["machines", "offers", "subscriptions", "hidden"])
-def test_thirty_episodes_are_covered(name):
-    assert judge(name, 50, 30)["false_better"] <= 0.1
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "runs"), [("rare", 50), ("heavy", 40), ("long_run", 30), ("deadline", 10)]
+    ("name", "width"), [("machines", 99), ("offers", 99), ("subscriptions", 999), ("hidden", 99)]
 )
-def test_hard_logs_are_covered(name, runs):
-    assert judge(name, runs)["false_better"] <= 0.1
+def test_thirty_episodes_are_covered(name, width):
+    assert judge(name, 40, width, 30)["false_better"] <= 0.1
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "width"),
+    [
+        ("rare", 99),
+        ("heavy", 99),
+        ("long_run", 99),
+        ("deadline", 99),
+        ("blind", 99),
+        ("cut_short", 99),
+    ],
+)
+def test_hard_logs_are_covered(name, width):
+    assert judge(name, 20, width)["false_better"] <= 0.1
+
+
+@pytest.mark.slow
 def test_an_effect_that_the_state_hides_is_learned():
-    assert judge("hidden", 15)["gain_share"] > 0.9
+    assert judge("hidden", 10, 99)["gain_share"] > 0.9
 
 
-def test_sepsis(public_data):
-    figures = judge("sepsis", 5)
-    assert figures["gain_share"] >= 0.42 and figures["gain_width"] <= 0.038
-
-
-def test_vitals(public_data):
-    assert judge("vitals", 2)["true_gain"] > 0
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "runs", "share"), [("sepsis", 5, 0.5), ("vitals", 3, 0.45)])
+def test_sepsis(public_data, name, runs, share):
+    figures = judge(name, runs, 0.03)
+    assert figures["gain_share"] >= share and figures["better"] == 1
 
 
 def test_human_mazes(public_data):

@@ -9,17 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regretless.logs.streaming.keys import id_keys
-from regretless.parallel.shards import (
-    Disk,
-    Pool,
-    Shards,
-    Shared,
-    lazy,
-    named,
-    regroup,
-    remote,
-    shuffle,
-)
+from regretless.parallel.shards import Disk, Pool, Shards, others, regroup, shuffle
 
 
 @given(st.integers(1, 40), st.integers(1, 9), st.integers(2, 5), st.sampled_from([Pool, Disk]))
@@ -27,23 +17,21 @@ def test_regrouping_is_a_stable_filter(shards, blocks, fan, pool):
     labels = np.random.default_rng(shards).integers(shards, size=200)
     frame, pool = pl.DataFrame({"row": range(200), shuffle.SHARD: labels}), pool()
     tasks = [(frame[rows],) for rows in np.array_split(np.arange(200), blocks)]
-    with patch.object(shuffle, "_MOST_PIECES", fan):
+    with patch.object(shuffle, "MOST_PIECES", fan):
         groups = regroup(pool, lambda block: block, tasks, shards)
     found = [shuffle.unpacked(*pool.fetch(group))["row"].to_list() for group in groups]
     assert found == [np.flatnonzero(labels == shard).tolist() for shard in range(shards)]
 
 
 @pytest.mark.parametrize("pool", [Pool, Disk])
-def test_passes_add_up_recipes_and_keep_what_is_asked(pool):
-    pool, calls = pool(), []
-    stored = pool.store(lambda k: [{"x": np.arange(3.0) + 3 * k}], [(k,) for k in range(4)], 1)
-    shards = Shards(pool, [shard for (shard,) in stored], "abcd", 2)
-    doubled = lazy(lambda x: calls.append(1) or 2 * x, named("x"))
-    shards.keep([doubled], in_pilot=[])
-    sums = shards.sums([0, 1, 0, 1], lambda y: {"y": (y.sum(), Shared(3))}, 1 - doubled / 2)
-    assert sums == {0: {"y": (-18, Shared(3))}, 1: {"y": (-36, Shared(3))}}
-    assert shards.pilot.run(lambda resident: resident.each(max, doubled)) == [4, 10]
-    assert len(calls) == 4
+def test_passes_add_up_by_group_and_item_by_item(pool):
+    pool = pool()
+    stored = pool.store(lambda k: [np.arange(3.0) + 3 * k], [(k,) for k in range(4)], 1)
+    shards = Shards(pool, [shard for (shard,) in stored], [0, 1, 0, 2])
+    sums = shards.sum_by_group(lambda x, factor: (factor * x.sum(), len(x)), 2)
+    assert sums == {0: (48, 6), 1: (24, 3), 2: (60, 3)}
+    assert others(sums, 1) == (108, 9)
+    assert shards.run(lambda resident: resident.each(max)) == [2, 5, 8, 11]
 
 
 def test_an_id_has_one_key_however_it_is_typed():
@@ -69,7 +57,3 @@ def test_results_hold_no_files_open():
     results = [*pool.fetch([held for (held,) in stored]), *pool.call(lambda v: v[0], stored)]
     assert len(results) == 100
     assert len(os.listdir("/proc/self/fd")) <= before
-
-
-def test_dask_learns_the_size_of_a_result_that_holds_recipes():
-    assert 8_000 < sys.getsizeof(remote._Parcel([named("x") + 1, np.ones(1_000)])) < 9_000

@@ -138,7 +138,7 @@ class Tilt(Stored):
         out = np.empty(logged.shape)
         options = self.floors, self.caution, self.exploration, self.lifts_rare_actions
         parts = scores, logged, vouched, *options
-        spread(lambda i, j: _tilt(*parts, i, j, out), len(out), cost=20 * out.shape[1])
+        spread(lambda i, j: _tilt(*parts, i, j, out), len(out), cost=20 * len(self.floors))
         return out
 
     def check_fits(self, width: int, block_widths: list[int], actions: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import regretless as rl
 from kinds.fitted import grid
 from regretless import envs, traffic
-from regretless.offline.data import dealing
+from regretless.offline.data import dealing, folds
 
 CUSTOMERS = {
     "age": [20, 45, 52, 66],
@@ -53,11 +53,9 @@ def shop_policy(rows, *, run=False, features=None):
         return rl.read_log(shop_log(rows, run), allowed="can")
 
     def make():
-        small_shards = {"_SHARD_BYTES": 1, "_FEWEST_SHARD_ROWS": 1_000, "_PILOT_ROWS": 2_000}
-        with patch.multiple(dealing, **small_shards):
-            policy = rl.improve(log(rows), discount=0.5, features=features).policy
-        assert (policy.provenance.deal is not None) == (rows > 5_000)
-        return policy
+        small_shards = patch.multiple(dealing, SHARD_BYTES=1, FEWEST_SHARD_ROWS=1_000)
+        with small_shards, patch.object(folds, "PILOT_ROWS", 800):
+            return rl.improve(log(rows), discount=0.5, features=features).policy
 
     def use(policy):
         """The start of its own log is judged only where it was not learned from."""

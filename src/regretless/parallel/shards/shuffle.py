@@ -12,7 +12,7 @@ import polars as pl
 from regretless.parallel.shards.pools import Held, Pool
 
 SHARD = "\0shard"
-_MOST_PIECES = 24  # that a task cuts its rows into; more shards take more rounds
+MOST_PIECES = 24  # that a task cuts its rows into; more shards take more rounds
 
 
 def regroup(
@@ -23,7 +23,7 @@ def regroup(
     `label(*task)` gives a block of rows with their shard's number in the column `SHARD`. Each round
     cuts every block in a few pieces, so the pieces do not grow as blocks × shards.
     """
-    rounds = max(1, math.ceil(math.log(shards, _MOST_PIECES)))
+    rounds = max(1, math.ceil(math.log(shards, MOST_PIECES)))
     fan = math.ceil(shards ** (1 / rounds))
     ranges, work = [(0, shards)], [list(tasks)]
     while True:
