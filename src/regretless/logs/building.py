@@ -7,16 +7,24 @@ import numpy as np
 
 from regretless.core.errors import InputError
 from regretless.logs.allowed import allowed_actions
-from regretless.logs.episodes import EpisodeLayout, find_episodes
+from regretless.logs.episodes import EpisodeLayout, changes_within, find_episodes
 from regretless.logs.log import Columns, Log
 from regretless.logs.options import LogOptions
-from regretless.logs.roles import find_roles, read_actions, read_propensities, read_rewards
+from regretless.logs.roles import (
+    find_roles,
+    named_columns,
+    read_actions,
+    read_clusters,
+    read_propensities,
+    read_results,
+    read_weights,
+)
 from regretless.logs.state_columns import StateScreen, choose_state
 from regretless.logs.states import state_frame, with_numbers
 from regretless.tables.labels import Label, find_labels, label_number
 from regretless.tables.sources import TableReader
 from regretless.tables.table import ColumnRoles, Table
-from regretless.tables.wording import shown
+from regretless.tables.wording import option, shown
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) 
         raise InputError(f"{table.source} has no rows; give one for each decision")
     roles, decimal = whole.roles if whole else find_roles(table, options), options.decimal
     table, episodes, labels, actions, allowed = read_decisions(table, roles, options, whole)
-    rewards, propensities = read_rewards(table, roles["reward"], decimal), None
+    rewards, propensities = read_results(table, roles["reward"], options, "reward"), None
     if "propensity" in roles:
         propensities = read_propensities(table, roles["propensity"], decimal)
     if whole and whole.columns:
@@ -83,7 +91,8 @@ def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) 
         numbers = [*map(label_number, labels)]
         amounts = None if actions is None or None in numbers else np.array(numbers)[actions]
         share = len(rewards) / whole.rows if whole else 1
-        screen = StateScreen(episodes, rewards, actions, amounts, propensities, share)
+        known = np.nan_to_num(rewards) if options.missing == "unknown" else rewards
+        screen = StateScreen(episodes, known, actions, amounts, propensities, share)
         columns, states = choose_state(table, roles, options, screen)
     return Log(
         source=table.source,
@@ -98,4 +107,40 @@ def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) 
         allowed=allowed,
         terminated=episodes.terminated,
         bounds=episodes.bounds,
+        options=options,
+        clusters=_clusters(table, roles, episodes),
+        weights=_weights(table, roles, episodes, decimal),
+        outcomes={
+            name: read_results(table, name, options, "outcome")
+            for name in named_columns(table, options, "outcomes")
+        },
     )
+
+
+def _clusters(table: Table, roles: dict[str, str], episodes: EpisodeLayout) -> np.ndarray | None:
+    if "cluster" not in roles:
+        return None
+    clusters = read_clusters(table, roles["cluster"])
+    if episodes.kind != "run":
+        table.refuse(
+            roles["cluster"],
+            changes_within(clusters, episodes.bounds),
+            "the cluster changes to {} within an episode. A cluster holds whole episodes: name a "
+            "column that does, or judge each row as a decision of its own, without "
+            f"{option('episode')} and {option('step')}",
+        )
+    return clusters
+
+
+def _weights(
+    table: Table, roles: dict[str, str], episodes: EpisodeLayout, decimal: str | None
+) -> np.ndarray | None:
+    if "weight" not in roles:
+        return None
+    weights = read_weights(table, roles["weight"], decimal)
+    table.refuse(
+        roles["weight"],
+        changes_within(weights, episodes.bounds),
+        "the weight changes to {} within an episode; give all rows of an episode its weight",
+    )
+    return weights

@@ -75,6 +75,13 @@ def find_episodes(
     return EpisodeLayout(order, np.append(0, np.flatnonzero(last) + 1), terminated, flags)
 
 
+def changes_within(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Mark the rows whose value differs from that of the row before them in their episode."""
+    changes = np.append(False, values[1:] != values[:-1])
+    changes[bounds[:-1]] = False
+    return changes
+
+
 def nothing_to_cut(source: str) -> str:
     """Explain why `ends="cut"` cannot apply to rows that are not linked."""
     return (

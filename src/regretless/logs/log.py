@@ -1,12 +1,15 @@
 """A validated log of decisions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
+from regretless.logs.options import LogOptions
 from regretless.tables.labels import Label
+
+_ROW_ARRAYS = ("rewards", "actions", "propensities", "allowed", "terminated", "clusters", "weights")
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,17 @@ class Log:
     columns: Columns
     table: pl.DataFrame  # every column as it was read, in this log's row order
     states: pl.DataFrame  # numbers as Float64, labels as String; null where missing
-    rewards: np.ndarray  # float64
+    rewards: np.ndarray  # float64, in the table's own units; NaN where unknown
     action_labels: tuple[Label, ...]  # sorted; empty without an action column
     actions: np.ndarray | None  # int32 places in `action_labels`
     propensities: np.ndarray | None  # float64, in (0, 1]
     allowed: np.ndarray | None  # bool, rows × actions
     terminated: np.ndarray  # bool; true only on an episode's last row
     bounds: np.ndarray  # int64; episode e is rows bounds[e]:bounds[e + 1]
+    options: LogOptions = field(default_factory=LogOptions)  # what the user said of it
+    clusters: np.ndarray | None = None  # int64; equal in the rows of one cluster
+    weights: np.ndarray | None = None  # float64; equal in the rows of one episode
+    outcomes: dict[str, np.ndarray] = field(default_factory=dict)  # each like `rewards`
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -47,10 +54,15 @@ class Log:
     def episodes(self) -> int:
         return len(self.bounds) - 1
 
+    @property
+    def utilities(self) -> np.ndarray:
+        """The rewards, with the sign that makes more of them better."""
+        return 0.0 - self.rewards if self.options.minimize else self.rewards
+
     def take(self, rows: np.ndarray, bounds: np.ndarray) -> Self:
         """These rows, as the episodes that `bounds` marks among them."""
-        arrays = ("rewards", "actions", "propensities", "allowed", "terminated")
-        taken = {name: a[rows] for name in arrays if (a := getattr(self, name)) is not None}
+        taken = {name: a[rows] for name in _ROW_ARRAYS if (a := getattr(self, name)) is not None}
+        taken["outcomes"] = {name: values[rows] for name, values in self.outcomes.items()}
         states = self.states[rows] if self.states.width else pl.DataFrame(height=len(rows))
         return replace(self, table=self.table[rows], states=states, bounds=bounds, **taken)
 

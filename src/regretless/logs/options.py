@@ -19,7 +19,8 @@ from regretless.tables.notation import Notation, setting
 # The options that also apply to a log without rewards, such as an expert's choices.
 WITHOUT_REWARDS = (
     *("action", "episode", "step", "terminated", "truncated", "allowed"),
-    *("state", "categorical", "ends", "date_format", *(field.name for field in fields(Notation))),
+    *("state", "exclude", "categorical", "ends", "date_format"),
+    *(field.name for field in fields(Notation)),
 )
 
 
@@ -42,16 +43,36 @@ class LogOptions(Notation):
     state: Iterable[str] | None = setting(
         "Known when deciding. Default: the rest.", "A,B", many=True
     )
+    exclude: Iterable[str] | None = setting("Keep these out of the state.", "A,B", many=True)
     categorical: Iterable[str] | None = setting(
         "Numbers that are labels.", "A,B", many=True, label=True
     )
     ends: str | None = setting("Is an episode over at its last row, or cut off?", "terminal|cut")
+    cluster: str | None = setting(
+        "Rows that share luck, or were assigned together.", "COLUMN", role=True, label=True
+    )
+    weight: str | None = setting("Each row's sampling weight.", "COLUMN", role=True)
+    outcomes: Iterable[str] | None = setting("Other results to watch.", "A,B", many=True)
+    minimize: bool | None = setting(
+        "Whether less of the reward is better, or more.", "", flag="--minimize/--maximize"
+    )
+    missing: str | None = setting("What an empty reward means.", "zero|unknown")
+    continuous: bool | None = setting(
+        "The action is an amount, such as a price.", "", flag="--continuous"
+    )
+    items: str | None = setting("A table with a row of features for each action.", "TABLE")
+    slot: str | None = setting("The action's place in a list.", "COLUMN", role=True, label=True)
     date_format: str | None = setting("Such as %d/%m/%Y.", "FORMAT", notation=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.ends not in (None, "terminal", "cut"):
             raise InputError(f"ends is {self.ends!r}; give 'terminal' or 'cut'")
+        if self.missing not in (None, "zero", "unknown"):
+            raise InputError(f"missing is {self.missing!r}; give 'zero' or 'unknown'")
+        for name in ("minimize", "continuous"):
+            if getattr(self, name) not in (None, True, False):
+                raise InputError(f"{name} is {getattr(self, name)!r}; give True or False")
         for field in self._having("many"):
             if (names := getattr(self, field.name)) is not None:
                 is_one = isinstance(names, str) or not isinstance(names, Iterable)

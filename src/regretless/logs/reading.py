@@ -41,7 +41,13 @@ def read_log(source: object, *, stream: bool | None = None, **keywords: Any) -> 
     reward must exist.
 
     `state` lists the columns known when the decision was made: by default all the rest, less
-    ids, dates and copies of the outcome. `categorical` names numeric columns that are labels.
+    ids, dates, copies of the outcome, and those in `exclude`. `categorical` names numeric columns
+    that are labels. `outcomes` are other results to watch, and are never state.
+
+    `cluster` names the column whose rows share luck or were assigned together, and `weight` a
+    column of sampling weights. `minimize` says that less of the reward is better. `missing` says
+    whether an empty reward is "zero" or "unknown".
+
     `ends` says whether an episode whose last row is not flagged is over ("terminal") or merely
     no longer recorded ("cut"). The options from `date_format` to `sheet` settle what a file
     leaves open.

@@ -6,6 +6,7 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs.episodes import ENDINGS
 from regretless.logs.options import LogOptions
+from regretless.logs.streaming.keys import id_keys
 from regretless.tables.labels import (
     Label,
     label_number,
@@ -21,21 +22,23 @@ from regretless.tables.table import Table
 from regretless.tables.wording import option, shown
 
 _NOT_MISSPELLINGS = ("auction", "stop", "steps", "steep")
+# A purchase may be both the reward and the end, and a week both the step and the cluster.
+_MAY_SHARE = (*ENDINGS, "cluster")
 
 
 def find_roles(table: Table, options: LogOptions) -> dict[str, str]:
     """Map each role that the table has to its column. The first role of `options` is required."""
     given = options.roles
     state = [*named_columns(table, options, "state"), *named_columns(table, options, "categorical")]
+    barred = [*named_columns(table, options, "exclude"), *named_columns(table, options, "outcomes")]
     roles = {
         role: table.find(str(name), f"It was given as {option(role)}")
         for role, name in given.items()
         if name is not None
     }
-    # A purchase may be both the reward and the end, and a repair both the action and the end.
     owners: dict[str, str] = {}
     for role, name in roles.items():
-        if role not in ENDINGS and owners.setdefault(name, role) != role:
+        if role not in _MAY_SHARE and owners.setdefault(name, role) != role:
             raise InputError(
                 f"column {name!r} is given as both {owners[name]} and {role}; "
                 "give each its own column"
@@ -45,6 +48,8 @@ def find_roles(table: Table, options: LogOptions) -> dict[str, str]:
         if not found or (role not in ENDINGS and found[0] in owners):
             continue
         name = table.find(role)
+        if name in barred and role != next(iter(given)):
+            continue
         if role in ("propensity", "allowed") and name in state:
             continue
         if role != "allowed" or ("action" in roles and not holds_flags(table.frame[name])):
@@ -56,7 +61,8 @@ def find_roles(table: Table, options: LogOptions) -> dict[str, str]:
     if "allowed" in roles and "action" not in roles:
         table.find("action", f"Allowed actions need the one taken: name it with {option('action')}")
     if options.state is None:
-        others = [name for name in table.frame.columns if name not in (*roles.values(), *state)]
+        known = (*roles.values(), *state, *barred)
+        others = [name for name in table.frame.columns if name not in known]
         _refuse_misspelt_roles(table, [role for role in given if role not in roles], others)
     return {role: roles[role] for role in given if role in roles}
 
@@ -89,11 +95,49 @@ def read_rewards(table: Table, name: str, decimal: str | None) -> np.ndarray:
     """Return a column that has a finite number in every row."""
     rewards = read_numbers(table, name, decimal, "give each row's reward as a number")
     table.refuse(name, rewards.is_null(), "the reward is missing; write 0 where there was none")
-    values = rewards.to_numpy()
+    return _bounded(table, name, rewards.to_numpy())
+
+
+def read_results(table: Table, name: str, options: LogOptions, noun: str) -> np.ndarray:
+    """Return a log's rewards or other outcomes, with NaN for those that are said to be unknown."""
+    results = read_numbers(table, name, options.decimal, f"give each row's {noun} as a number")
+    if options.missing is None:
+        table.refuse(
+            name,
+            results.is_null(),
+            f"the {noun} is missing. If an empty cell means that there was none, give "
+            f"{option('missing', 'zero')}. If it was not observed, as for a patient who dropped "
+            f"out, give {option('missing', 'unknown')}, which weights for who was observed",
+        )
+    filled = results.fill_null(0.0 if options.missing == "zero" else np.nan)
+    return _bounded(table, name, filled.to_numpy())
+
+
+def _bounded(table: Table, name: str, values: np.ndarray) -> np.ndarray:
     table.refuse(
         name, np.abs(values) > LARGEST_REWARD, f"{{}} is beyond ±{LARGEST_REWARD:g}; rescale it"
     )
     return values
+
+
+def read_weights(table: Table, name: str, decimal: str | None) -> np.ndarray:
+    """Return a column that has a number of 0 or more in every row."""
+    remedy = "give the number of people or cases that the row stands for"
+    weights = read_numbers(table, name, decimal, remedy)
+    table.refuse(name, weights.is_null(), f"the weight is missing; {remedy}")
+    table.refuse(name, weights < 0, f"{{}} is negative; {remedy}")
+    return _bounded(table, name, weights.to_numpy())
+
+
+def read_clusters(table: Table, name: str) -> np.ndarray:
+    """Return a whole number for each row, which is the same for the rows of one cluster."""
+    ids = table.frame[name]
+    if ids.dtype.is_temporal():
+        ids = ids.to_physical()
+    elif not ids.dtype.is_integer():
+        ids = read_labels(table, name)
+    table.refuse(name, ids.is_null(), "the cluster is missing; give every row its cluster's id")
+    return id_keys(ids)
 
 
 def read_propensities(table: Table, name: str, decimal: str | None) -> np.ndarray:

@@ -21,6 +21,8 @@ from regretless.tables.readers.casting import ID_DIGITS
 from regretless.tables.table import Table
 from regretless.tables.wording import option
 
+EXCLUDED, OUTCOME, NOT_LISTED = "excluded", "an outcome to watch", "not listed as state"
+
 _SAMPLE = 500
 _MANY = 30  # in fewer rows than this, a true state may well never repeat
 _STATE_NAMES = ("state", "stateid", "observation", "obs")
@@ -40,8 +42,14 @@ def choose_state(
     """Read the columns that `options` list as state, or else those that pass the screen."""
     listed, labels = (named_columns(table, options, name) for name in ("state", "categorical"))
     others = [name for name in table.frame.columns if name not in roles.values()]
+    outcomes = named_columns(table, options, "outcomes")
+    _refuse_results_as_state(listed, roles, outcomes)
+    barred = dict.fromkeys(named_columns(table, options, "exclude"), EXCLUDED)
+    barred |= dict.fromkeys(outcomes, OUTCOME)
     kept, left_out = [], {}
     for name in others if options.state is None else listed:
+        if name in barred:
+            continue
         original, is_label = table.frame[name], name in labels
         reason = None if name in listed else _unfit_by_kind(original, is_label)
         if reason is None:
@@ -53,13 +61,24 @@ def choose_state(
         else:
             left_out[name] = reason
     if options.state is not None:
-        left_out = {name: "not listed as state" for name in others if name not in listed}
+        left_out = {name: NOT_LISTED for name in others if name not in listed}
+    left_out |= {name: why for name, why in barred.items() if name in others}
     numbers = [column for column in kept if column.dtype == pl.Float64]
     texts = [column for column in kept if column.dtype == pl.String]
     for column in texts:
         note_near_spellings(column)
     columns = Columns(roles, tuple(c.name for c in numbers), tuple(c.name for c in texts), left_out)
     return columns, pl.DataFrame(numbers + texts or None, height=table.frame.height)
+
+
+def _refuse_results_as_state(listed: list[str], roles: dict[str, str], outcomes: list[str]) -> None:
+    for name in listed:
+        if name == roles.get("reward") or name in outcomes:
+            what = "an outcome" if name in outcomes else "the reward"
+            raise InputError(
+                f"column {name!r} is {what}, so it is not known when the decision is made; "
+                f"take it out of {option('state')}"
+            )
 
 
 def read_state_column(table: Table, name: str, is_label: bool, decimal: str | None) -> pl.Series:

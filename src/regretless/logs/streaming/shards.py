@@ -84,7 +84,7 @@ class _Unpacker:
 class ShardedLog:
     """A log whose rows are held by shard."""
 
-    head: Log  # has no rows
+    sample: Log  # the first shard that has rows
     pool: Pool
     shards: list[list[Held]]
     unpacker: _Unpacker
@@ -162,7 +162,7 @@ class StoredLog:
             room -= rows
         label = partial(unpacker.label, dealer)
         shards = regroup(self.pool, label, [*map(tuple, tasks)], dealer.shards)
-        heads = (self.pool.call(partial(unpacker.apply, _head), [(0, *own)]) for own in shards)
+        heads = (self.pool.call(partial(unpacker.apply, _whole), [(0, *own)]) for own in shards)
         head = next(log for found in heads for log in next(found))
         whole = replace(unpacker.whole, columns=head.columns)
         # The id that all rows of a run share has given way to keys, but is still its episode.
@@ -181,5 +181,5 @@ def _read(files: LogFiles, piece: Piece) -> list[object]:
     return [packed(table.frame.with_columns(places)), (survey, (table.source, table.unit), keys)]
 
 
-def _head(shard: int, log: Log | None, keys: np.ndarray) -> list[Log]:
-    return [] if log is None else [log.take(np.arange(0), np.zeros(1, int))]
+def _whole(shard: int, log: Log | None, keys: np.ndarray) -> list[Log]:
+    return [] if log is None else [log]

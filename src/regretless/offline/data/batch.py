@@ -73,6 +73,8 @@ class Batch:
     propensities: np.ndarray | None
     allowed: np.ndarray | None
     answers: Answers | None
+    outcomes: dict[str, np.ndarray] = field(default_factory=dict)  # other results, by their names
+    observed: np.ndarray | None = None  # which rewards are known, if not all are
     kept: dict[int, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -110,11 +112,13 @@ class Batch:
     def take_rows(self, rows: np.ndarray, steps: Steps, units: Units) -> "Batch":
         """These rows, as those steps and units."""
         states = self.states[rows] if self.states.width else pl.DataFrame(height=len(rows))
-        propensities, allowed = (
-            None if array is None else array[rows] for array in (self.propensities, self.allowed)
+        propensities, allowed, observed = (
+            None if array is None else array[rows]
+            for array in (self.propensities, self.allowed, self.observed)
         )
+        outcomes = {name: values[rows] for name, values in self.outcomes.items()}
         answers = self.answers and self.answers.take(rows)
-        return Batch(steps, units, states, propensities, allowed, answers)
+        return Batch(steps, units, states, propensities, allowed, answers, outcomes, observed)
 
     def logged_rows(self, states: np.ndarray, labels: Sequence[Label]) -> LoggedRows:
         """The form in which a policy's provenance reads it."""

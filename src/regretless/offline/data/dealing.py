@@ -2,10 +2,12 @@
 
 A unit is an episode, or a batch of one long run. Its shard follows from its key, the seed and the
 log's size, never from the order of the rows or the files that they came in.
+
+Where units come in clusters, the cluster's key decides the fold, and each shard is split by fold.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +15,7 @@ import numpy as np
 from regretless.rows.ops import scramble
 
 FOLDS = 5
+GROUPS = 2_048  # in a fold. Terms are summed by group, each of which is one unit or several.
 MOST_ACTIONS = 1_000
 
 SHARD_BYTES = 2.6e8  # while a shard is worked on
@@ -49,6 +52,7 @@ class Deal:
     edges: np.ndarray
     rows: int
     batches: int  # 0 unless the log is one long run
+    cluster_ranks: np.ndarray | None = None  # sorted, if the log has clusters and they are few
 
     @classmethod
     def of(cls, size: LogSize, keys: np.ndarray | None, seed: int, batches: int = 0) -> Self:
@@ -61,6 +65,19 @@ class Deal:
             ranks = np.append(np.sort(_ranks(keys, salt)), np.uint64(2**64 - 1))
             edges = ranks[-(-np.arange(1, shards) * len(keys) // shards)]
         return cls(salt, edges, size.rows, batches)
+
+    def with_clusters(self, keys: np.ndarray | None) -> Self:
+        """`keys` are those of the distinct clusters, or None if there are more than `FEW_UNITS`."""
+        return self if keys is None else replace(self, cluster_ranks=np.sort(self.ranks(keys)))
+
+    def cluster_groups(self, keys: np.ndarray) -> np.ndarray:
+        """The group of each of these clusters. Its fold is the group's number over `GROUPS`."""
+        ranks = self.ranks(keys)
+        if self.cluster_ranks is None:
+            places = (ranks % np.uint64(FOLDS * GROUPS)).astype(np.int64)
+        else:
+            places = np.searchsorted(self.cluster_ranks, ranks)
+        return places % FOLDS * GROUPS + places // FOLDS
 
     @property
     def shards(self) -> int:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
 from regretless.offline.data.batch import Batch
 from regretless.offline.data.folds import Folds
@@ -33,9 +34,30 @@ def open_log(log: Log | LogFiles, request: Request, client: "Client | None") -> 
     survivors, lost = _padded_sum([receipt.survival for receipt in receipts if receipt])
     if lost.any() and folds.total.ended:
         folds = folds.changed(partial(_reweighted, 1 - lost / np.maximum(survivors, 1)))
+    if portions.head.weights is not None:
+        folds = _with_unit_weights(folds, portions.head, bool(portions.deal.batches))
     if folds.total.ended == folds.total.rows:
         return replace(portions.head, kind="one-step"), folds
     return replace(portions.head, kind="run" if portions.deal.batches else "episodes"), folds
+
+
+def _with_unit_weights(folds: Folds, head: Log, is_run: bool) -> Folds:
+    """Scale the sampling weights to a mean of 1, so that their sum still counts the starts."""
+    total = folds.total
+    if not total.starts > 0:
+        raise InputError(
+            f"{head.source}, column {head.columns.roles['weight']!r}: every weight is 0; give the "
+            "number of people or cases that each row stands for"
+        )
+    count = total.rows if is_run else total.episodes
+    return folds.changed(partial(_rescaled, count / total.starts, total.ended == total.rows))
+
+
+def _rescaled(factor: float, is_one_step: bool, batch: Batch) -> Batch:
+    steps = batch.steps.rescaled(factor)
+    if is_one_step:  # then the models take the weights too; 0 would mark a row as cut off
+        steps = replace(steps, weights=steps.start.clip(1e-6))
+    return replace(batch, steps=steps)
 
 
 def _padded_sum(parts: list[np.ndarray]) -> np.ndarray:

@@ -11,7 +11,7 @@ import polars as pl
 from regretless.logs import Log
 from regretless.logs.streaming.keys import few_keys, id_keys
 from regretless.offline.data.batch import Answers, Batch, Units, rows_between
-from regretless.offline.data.dealing import FOLDS, Deal, LogSize
+from regretless.offline.data.dealing import FOLDS, GROUPS, Deal, LogSize
 from regretless.offline.data.folds import Summary, summary
 from regretless.offline.data.steps import Steps
 from regretless.parallel.shards import Pool
@@ -62,6 +62,8 @@ def deal_log(log: Log, request: Request) -> Portions:
     if not batches and size.shards == FOLDS:
         keys, firsts, lasts = _split_giants(keys, firsts, lasts, request.discount)
     deal = Deal.of(size, few_keys(keys), request.seed, batches)
+    if log.clusters is not None:
+        deal = deal.with_clusters(few_keys(log.clusters))
     if batches:
         firsts, lasts = deal.first_row(keys), np.minimum(deal.first_row(keys + 1) + 1, len(log))
     answers = request.ask(log) if request.ask else None
@@ -73,8 +75,25 @@ def deal_log(log: Log, request: Request) -> Portions:
         return portion(log, keys[units], spans, answers, request.discount, deal, shard)
 
     tasks = [(shard, order[first:last]) for shard, (first, last) in enumerate(pairwise(edges))]
+    if is_dealt_by_cluster(log, deal):
+        shards = [order] if deal.shards == FOLDS else [units for _, units in tasks]
+        tasks = [task for units in shards for task in by_cluster(log, firsts, units, deal)]
     kept, receipts = zip(*Pool().call(take, tasks), strict=True)
     return Portions(head_of(log), deal, list(kept), list(receipts))
+
+
+def is_dealt_by_cluster(log: Log, deal: Deal) -> bool:
+    """One long run is dealt by its stretches even so; its clusters only widen the intervals."""
+    return log.clusters is not None and not deal.batches
+
+
+def by_cluster(
+    log: Log, firsts: np.ndarray, units: np.ndarray, deal: Deal
+) -> list[tuple[int, np.ndarray]]:
+    """Each fold, with those of the `units` whose clusters it has. `firsts` are all units' rows."""
+    assert log.clusters is not None
+    folds = deal.cluster_groups(log.clusters[firsts[units]]) // GROUPS
+    return [(fold, units[folds == fold]) for fold in range(FOLDS)]
 
 
 def portion(
@@ -98,7 +117,9 @@ def portion(
     ids = None if name is None else log.table[name].gather(firsts)
     units = Units(keys, ids, bounds, deal.first_row(keys) if deal.batches else None)
     answers = answers and answers.take(rows)
-    batch = Batch(steps, units, part.states, part.propensities, part.allowed, answers)
+    observed = ~np.isnan(part.rewards) if log.options.missing == "unknown" else None
+    known = part.states, part.propensities, part.allowed
+    batch = Batch(steps, units, *known, answers, part.outcomes, observed)
     return Portion(batch, Receipt(summary(batch), steps.survival()))
 
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from regretless.compiled.kernel import kernel
 from regretless.logs import Log
-from regretless.offline.data.dealing import FOLDS, MOST_ACTIONS, Deal
+from regretless.offline.data.dealing import FOLDS, GROUPS, MOST_ACTIONS, Deal
 
-GROUPS = 2_048  # in a fold. Terms are summed by group, each of which is one unit or several.
 DEADLINE_SHARE = 0.1  # of the episodes
 
 
@@ -47,6 +46,8 @@ class Steps:
         else:
             reach = np.repeat(begins, lengths) * (discount ** np.arange(lengths.max()))[position]
             start = reach * (position == 0)
+        if log.weights is not None:
+            start, reach = start * log.weights, reach * log.weights
         # With no weight on the future, nothing is cut off.
         weights = own & (follows | log.terminated | (discount == 0))
         # The logged policy's own value can do without actions, if they are absent or amounts.
@@ -55,10 +56,13 @@ class Steps:
             actions = np.zeros(len(log), np.int32)
         groups = (np.arange(len(keys)) * (deal.shards // FOLDS) + shard // FOLDS) % GROUPS
         groups += GROUPS * (shard % FOLDS)
+        if log.clusters is not None:
+            groups = deal.cluster_groups(log.clusters[log.bounds[:-1]])
+        rewards = log.utilities
         return cls(
             discount=discount,
             fold=shard % FOLDS,
-            rewards=log.rewards,
+            rewards=np.nan_to_num(rewards) if log.options.missing == "unknown" else rewards,
             actions=np.array(actions),
             follows=follows & (discount > 0),
             terminated=log.terminated & own,
@@ -114,6 +118,10 @@ class Steps:
         weights, ending = self.weights.copy(), self.ending
         weights[ending] = kept[self.position[ending]]
         return replace(self, weights=weights)
+
+    def rescaled(self, factor: float) -> Self:
+        """With the sampling weights multiplied by `factor`."""
+        return replace(self, start=self.start * factor, reach=self.reach * factor)
 
     def by_group(self, terms: np.ndarray) -> np.ndarray:
         """The sum of the rows' terms in each group, which is all that an interval needs of them."""

@@ -65,14 +65,24 @@ def _collapsed(lifetimes: np.ndarray, batch: Batch) -> Batch:
     steps, bounds = batch.steps, batch.units.bounds
     firsts, lasts, lengths = bounds[:-1], bounds[1:] - 1, np.diff(bounds)
     recent = 2 * (steps.position + 1) > np.repeat(lengths, lengths)
-    rates = np.add.reduceat(recent * steps.rewards, firsts) / ((lengths + 1) // 2)
     ahead = (
         steps.cut[lasts] * steps.discount * steps.reach[lasts] * lifetimes[steps.actions[firsts]]
     )
-    returns = np.add.reduceat(steps.reach * steps.rewards, firsts) + ahead * rates
+
+    def returns(rewards: np.ndarray) -> np.ndarray:
+        rates = np.add.reduceat(recent * rewards, firsts) / ((lengths + 1) // 2)
+        weighted = np.add.reduceat(steps.reach * rewards, firsts) + ahead * rates
+        return weighted / np.where(steps.start[firsts] > 0, steps.start[firsts], 1.0)
+
     ones = np.ones(len(firsts))
     decisions = replace(
-        steps[firsts], rewards=returns, follows=ones < 0, terminated=ones > 0, weights=ones
+        steps[firsts],
+        rewards=returns(steps.rewards),
+        follows=ones < 0,
+        terminated=ones > 0,
+        weights=ones,
     )
     units = replace(batch.units, bounds=np.arange(len(bounds)))
-    return batch.take_rows(firsts, decisions, units).take(np.flatnonzero(decisions.start))
+    outcomes = {name: returns(values) for name, values in batch.outcomes.items()}
+    trial = replace(batch.take_rows(firsts, decisions, units), outcomes=outcomes)
+    return trial.take(np.flatnonzero(decisions.start))

@@ -8,7 +8,16 @@ from regretless.logs import Log, LogFiles
 from regretless.logs.streaming.keys import few_keys
 from regretless.logs.streaming.shards import StoredLog
 from regretless.offline.data.dealing import FOLDS, Deal, LogSize
-from regretless.offline.data.portions import Portion, Portions, Request, deal_log, portion
+from regretless.offline.data.portions import (
+    Portion,
+    Portions,
+    Request,
+    by_cluster,
+    deal_log,
+    head_of,
+    is_dealt_by_cluster,
+    portion,
+)
 from regretless.parallel.shards import Pool
 
 
@@ -25,10 +34,16 @@ def deal_files(log: LogFiles, request: Request, pool: Pool) -> Portions:
     deal = Deal.of(size, keys, request.seed, batches)
     sharded = stored.regrouped(deal)
     del stored  # frees its scratch space
-    request.check(sharded.head)
-    portions = sharded.store(partial(_portion, request, deal), 2)
+    head = head_of(sharded.sample)
+    request.check(head)
+    if sharded.sample.clusters is not None:
+        # A cluster that the sample lacks is small, and shares the group of another.
+        deal = deal.with_clusters(few_keys(sharded.sample.clusters))
+    count = FOLDS if is_dealt_by_cluster(head, deal) else 1
+    held = sharded.store(partial(_portions, request, deal, count), 2 * count)
+    portions = [shard[k : k + 2] for shard in held for k in range(0, 2 * count, 2)]
     receipts = list(pool.fetch([receipt for _, receipt in portions]))
-    return Portions(sharded.head, deal, [kept for kept, _ in portions], receipts)
+    return Portions(head, deal, [kept for kept, _ in portions], receipts)
 
 
 def _deal_whole(log: LogFiles, request: Request) -> list[object]:
@@ -36,12 +51,17 @@ def _deal_whole(log: LogFiles, request: Request) -> list[object]:
     return [portions._replace(shards=[]), *portions.shards]
 
 
-def _portion(
-    request: Request, deal: Deal, shard: int, log: Log | None, keys: np.ndarray
-) -> Portion:
+def _portions(
+    request: Request, deal: Deal, count: int, shard: int, log: Log | None, keys: np.ndarray
+) -> list[object]:
+    """The fields of the shard's `count` portions, one after another."""
     if log is None:
-        return Portion()
+        return [*Portion()] * count
     order = np.argsort(deal.ranks(keys), kind="stable")
-    spans = log.bounds[order], log.bounds[order + 1]
     target = request.ask(log) if request.ask else None
-    return portion(log, keys[order], spans, target, request.discount, deal, shard)
+    fields: list[object] = []
+    parts = by_cluster(log, log.bounds, order, deal) if count > 1 else [(shard, order)]
+    for number, units in parts:
+        spans = log.bounds[units], log.bounds[units + 1]
+        fields += portion(log, keys[units], spans, target, request.discount, deal, number)
+    return fields
