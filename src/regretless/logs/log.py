@@ -46,6 +46,7 @@ class Log:
     clusters: np.ndarray | None = None  # int64; equal in the rows of one cluster
     weights: np.ndarray | None = None  # float64; equal in the rows of one episode
     outcomes: dict[str, np.ndarray] = field(default_factory=dict)  # each like `rewards`
+    audit: tuple[str, ...] = ()  # what a job's audit did to it, a sentence for each thing
 
     def __len__(self) -> int:
         return len(self.rewards)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from regretless.core.errors import InputError
 from regretless.logs.copies import relabels, rescales
 from regretless.logs.drawing import is_earlier_decision
 from regretless.logs.episodes import EpisodeLayout

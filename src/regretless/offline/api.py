@@ -7,7 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-import polars as pl
 
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
@@ -81,9 +80,7 @@ def evaluate(
     """
     options = ModelOptions(features, outcome_model, behaviour_model, seed)
     if policy is None:
-        if isinstance(log, Log) and log.terminated.sum() == log.episodes:
-            log = replace(log, states=pl.DataFrame(height=len(log)))  # returns alone will do
-        request = Request(discount, seed, partial(_check_columns, 0))
+        request = Request(discount, seed, partial(_check_columns, 0), compares=False)
         return _run(_evaluate_logged, log, request, level, options, workers, client)
     request = Request(discount, seed, partial(_check_columns, 1), partial(targets.answers, policy))
     job = partial(_evaluate_policy, targets.provenance(policy))
@@ -156,12 +153,13 @@ def _setting(head: Log, data: Folds, discount: float, level: float) -> Setting:
         )
     episodes = 1 if head.kind == "run" else total.episodes
     counts = total.rows, episodes, episodes - total.ended
-    return Setting(head.source, head.kind, *counts, head.columns, discount, level)
+    found = bool(head.options.minimize), head.audit
+    return Setting(head.source, head.kind, *counts, head.columns, discount, level, *found)
 
 
 def _evaluate_logged(data: Folds, head: Log, setting: Setting, options: ModelOptions) -> Evaluation:
     judge = _baseline_judge(data, head, options)
-    estimate = judge.baseline.estimate(setting.level)
+    estimate = setting.in_units(judge.baseline.estimate(setting.level))
     return Evaluation(**vars(estimate), setting=setting, notes=judge.notes)
 
 

@@ -27,6 +27,19 @@ class Setting:
     columns: Columns
     discount: float
     level: float
+    minimize: bool = False  # whether less of the reward is better
+    audit: tuple[str, ...] = ()  # what the audit did to the log, a sentence for each thing
+
+    def in_units(self, value: Estimate) -> Estimate:
+        """A value in the reward's own sign. The job works on rewards of which more is better."""
+        if not self.minimize:
+            return value
+        return Estimate(0.0 - value.value, 0.0 - value.high, 0.0 - value.low)
+
+    def describe_direction(self) -> str:
+        return (
+            f"goal={'minimize' if self.minimize else 'maximize'} {self.columns.roles['reward']!r}"
+        )
 
     def describe_columns(self) -> str:
         return f"state={list(self.columns.state)}, left_out={self.columns.left_out}"
@@ -53,6 +66,10 @@ class Judgement:
         return self.setting.columns
 
     @property
+    def audit(self) -> tuple[str, ...]:
+        return self.setting.audit
+
+    @property
     def rules(self) -> tuple[Rule, ...]:
         return self.comparison.rules
 
@@ -60,7 +77,9 @@ class Judgement:
         lines = [
             f"{name}={getattr(self, name)!r}" for name in ("verdict", "baseline", "value", "gain")
         ]
-        lines += [self.setting.describe_columns(), *(f"note={note!r}" for note in self.notes)]
+        lines += [self.setting.describe_direction(), self.setting.describe_columns()]
+        lines += [f"audit={line!r}" for line in self.audit]
+        lines += [f"note={note!r}" for note in self.notes]
         return f"{type(self).__name__}(\n" + "".join(f"    {line},\n" for line in lines) + ")"
 
 
@@ -84,9 +103,15 @@ class Evaluation(Estimate):
     def columns(self) -> Columns:
         return self.setting.columns
 
+    @property
+    def audit(self) -> tuple[str, ...]:
+        return self.setting.audit
+
     def __repr__(self) -> str:
-        notes = "".join(f", note={note!r}" for note in self.notes)
-        return f"{super().__repr__()[:-1]}, {self.setting.describe_columns()}{notes})"
+        parts = [self.setting.describe_direction(), self.setting.describe_columns()]
+        parts += [f"audit={line!r}" for line in self.audit]
+        parts += [f"note={note!r}" for note in self.notes]
+        return f"{super().__repr__()[:-1]}, {', '.join(parts)})"
 
 
 def judgement_of(
@@ -108,4 +133,5 @@ def judgement_of(
             "Log more of them."
         )
     all_notes = tuple(dict.fromkeys([*notes, *reasons]))
+    baseline, value = setting.in_units(baseline), setting.in_units(value)
     return Judgement(baseline, value, gain, found.coverage, setting, all_notes, comparison)

@@ -28,6 +28,7 @@ class Request:
     seed: int
     check: Callable[[Log], None]  # refuses a log that the job cannot use
     ask: Callable[[Log], Answers] | None = None  # the policy to be judged
+    compares: bool = True  # false if all it wants is the logged policy's value
 
 
 class Receipt(NamedTuple):
@@ -53,6 +54,8 @@ class Portions(NamedTuple):
 
 def deal_log(log: Log, request: Request) -> Portions:
     request.check(log)
+    if not request.compares and log.terminated.sum() == log.episodes and not log.options.missing:
+        log = replace(log, states=pl.DataFrame(height=len(log)))  # returns alone will do
     size = LogSize(len(log), log.table.width, len(log.action_labels))
     batches = size.batches(request.discount) if log.kind == "run" else 0
     keys = np.arange(batches or log.episodes)
