@@ -48,13 +48,12 @@ def absent() -> None:
     }.items():
         run = command(*arguments)
         assert run.returncode == 2 and f'pip install ".[{extra}]"' in run.stderr, run.stderr
-    for extra, name in {"optuna": "UCTSampler", "sklearn": "UCTSearchCV"}.items():
-        try:
-            getattr(rl.tune, name)
-        except rl.InputError as error:
-            assert f'pip install ".[{extra}]"' in str(error)
-        else:
-            raise AssertionError(f"{name} is there without its extra")
+    try:
+        rl.tune.UCTSampler()
+    except rl.InputError as error:
+        assert 'pip install ".[optuna]"' in str(error)
+    else:
+        raise AssertionError("UCTSampler is there without its extra")
 
 
 def dask() -> None:

@@ -2,17 +2,16 @@
 
 import logging
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse, special
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.dummy import DummyClassifier
+from sklearn.utils import _safe_indexing, get_tags  # both are in its documented API
 
 from regretless.core.errors import InputError
-from regretless.core.extras import require
 from regretless.rows import as_rows
-
-if TYPE_CHECKING:
-    from sklearn.base import BaseEstimator
 
 Label = str | int | float
 Pool = Any  # whatever the user's classifier takes: a matrix, a frame or a list of texts
@@ -21,10 +20,9 @@ _ENOUGH = 50  # labels, from which on a failure to fit is a fault
 _REPEATS = 10
 
 
-def checked_classifier(classifier: "BaseEstimator", seed: int) -> "BaseEstimator":
+def checked_classifier(classifier: BaseEstimator, seed: int) -> BaseEstimator:
     """An unfitted copy, in which each `random_state` that was left open has the seed."""
-    base = require("sklearn.base", "sklearn")
-    if not isinstance(classifier, base.BaseEstimator) or not base.is_classifier(classifier):
+    if not isinstance(classifier, BaseEstimator) or not is_classifier(classifier):
         raise InputError(
             f"classifier is {classifier!r:.80}; give a scikit-learn classifier, "
             "such as LogisticRegression()"
@@ -34,7 +32,7 @@ def checked_classifier(classifier: "BaseEstimator", seed: int) -> "BaseEstimator
         for name, value in classifier.get_params().items()
         if name.rpartition("__")[2] == "random_state" and value is None
     }
-    return base.clone(classifier).set_params(**seeds)
+    return clone(classifier).set_params(**seeds)
 
 
 def checked_pool(pool: Pool) -> tuple[Pool, int]:
@@ -48,19 +46,19 @@ def checked_pool(pool: Pool) -> tuple[Pool, int]:
 
 
 def rows_of(pool: Pool, rows: np.ndarray | list[int]) -> Pool:
-    return require("sklearn.utils", "sklearn")._safe_indexing(pool, np.asarray(rows, np.int64))
+    return _safe_indexing(pool, np.asarray(rows, np.int64))
 
 
-def check_values(classifier: "BaseEstimator", pool: Pool) -> None:
+def check_values(classifier: BaseEstimator, pool: Pool) -> None:
     """Refuse gaps that the classifier would, before a label is paid for."""
     nested = any("__" in name for name in classifier.get_params())
-    if nested or require("sklearn.utils", "sklearn").get_tags(classifier).input_tags.allow_nan:
+    if nested or get_tags(classifier).input_tags.allow_nan:
         return
     if sparse.issparse(pool) or np.asarray(pool).dtype.kind == "f":
         as_rows(pool if sparse.issparse(pool) else np.reshape(pool, (len(pool), -1)), "pool")
 
 
-def fitted(classifier: "BaseEstimator", features: Pool, labels: list[Label]) -> "BaseEstimator":
+def fitted(classifier: BaseEstimator, features: Pool, labels: list[Label]) -> BaseEstimator:
     """The classifier or, while the labels are too few for it, one that names the commonest.
 
     Neighbours and inner folds need several rows of a class, so after a failure the rows repeat.
@@ -68,7 +66,6 @@ def fitted(classifier: "BaseEstimator", features: Pool, labels: list[Label]) -> 
     rows = np.arange(len(labels))
     for chosen in (rows, np.tile(rows, _REPEATS)) if len(set(labels)) > 1 else ():
         try:
-            model = require("sklearn.base", "sklearn").clone(classifier)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The (number of unique|least populated) class")
                 model.fit(rows_of(features, chosen), np.array(labels)[chosen])
@@ -79,14 +76,14 @@ def fitted(classifier: "BaseEstimator", features: Pool, labels: list[Label]) -> 
                 raise unfit(error) from error
             if chosen is not rows:
                 logging.getLogger("regretless").warning("No fit to %d labels: %s", len(rows), error)
-    return require("sklearn.dummy", "sklearn").DummyClassifier().fit(features, labels)
+    return DummyClassifier().fit(features, labels)
 
 
-def is_stand_in(model: "BaseEstimator") -> bool:
-    return isinstance(model, require("sklearn.dummy", "sklearn").DummyClassifier)
+def is_stand_in(model: BaseEstimator) -> bool:
+    return isinstance(model, DummyClassifier)
 
 
-def chances(model: "BaseEstimator", features: Pool, classes: list[Label]) -> np.ndarray:
+def chances(model: BaseEstimator, features: Pool, classes: list[Label]) -> np.ndarray:
     """Rows × `classes`: its probabilities, else a softmax of its scores, else its one answer."""
     own = model.classes_.tolist()
     try:

@@ -4,8 +4,9 @@ from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
+from sklearn.cluster import MiniBatchKMeans
+from sklearn.preprocessing import maxabs_scale
 
-from regretless.core.extras import require
 from regretless.labelling.models import Pool
 
 Points: TypeAlias = sparse.csr_array  # or a dense array
@@ -45,8 +46,7 @@ class Places:
         """The candidates at the middles of a few clusters: each next the one that covers most."""
         if self.points is None or self.points.shape[0] < 4 * _OPENING:
             return np.empty(0, np.int64)
-        cluster = require("sklearn.cluster", "sklearn")
-        means = cluster.MiniBatchKMeans(_OPENING, n_init=3, random_state=seed % 2**32)
+        means = MiniBatchKMeans(_OPENING, n_init=3, random_state=seed % 2**32)
         means.fit(self.points[:_CLUSTERED])
         distances = self.distances(means.cluster_centers_)
         covered, order = distances.max(axis=0), []
@@ -93,7 +93,7 @@ def _scaled(rows: Pool) -> Points | None:
         # k-means takes only 32-bit indices.
         parts = points.data, points.indices.astype(np.int32), points.indptr.astype(np.int32)
         points = sparse.csr_array(parts, shape=points.shape)
-        return require("sklearn.preprocessing", "sklearn").maxabs_scale(points)
+        return maxabs_scale(points)
     try:
         points = np.array(rows, np.float64).reshape(len(rows), -1)
     except (TypeError, ValueError):

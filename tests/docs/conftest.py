@@ -1,31 +1,17 @@
-"""Every `regretless` command in the manual runs, on made-up files of the names that it uses."""
+"""Made-up files of the names that the manual's programs use."""
 
+import gzip
 import re
-import shlex
-import shutil
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-import h5py
-import minari
 import numpy as np
 import polars as pl
 import pytest
-from gymnasium import spaces
-from minari.data_collector import EpisodeBuffer
-from traffic.streets import make_scenario
 
 import regretless as rl
-from regretless.cli import main
 
 ROOT = Path(__file__).parents[2]
-
-
-def commands(page):
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-    text = "".join(block for kind, block in blocks if kind in ("", "sh")).replace("\\\n", "")
-    return re.findall(r"^(?:.*uv run (?:--extra \w+ )?)?regretless (.*)", text, re.MULTILINE)
 
 
 def write_logs(rng):
@@ -67,6 +53,11 @@ def write_models(rng):
 
 
 def write_trajectories(rng):
+    import h5py
+    import minari
+    from gymnasium import spaces
+    from minari.data_collector import EpisodeBuffer
+
     with h5py.File("cartpole.hdf5", "w") as file:
         file["observations"], file["actions"] = rng.random((400, 4)), rng.integers(2, size=400)
         file["rewards"], file["terminals"] = np.ones(400), rng.random(400) < 0.1
@@ -77,32 +68,39 @@ def write_trajectories(rng):
     minari.create_dataset_from_buffers("D4RL/door/human-v2", [episode] * 3, **both)
 
 
-@pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("manual")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("MINARI_DATASETS_PATH", str(folder / "minari"))
-        for write in (write_logs, write_clicks, write_models, write_trajectories):
-            write(np.random.default_rng(0))
-        Path("train.py").write_text("import sys; print(len(' '.join(sys.argv)) % 7)")
-        Path(make_scenario(folder)).rename("city.sumocfg")
-    return folder
+def write_streets(rng):
+    from traffic.streets import make_scenario
+
+    Path(make_scenario(Path.cwd())).rename("city.sumocfg")
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(
-    "page",
-    [*filter(commands, [ROOT / "README.md", *sorted(ROOT.glob("docs/*/*.md"))])],
-    ids=lambda page: page.name,
-)
-def test_the_commands_run(page, files, client, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(files / "minari"))
-    for command in commands(page):
-        command = re.sub(r"tcp://\S+", client.scheduler.address, command)
-        command = command.replace("python train.py", f"{sys.executable} -S {files}/train.py")
-        monkeypatch.setattr(sys, "argv", ["regretless", *shlex.split(command, comments=True)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        assert not stop.value.code, command
+def write_training(rng):
+    Path("train.py").write_text("import sys; print(len(' '.join(sys.argv)) % 7)")
+
+
+# Each runs only for a program that matches its pattern, since some need an extra.
+WRITERS = {
+    r"visits\.csv|next_year\.csv|today\b|logs/": write_logs,
+    r"clicks(\.vw|/)": write_clicks,
+    r"(machine|summer|bus_group4)\.csv": write_models,
+    r"\.hdf5|D4RL/": write_trajectories,
+    r"city\.sumocfg": write_streets,
+    r"train\.py": write_training,
+}
+
+
+@pytest.fixture
+def write_files_for(request, tmp_path, monkeypatch):
+    """Enter an empty folder, and return a function that puts there the files a program names."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+
+    def write(program):
+        for pattern, writer in WRITERS.items():
+            if re.search(pattern, program):
+                writer(np.random.default_rng(0))
+        if "hillstrom.csv" in program:
+            (packed,) = request.getfixturevalue("public_data").glob("hillstrom/*.csv.gz")
+            Path("hillstrom.csv").write_bytes(gzip.decompress(packed.read_bytes()))
+
+    return write
