@@ -66,6 +66,7 @@ def fitted(classifier: BaseEstimator, features: Pool, labels: list[Label]) -> Ba
     rows = np.arange(len(labels))
     for chosen in (rows, np.tile(rows, _REPEATS)) if len(set(labels)) > 1 else ():
         try:
+            model = clone(classifier)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The (number of unique|least populated) class")
                 model.fit(rows_of(features, chosen), np.array(labels)[chosen])
