@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regretless.logs.streaming.keys import id_keys
+from regretless.logs.keys import id_keys
 from regretless.parallel.shards import Disk, Pool, Shards, others, regroup, shuffle
 
 

@@ -5,8 +5,8 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs.episodes import ENDINGS
+from regretless.logs.keys import id_keys
 from regretless.logs.options import LogOptions
-from regretless.logs.streaming.keys import id_keys
 from regretless.tables.labels import (
     Label,
     label_number,

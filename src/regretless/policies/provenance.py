@@ -14,7 +14,7 @@ from regretless.compiled.kernel import kernel
 from regretless.core.schema import COUNT, Array, Number, Schema
 from regretless.core.storage import Stored, stored
 from regretless.features.table.cells import hash_values
-from regretless.logs.streaming.keys import id_keys
+from regretless.logs.keys import id_keys
 from regretless.tables.labels import Label, label_text
 
 MOST_MARKS = 2**19

@@ -13,8 +13,8 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs.episodes import read_endings, read_steps
+from regretless.logs.keys import Dealer
 from regretless.logs.options import LogOptions
-from regretless.logs.streaming.keys import Dealer
 from regretless.tables.table import Table
 from regretless.tables.wording import option
 

@@ -16,10 +16,10 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs.building import WholeLog, build_log
 from regretless.logs.episodes import ENDINGS, nothing_to_cut
+from regretless.logs.keys import FEW_UNITS, Dealer, few_keys, id_keys
 from regretless.logs.log import Log
 from regretless.logs.log_files import LogFiles
 from regretless.logs.options import LogOptions
-from regretless.logs.streaming.keys import FEW_UNITS, Dealer, few_keys, id_keys
 from regretless.logs.streaming.numbering import KEY, Numbering, Stretch, number
 from regretless.logs.streaming.survey import PieceSurvey, combined
 from regretless.parallel.shards import Held, Pool, regroup

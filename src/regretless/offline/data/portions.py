@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from regretless.logs import Log
-from regretless.logs.streaming.keys import few_keys, id_keys
+from regretless.logs.keys import few_keys, id_keys
 from regretless.offline.data.batch import Answers, Batch, Units, rows_between
 from regretless.offline.data.dealing import FOLDS, GROUPS, Deal, LogSize
 from regretless.offline.data.folds import Summary, summary

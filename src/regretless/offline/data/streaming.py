@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from regretless.logs import Log, LogFiles
-from regretless.logs.streaming.keys import few_keys
+from regretless.logs.keys import few_keys
 from regretless.logs.streaming.shards import StoredLog
 from regretless.offline.data.dealing import FOLDS, Deal, LogSize
 from regretless.offline.data.portions import (
