@@ -18,24 +18,8 @@ import regretless as rl
 
 SETTINGS = (1, 2, 3, 4, 5, 9)
 HILLSTROM = ["recency", "history", "mens", "womens", "zip_code", "newbie", "channel"]
-ACTG = "age wtkg hemo homo drugs karnof oprior z30 preanti race gender str2 symptom".split()  # noqa: SIM905
-ACTG += ["cd40", "cd80"]
-    "age",
-    "wtkg",
-    "hemo",
-    "homo",
-    "drugs",
-    "karnof",
-    "oprior",
-    "z30",
-    "preanti",
-    "race",
-    "gender",
-    "str2",
-    "symptom",
-    "cd40",
-    "cd80",
-]
+ACTG = ["age", "wtkg", "hemo", "homo", "drugs", "karnof", "oprior", "z30", "preanti", "race"]
+ACTG += ["gender", "str2", "symptom", "cd40", "cd80"]
 
 
 def read(path: Path) -> pl.DataFrame:
