@@ -41,3 +41,13 @@ def test_the_reference_is_up_to_date():
 def test_each_method_has_its_class():
     names = re.findall(r"`([\w.]+)`", (ROOT / "docs/reference/methods.md").read_text("utf-8"))[1:]
     assert len(names) > 40 and all(callable(attrgetter(name)(rl)) for name in names)
+
+
+def test_the_reference_has_whole_sentences_and_no_internal_names():
+    page = runpy.run_path(str(ROOT / "docs/api.py"))["render"]()
+    summaries = re.findall(r"^- `[^`]*` (.*)", page, re.MULTILINE)
+    blocks = re.findall(r"^```text\n.*?\n\n(.*?)\n```", page, re.DOTALL | re.MULTILINE)
+    prose = [block for block in blocks if ">>>" not in block.rpartition("\n\n")[2]]
+    assert len(summaries) > 200 and len(prose) > 100
+    assert [text for text in summaries + prose if re.search(r"(\b[a-z]{2,}|[,:;])\Z", text)] == []
+    assert re.findall(r"\bregretless\.(?:core|compiled|parallel|rows|tables)\b.*", page) == []
