@@ -19,9 +19,8 @@ from regretless.offline.features import Features
 
 _TRIED = 0.01  # the probability from which an action counts as tried, unless the log has rarer ones
 _MODEST_RATIO = 10.0
-_PERSISTENT = (
-    0.05  # share of the decisions that repeat the last action more than the state explains
-)
+_PERSISTENT = 0.05  # share of decisions that repeat the last action more than the state explains
+_ROWS_PER_STATE = 20
 
 progress = logging.getLogger("regretless")
 
@@ -105,8 +104,11 @@ def _fit(
     blocked = dict(zip(pilot.groups, pilot.each(_blocked, features, gaps), strict=True))
     design = Design.joined(pilot.each(features.design))
     linear = Blend(fit_logit(design, actions, count, np.concatenate([*blocked.values()])))
-    # Logged propensities do the judging, and then a rough model will do.
-    boosted = is_estimated and boost_logits(
+    # Logged propensities do the judging, and then a rough model will do. Where states repeat, the
+    # logit has each one's own counts, which trees cannot better.
+    repeats = features.view.has_table and len(design) > _ROWS_PER_STATE * design.blocks[-1].width
+    needs_trees = is_estimated and not repeats
+    boosted = needs_trees and boost_logits(
         _examples(pilot, features.design, count), blocked, linear
     )
     if not boosted:

@@ -186,7 +186,9 @@ def _tilt(
         for a in range(count):
             b = logged[i, a]
             tried[a] = vouched[i, a] if vouched_mass else b * (b >= min(floors[a], likeliest))
-            explored[a] = max(b, _LIFT * min(b / least, 1.0)) if lifts_rare_actions else tried[a]
+            # An action that a maze's cell has never seen may lead where nothing is known.
+            is_lifted = lifts_rare_actions and (tried[a] > 0 or not vouched_mass)
+            explored[a] = max(b, _LIFT * min(b / least, 1.0)) if is_lifted else tried[a]
             tried_mass, explored_mass = tried_mass + tried[a], explored_mass + explored[a]
             best = max(best, scores[i, a]) if tried[a] else best
         mu, risen = -np.inf, -1e300

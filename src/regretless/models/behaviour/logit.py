@@ -40,9 +40,8 @@ def _lower(logits: np.ndarray, blocked: np.ndarray) -> None:
         top = np.float32(-np.inf)
         for a in range(logits.shape[1]):
             top = top if blocked[i, a] else max(top, logits[i, a])
-        for a in range(
-            logits.shape[1]
-        ):  # less than −50 would give denormal numbers, which are slow
+        # Less than −50 would give denormal numbers, which are slow.
+        for a in range(logits.shape[1]):
             logits[i, a] = min(max(logits[i, a] - top, np.float32(-50)), np.float32(0))
 
 

@@ -89,12 +89,12 @@ def fit_critics(
     is_pilot: bool,
     priors: dict[int, Critic] | None = None,
 ) -> dict[int, Critic]:
-    """`priors` have one row of `balancing` for each of the anchors."""
+    """For all folds, or those with `priors`, whose `balancing` has a row for each anchor."""
     most = np.inf if is_pilot else _MOST_RIDGE_PAST_PILOT
     value_ridge, ridge = (UNDERSMOOTHING * np.minimum(r, most) for r in ridges[:2])
     sums = data.sum_by_group(_sums, following, following.column(data), anchors)
     critics = {}
-    for fold in sums:
+    for fold in priors or sums:
         (matrix, rewards, _), imbalances = others(sums, fold)
         system = value_system = LstdSystem(matrix, ridge)
         if (ridge != value_ridge).any():

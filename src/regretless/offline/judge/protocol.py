@@ -22,6 +22,8 @@ class Candidate:
     probabilities: Column[np.ndarray]  # rows × actions
     instability: float = 0.0  # the share of the gain's variance that the folds' disagreement adds
     lead: float = 0.0  # the model's gain per decision of the final policy over the folds' policies
+    # Each fold's policy on all rows, if its critics may be fitted on the rows that it learned from.
+    by_fold: dict[int, Column[np.ndarray]] | None = None
 
 
 class Findings(NamedTuple):

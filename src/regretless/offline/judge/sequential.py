@@ -63,18 +63,29 @@ class Critics:
         self.logged = fit_critics(data, self.following, first_guesses, self.ridges, data is pilot)
         self.logged_terms = data.sum(logged_terms, design, self.logged, first_guesses)
 
-    def policy_terms(self, policy: Column[np.ndarray], logged: LoggedPolicy) -> list[Terms]:
+    def policy_terms(self, candidate: Candidate, logged: LoggedPolicy) -> list[Terms]:
         """For each anchor that the log can afford."""
-        data, pilot, ratios = self.data, self.pilot, Column(_ratios, logged, policy)
+        data, pilot, policy = self.data, self.pilot, candidate.probabilities
+        ratios = Column(_ratios, logged, policy)
         episodes = data.total.starts / anchors.product_inflation(pilot, ratios)
         count = 2 + (episodes > _FEWEST_PRODUCTS)
-        places = list(anchors.LOGGED_PLACES[:count])
-        priors = {k: replace(c, balancing=c.balancing[places]) for k, c in self.logged.items()}
-        following = Following(self.design, ratios, data.total)
-        ridges = policy_ridges(pilot, self.regression.pooled(), following, self.ridges)
+        if candidate.by_fold is None:
+            critics = self._fit(ratios, count, list(self.logged))
+        else:
+            own = {k: Column(_ratios, logged, candidate.by_fold[k]) for k in self.logged}
+            critics = {k: self._fit(own[k], count, [k])[k] for k in own}
         first_guesses = Column(anchors.policy_anchors, ratios, count)
-        critics = fit_critics(data, following, first_guesses, ridges, data is pilot, priors)
         return self._terms(self.design, critics, first_guesses, policy, logged)
+
+    def _fit(self, ratios: Column[np.ndarray], count: int, folds: list[int]) -> dict[int, Critic]:
+        """These folds' critics, with so many anchors, of the policy that has these ratios."""
+        places, usual = list(anchors.LOGGED_PLACES[:count]), self.logged
+        priors = {k: replace(usual[k], balancing=usual[k].balancing[places]) for k in folds}
+        following = Following(self.design, ratios, self.data.total)
+        ridges = policy_ridges(self.pilot, self.regression.pooled(), following, self.ridges)
+        first_guesses = Column(anchors.policy_anchors, ratios, count)
+        is_pilot = self.data is self.pilot
+        return fit_critics(self.data, following, first_guesses, ridges, is_pilot, priors)
 
     @cached_property
     def return_spread(self) -> float:
@@ -164,7 +175,7 @@ class SequentialJudge:
         assert self.logged is not None
         progress.info("Judging the policy")
         critics, policy = self.critics, candidate.probabilities
-        ways = critics.policy_terms(policy, self.logged)
+        ways = critics.policy_terms(candidate, self.logged)
         found = self._findings(candidate, ways, is_blurred=False)
         is_unstable = ways[0].negative > _MOST_NEGATIVE * ways[0].weights.visits
         if not is_unstable or _doubt(found) < critics.return_spread or critics.cells is None:
@@ -241,7 +252,8 @@ class SequentialJudge:
                 chosen = rival = sturdier
             elif difference.differs_from_zero(_SUSPECT):
                 rival = sturdier
-        if is_forgetful or max(chosen, rival) > trusting:
+        shift = gains[max(chosen, rival)].value - gains[trusting].value
+        if is_forgetful or abs(shift) > gains[trusting].standard_error:
             notes.append(
                 "The state columns seem to miss something that matters later, so the interval "
                 "leans on observed returns and is wider. More state columns may help."

@@ -2,6 +2,9 @@
 
 Five policies are learned side by side, each without one fold. A fold's rows are weighted by the
 policy that did not see them, so the critics never credit a policy with its own luck.
+
+Where a row or two settle an action's worth, there is little luck, and a mean of five policies can
+walk in circles. Each is then valued by itself, and a sixth, `NO_FOLD`, is learned from all rows.
 """
 
 import itertools
@@ -14,7 +17,7 @@ import numpy as np
 
 from regretless.features.table.design import Design
 from regretless.models.blend import Blend
-from regretless.models.linear.regression import LinearFit, Regression
+from regretless.models.linear.regression import NO_FOLD, LinearFit, Regression
 from regretless.models.linear.ridge import fit_ridge
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
@@ -22,7 +25,7 @@ from regretless.offline.judge.averaging import averaged_value
 from regretless.offline.judge.critics import UNDERSMOOTHING, centred_returns
 from regretless.offline.judge.lstd import Following, ValueFunction, bellman_errors
 from regretless.offline.judge.sequential import Critics
-from regretless.offline.learn.proposal import held_out_tilted
+from regretless.offline.learn.proposal import held_out_tilted, tilted
 from regretless.offline.learn.weighting import deconfounding_weights
 from regretless.offline.logged import LoggedPolicy, observations
 from regretless.policies.tilt import AdvantageVariance, Tilt
@@ -43,6 +46,11 @@ class _Round(NamedTuple):
 
     tilts: dict[int, Tilt]
     fits: dict[int, LinearFit]
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether a row or two settle an action's worth in a cell, as in a maze."""
+        return any(tilt.variance and tilt.variance.seen for tilt in self.tilts.values())
 
 
 @dataclass(eq=False)
@@ -68,9 +76,13 @@ class PolicyIteration:
         if (weights := deconfounding_weights(pilot, self.logged, residuals)) is not None:
             regression = self._regression(pilot, weights)
             first = self._improve(pilot, regression, priors, None)
+        if first.is_exact:
+            following = critics.following
+            priors[NO_FOLD] = following.solve(following.equations(pilot), NO_FOLD, self.ridge)
+            first = self._improve(pilot, regression, priors, None)
         last = self._iterate(pilot, pilot, regression, priors, first, _MOST_ROUNDS)
         if data is not pilot:
-            priors = {fold: critic.value for fold, critic in critics.logged.items()}
+            priors |= {fold: critic.value for fold, critic in critics.logged.items()}
             regression = self._regression(data, weights)
             last = self._iterate(data, pilot, regression, priors, last, _MOST_FURTHER_ROUNDS)
         return last.tilts
@@ -84,11 +96,15 @@ class PolicyIteration:
         current: _Round,
         rounds: int,
     ) -> _Round:
-        values, pace, moved, tried = priors, _FIRST_PACE, np.inf, [current]
+        is_exact, values, moved, tried = NO_FOLD in priors, priors, np.inf, [current]
+        pace = 1.0 if is_exact else _FIRST_PACE
         policy = Column(held_out_tilted, self.design, self.logged, current.tilts)
         for number in itertools.count(1):
             progress.info("Learning on %s rows, round %d", f"{data.total.rows:,}", number)
-            found = self._evaluate(data, policy, priors)
+            if is_exact:
+                found = self._evaluate_each(data, current.tilts, priors)
+            else:
+                found = self._evaluate(data, policy, priors)
             values = {fold: _between(values[fold], found[fold], pace) for fold in found}
             current = self._improve(data, regression, values, current if number > 1 else None)
             tried.append(current)
@@ -98,7 +114,6 @@ class PolicyIteration:
             )
             moved, last = _share_changed(pilot, before, policy), moved
             # Among cells that are laws to themselves, one wrong turn in a rare cell is a trap.
-            is_exact = any(tilt.variance and tilt.variance.seen for tilt in current.tilts.values())
             if moved < (_SETTLED / 100 if is_exact else _SETTLED) or number == rounds:
                 break
             if number > 1 and moved > max(0.8 * last, _SETTLED):
@@ -135,6 +150,16 @@ class PolicyIteration:
         following = Following(self.critics.design, ratios, self.critics.data.total)
         equations = following.equations(data)
         return {k: following.solve(equations, k, self.ridge, priors[k]) for k in priors}
+
+    def _evaluate_each(
+        self, data: Folds, tilts: dict[int, Tilt], priors: dict[int, ValueFunction]
+    ) -> dict[int, ValueFunction]:
+        """As `_evaluate`, but each policy weights the very rows that it was learned from."""
+        values = {}
+        for fold, tilt in tilts.items():
+            policy = Column(tilted, self.design, self.logged, tilt)
+            values |= self._evaluate(data, policy, {fold: priors[fold]})
+        return values
 
     def _improve(
         self,

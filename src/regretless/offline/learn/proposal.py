@@ -7,6 +7,7 @@ import numpy as np
 
 from regretless.features.table.design import Design
 from regretless.models.blend import Blend
+from regretless.models.linear.regression import NO_FOLD
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
 from regretless.offline.judge.protocol import Candidate
@@ -32,17 +33,22 @@ class Proposal:
     def cross_fitted(
         cls, tilts: dict[int, Tilt], pilot: Folds, design: Column[Design], logged: LoggedPolicy
     ) -> Self:
-        """Act on the mean of the folds' advantages, which is nearly a fit on all rows."""
-        parts, first = list(tilts.values()), next(iter(tilts.values()))
+        """Act on the mean of the folds' advantages, unless `tilts` has a fit on all rows."""
+        parts = [tilt for fold, tilt in tilts.items() if fold != NO_FOLD]
+        first = parts[0]
         variances = [tilt.variance for tilt in parts if tilt.variance]
         variance = AdvantageVariance.mean(variances, 1 - 1 / len(parts)) if variances else None
         advantages = Blend.mean([tilt.advantages for tilt in parts])
         caution = float(np.mean([tilt.caution for tilt in parts]))
         final = Tilt(advantages, first.scale, variance, first.floors, caution, first.exploration)
+        final = tilts.get(NO_FOLD, final)
         sums = pilot.sum(_compare, design, logged, final, parts)
         instability = sums.disagreement / (sums.departure + 1e-12)
         held_out = Column(held_out_tilted, design, logged, tilts)
-        return cls(final, Candidate(held_out, instability, first.scale * sums.lead / sums.rows))
+        lead, by_fold = first.scale * sums.lead / sums.rows, None
+        if NO_FOLD in tilts:
+            by_fold = {fold: Column(tilted, design, logged, tilt) for fold, tilt in tilts.items()}
+        return cls(final, Candidate(held_out, instability, lead, by_fold))
 
 
 def tilted(batch: Batch, design: Column[Design], logged: LoggedPolicy, tilt: Tilt) -> np.ndarray:
