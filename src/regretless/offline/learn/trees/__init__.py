@@ -1,0 +1,1 @@
+"""Learn a small decision tree as the policy: bin the columns, search, prune, and judge."""

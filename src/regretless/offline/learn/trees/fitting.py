@@ -1,0 +1,147 @@
+"""From each row's scores to a tree: screen the columns, search, prune, and rank each leaf's actions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from regretless.offline.learn.trees.bins import MOST_BINS, Bins
+from regretless.offline.learn.trees.search import Cut, Cuts, Search
+from regretless.policies.tree import Leaf, leaf_probabilities, leaves_of, route
+
+MOST_COLUMNS = 40  # that are searched; of more, those along which the scores vary most
+_SCAN_WORK = 2.5e7  # (columns × bins)² × actions
+_PASS_WORK = 2e9  # pairs of columns × rows × actions
+_EVIDENT = 2.5  # standard errors by which a subtree must beat a leaf, as it is the best of many
+_GROUPED = 3.0  # z-score of a column of many labels, from which they may be put in groups
+_FEWEST_ROWS = 5  # in a leaf
+
+
+class Rows(NamedTuple):
+    """What a tree is learned from."""
+
+    bins: np.ndarray  # rows × columns
+    scores: np.ndarray  # rows × actions
+    allowed: np.ndarray  # rows × actions
+    untried: np.ndarray  # rows × actions: allowed, but the log does not try it there
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return Rows(*(part.compress(rows, axis=0) for part in self))
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedTree:
+    """A tree on the bins of a log's columns."""
+
+    cuts: Cuts
+    leaves: dict[int, Leaf]
+
+    @classmethod
+    def fit(cls, rows: Rows, columns: Sequence[Bins], depth: int) -> Self:
+        """Where a leaf's action is not allowed, the search counts on the best one overall that is."""
+        overall = _leaf(rows, None)
+        scores = rows.scores
+        if not rows.allowed.all():
+            scores = np.where(rows.allowed, scores, _earned(rows, overall)[:, None])
+        cuts = _pruned(_searched(rows.bins.T, scores, columns, depth), rows.bins.T, scores)
+        nodes, leaves = nodes_of(cuts, rows.bins.T), {}
+        for node in leaves_of(cuts):
+            first = scores[nodes == node].sum(axis=0).argmax()
+            ranking = np.append(first, overall.ranking[overall.ranking != first])
+            leaves[node] = _leaf(rows.take(nodes == node), ranking)
+        return cls(cuts, leaves)
+
+    def __call__(
+        self, bins: np.ndarray, allowed: np.ndarray | None, exploration: float
+    ) -> np.ndarray:
+        """The probabilities, rows × actions, from columns × rows."""
+        return leaf_probabilities(self.leaves, nodes_of(self.cuts, bins), allowed, exploration)
+
+
+def nodes_of(cuts: Cuts, bins: np.ndarray) -> np.ndarray:
+    return route(cuts, lambda cut: cut.inside[bins[cut.column]], bins.shape[1])
+
+
+def affordable_bins(columns: int, actions: int) -> int:
+    """How many bins each column may have."""
+    most = (_SCAN_WORK / (actions + 1)) ** 0.5 / np.clip(columns, 1, MOST_COLUMNS)
+    return int(np.clip(most, 16, MOST_BINS))
+
+
+def _searched(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int) -> Cuts:
+    scores = scores - scores.mean(axis=1, keepdims=True)
+    room = len(columns)
+    if depth > 1:
+        room = int(np.clip((2 * _PASS_WORK / scores.size) ** 0.5, 6, MOST_COLUMNS))
+    profiles = {
+        j: _profile(bins[j], scores, column.size)
+        for j, column in enumerate(columns)
+        if room < len(columns) or column.has_many_labels
+    }
+    kept = list(range(len(columns)))
+    if room < len(columns):
+        kept = sorted(sorted(kept, key=lambda j: -profiles[j][1])[:room])
+    means = {j: mean for j, (mean, strength) in profiles.items() if strength > _GROUPED}
+    walks, sizes = [columns[j].walk(means.get(j)) for j in kept], [columns[j].size for j in kept]
+    smallest = max(_FEWEST_ROWS, int(len(scores) ** 0.5 / 2))
+    cuts = Search.of(bins[kept], scores, sizes, walks, smallest).best(depth)[1]
+    return {node: Cut(kept[cut.column], cut.inside) for node, cut in cuts.items()}
+
+
+def _profile(bins: np.ndarray, scores: np.ndarray, size: int) -> tuple[np.ndarray, float]:
+    """Each bin's mean scores, shrunk toward those of all rows, and how much they vary, as a z-score.
+
+    That is the greater of two: between all the bins, and between the two sides of a threshold.
+    """
+    rows, counts = len(scores), np.bincount(bins, minlength=size)[:, None]
+    sums = np.column_stack([np.bincount(bins, own, size) for own in scores.T])
+    squares = np.column_stack([np.bincount(bins, own**2, size) for own in scores.T])
+    mean = sums.sum(axis=0) / rows
+    variance = max(float((squares.sum(axis=0) / rows - mean**2).sum()), 1e-300)
+    sums -= counts * mean
+    freedom = max(np.count_nonzero(counts) - 1, 1)
+    between = ((sums**2 / counts.clip(1)).sum() / variance - freedom) / (2 * freedom) ** 0.5
+    below = counts.cumsum()
+    sides = (sums.cumsum(axis=0) ** 2).sum(axis=1) * rows / (below * (rows - below)).clip(1)
+    return sums / (counts + _FEWEST_ROWS), max(between, (sides.max() / variance) ** 0.5 - 1)
+
+
+def _pruned(cuts: Cuts, bins: np.ndarray, scores: np.ndarray) -> Cuts:
+    """From the leaves up, drop each subtree whose lead over a single action may be luck."""
+    nodes, kept = nodes_of(cuts, bins), dict(cuts)
+
+    def prune(node: int) -> np.ndarray:
+        """Return each row's score under what is left of this subtree, 0 for rows outside it."""
+        here = np.isin(nodes, leaves_of(cuts, node))
+        plain = here * scores[:, (here @ scores).argmax()]
+        if node not in cuts:
+            return plain
+        earned = prune(2 * node) + prune(2 * node + 1)
+        leads = earned - plain
+        leads = leads[leads != 0]
+        rounding = 1e-9 * abs(plain).sum()
+        if len(leads) and leads.sum() > _EVIDENT * leads.std() * len(leads) ** 0.5 + rounding:
+            return earned
+        for below in [k for k in kept if k >> max(k.bit_length() - node.bit_length(), 0) == node]:
+            del kept[below]
+        return plain
+
+    prune(1)
+    return kept
+
+
+def _leaf(rows: Rows, ranking: np.ndarray | None) -> Leaf:
+    """Rank the actions by their mean lead where they are allowed, unless `ranking` earns more."""
+    offered = rows.allowed * 1.0
+    usual = (offered * rows.scores).sum(axis=1, keepdims=True) / offered.sum(axis=1, keepdims=True)
+    merits = (offered * (rows.scores - usual)).sum(axis=0) / offered.sum(axis=0).clip(1)
+    order = np.lexsort((-merits, ~rows.allowed.any(axis=0)))
+    leaf = Leaf(order, ~rows.untried.any(axis=0), merits)
+    if ranking is None or rows.allowed.all():
+        return leaf
+    return max(leaf, replace(leaf, ranking=ranking), key=lambda own: _earned(rows, own).sum())
+
+
+def _earned(rows: Rows, leaf: Leaf) -> np.ndarray:
+    return rows.scores[np.arange(len(rows.scores)), leaf.chosen(rows.allowed)]

@@ -1,0 +1,56 @@
+"""Pieces of SQL that mean the same in SQLite, DuckDB and PostgreSQL. Users' text is always quoted.
+
+Columns are cast, as a table that was imported from text may hold numbers as text, and a column of
+labels may have any type.
+"""
+
+import re
+from collections.abc import Sequence
+
+from regretless.tables.labels import FLAGS, Label, label_text, say_yes_or_no
+
+_COMMON_FLAGS = ("true", "yes", "t", "y", "1", "false", "no", "f", "n", "0")
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: Label) -> str:
+    """A label as a constant.
+
+    >>> print(literal("it's"), literal(-2.5), literal(True))
+    'it''s' -2.5 TRUE
+    """
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return repr(value).upper()
+
+
+def below(column: str, threshold: float | None, missing: bool) -> str:
+    """Whether a number is below the threshold, if there is one, or with `missing` is NULL."""
+    name = identifier(column)
+    tests = [] if threshold is None else [f"CAST({name} AS DOUBLE PRECISION) < {threshold!r}"]
+    return " OR ".join(tests + [f"{name} IS NULL"] * missing)
+
+
+def among(column: str, labels: Sequence[str], missing: bool, levels: Sequence[str]) -> str:
+    """Whether a label is one of these, or with `missing` is empty. `levels` are all that it had."""
+    text, spellings = f"TRIM(CAST({identifier(column)} AS TEXT))", list(labels)
+    if say_yes_or_no(levels):  # SQLite keeps true as 1
+        answers = {FLAGS[label.casefold()] for label in labels}
+        spellings += [word for word in _COMMON_FLAGS if FLAGS[word] in answers]
+    spellings += [f"{label}.0" for label in spellings if re.fullmatch(r"0|-?[1-9][0-9]*", label)]
+    # As in the policy, case counts only if it tells labels apart. SQLite can fold only ASCII.
+    if len({level.casefold() for level in levels}) == len(levels) and "".join(labels).isascii():
+        text, spellings = f"LOWER({text})", [label.lower() for label in spellings]
+    if missing:
+        text, spellings = f"COALESCE({text}, '')", [*spellings, ""]
+    return f"{text} IN ({', '.join(map(literal, dict.fromkeys(spellings)))})"
+
+
+def offers(column: str, action: Label) -> str:
+    """Whether text such as `a|b` lists the action. LIKE would ignore case in SQLite."""
+    text = f"'|' || CAST({identifier(column)} AS TEXT) || '|'"
+    text = f"REPLACE(REPLACE({text}, '| ', '|'), ' |', '|')"
+    return f"REPLACE({text}, {literal(f'|{label_text(action)}|')}, '') <> {text}"

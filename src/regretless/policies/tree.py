@@ -1,0 +1,237 @@
+"""A policy that is a small decision tree, which a person can read and a database can run."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, TypeVar
+
+import numpy as np
+import polars as pl
+
+from regretless.core.schema import Array, Labels, Maybe, Number, Schema, State, expect
+from regretless.core.storage import Stored, stored
+from regretless.features.table.coding import Coding
+from regretless.logs import Label, read_states
+from regretless.policies import sql
+from regretless.policies.policy import Policy, Preferences
+from regretless.policies.provenance import Provenance
+
+Test = TypeVar("Test")
+
+MOST_DEPTH = 4
+
+
+@stored("policies.Split")
+@dataclass(frozen=True)
+class Split(Stored):
+    """A row passes if its number is below `threshold`, or its label is among `labels`."""
+
+    _SCHEMA: ClassVar[Schema] = {
+        "column": str,
+        "threshold": Maybe(Number(float)),
+        "labels": tuple[str, ...],
+        "missing": bool,
+        "words": str,
+    }
+
+    column: str
+    threshold: float | None
+    labels: tuple[str, ...]
+    missing: bool  # whether a row with no value passes
+    words: str
+
+
+@stored("policies.Leaf")
+@dataclass(frozen=True, eq=False)
+class Leaf(Stored):
+    """A row here gets the first action of `ranking` that it is allowed."""
+
+    _SCHEMA: ClassVar[Schema] = {
+        "explored": Array(bool, "actions"),
+        "ranking": Array(np.int64, "actions", below="actions"),
+        "merits": Array(float, "actions"),
+    }
+
+    ranking: np.ndarray
+    explored: np.ndarray  # the actions that the log tries all over this leaf
+    merits: np.ndarray  # each action's mean score here, less the mean of all
+
+    def chosen(self, allowed: np.ndarray) -> np.ndarray:
+        """Each row's action, from rows × actions."""
+        return self.ranking[allowed[:, self.ranking].argmax(axis=1)]
+
+
+def route(
+    tests: Mapping[int, Test], passes: Callable[[Test], np.ndarray], rows: int
+) -> np.ndarray:
+    """Each row's leaf. The root is node 1; from n a row goes to 2n if it passes, or else 2n + 1."""
+    nodes = np.ones(rows, np.int8)
+    for node in sorted(tests):
+        nodes = np.where(nodes == node, 2 * nodes + ~passes(tests[node]), nodes)
+    return nodes
+
+
+def leaves_of(splits: Collection[int], node: int = 1) -> list[int]:
+    """The leaves below a node, in the order in which they are read."""
+    if node not in splits:
+        return [node]
+    return leaves_of(splits, 2 * node) + leaves_of(splits, 2 * node + 1)
+
+
+def leaf_probabilities(
+    leaves: Mapping[int, Leaf], nodes: np.ndarray, allowed: np.ndarray | None, exploration: float
+) -> np.ndarray:
+    """Rows × actions, for rows in these `nodes`."""
+    out = np.empty((len(nodes), len(next(iter(leaves.values())).ranking)))
+    for node, leaf in leaves.items():
+        if (here := nodes == node).any():
+            offers = np.ones((1, out.shape[1]), bool) if allowed is None else allowed[here]
+            chosen = leaf.chosen(offers)[:, None] == np.arange(out.shape[1])
+            others = offers & leaf.explored | chosen
+            spread = others / others.sum(axis=1, keepdims=True)
+            out[here] = chosen + exploration * (spread - chosen)
+    return out
+
+
+@stored("policies.Tree")
+@dataclass(frozen=True, eq=False, repr=False)
+class TreePolicy(Policy):
+    """What `improve(depth=...)` learns. Print it to read it. It needs only the columns that it tests.
+
+    A label that the log did not have fails each test, and so does a missing value unless the test
+    names it. The share `exploration` of the decisions is spread over the leaf's other actions.
+    """
+
+    _SCHEMA: ClassVar[Schema] = {
+        "actions": Labels(),
+        "allowed": str | None,
+        "splits": dict[int, Split],
+        "leaves": dict[int, Leaf],
+        "coding": Coding,
+        "exploration": Number(float, 0, 1),
+        "provenance": Provenance,
+        "learned_from": tuple[tuple[str, ...], tuple[str, ...]],
+    }
+
+    actions: tuple[Label, ...]
+    allowed: str | None  # the log's column that lists each row's allowed actions
+    splits: dict[int, Split]  # by node; see `route`
+    leaves: dict[int, Leaf]
+    coding: Coding  # of the columns of labels that it tests
+    exploration: float
+    provenance: Provenance
+    learned_from: tuple[tuple[str, ...], tuple[str, ...]]  # the log's numbers and labels
+
+    @cached_property
+    def state_types(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        tested = {split.column for split in self.splits.values()}
+        return tuple(name for name in self.learned_from[0] if name in tested), self.coding.labels
+
+    @property
+    def provenance_types(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return self.learned_from
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines(1))
+
+    def to_sql(self) -> str:
+        """One expression for the action, without exploration, in SQLite, DuckDB and PostgreSQL.
+
+        Missing values must be NULL. If the log had allowed actions, their column must be text such
+        as `call|nothing`, and the expression is NULL where that lists none of the actions.
+        """
+        return "\n".join(self._sql(1))
+
+    def unseen_labels(self, table: object) -> dict[str, list[str]]:
+        return self.coding.unseen(read_states(table, (), self.coding.labels))
+
+    @property
+    def _needed_offers(self) -> str | None:
+        return self.allowed
+
+    @property
+    def _exploration(self) -> float:
+        return self.exploration
+
+    def _of_frame(self, frame: pl.DataFrame, allowed: np.ndarray | None) -> np.ndarray:
+        return leaf_probabilities(self.leaves, self._nodes_of(frame), allowed, self.exploration)
+
+    def _of_cells(
+        self, numbers: list[list[float]], labels: list[list[str | None]], allowed: np.ndarray | None
+    ) -> Preferences:
+        codes = self.coding.transform_plain([[]] * len(labels), labels)
+        nodes = self._nodes([*np.array(numbers, float).T, *codes], len(labels))
+        places = np.array([np.argsort(self.leaves[node].ranking) for node in nodes.tolist()])
+        chances = leaf_probabilities(self.leaves, nodes, allowed, self.exploration)
+        return Preferences(chances, -places)
+
+    def _nodes_of(self, frame: pl.DataFrame) -> np.ndarray:
+        states = read_states(frame, *self.state_types)
+        numbers = [states[name].to_numpy() for name in self.state_types[0]]
+        return self._nodes([*numbers, *self.coding.transform(states)], frame.height)
+
+    def _nodes(self, columns: list[np.ndarray], rows: int) -> np.ndarray:
+        """`columns` are in the order of `state`, with labels as codes."""
+
+        def passes(split: Split) -> np.ndarray:
+            values = columns[self.state.index(split.column)]
+            if split.column in self._levels:
+                levels = [*self._levels[split.column], None]
+                codes = [levels.index(label) for label in (*split.labels, *[None] * split.missing)]
+                return (values[:, None] == codes).any(axis=1)
+            below = values < (-np.inf if split.threshold is None else split.threshold)
+            return below | (np.isnan(values) & split.missing)
+
+        return route(self.splits, passes, rows)
+
+    @cached_property
+    def _levels(self) -> dict[str, list[str]]:
+        return dict(zip(self.coding.labels, self.coding.levels, strict=True))
+
+    def _ranked(self, node: int) -> list[Label]:
+        """A leaf's action, and those that stand in for it if some rows forbid it."""
+        ranking = self.leaves[node].ranking.tolist()
+        return [self.actions[place] for place in (ranking if self.allowed else ranking[:1])]
+
+    def _lines(self, node: int) -> list[str]:
+        if node in self.leaves:
+            first, *others = map(str, self._ranked(node))
+            return [first + f" (if not allowed: {', then '.join(others)})" * bool(others)]
+        lines = []
+        for opening, child in ((f"if {self.splits[node].words}:", 2 * node), ("else:", 2 * node + 1)):
+            below = self._lines(child)
+            is_leaf = child in self.leaves
+            lines += [f"{opening} {below[0]}"] if is_leaf else [opening, *_indented(below)]
+        return lines
+
+    def _sql(self, node: int) -> list[str]:
+        if node in self.leaves:
+            ranked = self._ranked(node)
+            if self.allowed is None:
+                return [sql.literal(ranked[0])]
+            cases = [f"WHEN {sql.offers(self.allowed, a)} THEN {sql.literal(a)}" for a in ranked]
+            return ["CASE", *_indented(cases), "END"]
+        split = self.splits[node]
+        if split.column in self._levels:
+            test = sql.among(split.column, split.labels, split.missing, self._levels[split.column])
+        else:
+            test = sql.below(split.column, split.threshold, split.missing)
+        (yes, *more), (no, *rest) = self._sql(2 * node), self._sql(2 * node + 1)
+        return ["CASE", *_indented([f"WHEN {test} THEN {yes}", *more, f"ELSE {no}", *rest]), "END"]
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        splits, count = self.splits, len(self.actions)
+        expect(all(node == 1 or node // 2 in splits for node in splits), "a split")
+        expect(all(1 <= node < 2**MOST_DEPTH for node in splits), "a split")
+        expect(set(self.leaves) == set(leaves_of(splits)) and not self.coding.numbers, "a leaf")
+        for leaf in self.leaves.values():
+            expect(sorted(leaf.ranking) == list(range(count)), "a ranking")
+        for split in splits.values():
+            expect(split.column in self.state, "a split's column")
+            expect(set(split.labels) <= set(self._levels.get(split.column, ())), "a split's label")
+            expect(split.missing or split.labels or split.threshold is not None, "a split")
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
