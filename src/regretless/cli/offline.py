@@ -111,6 +111,10 @@ def act(
     table: Annotated[str, Argument(metavar="TABLE", help="A row for each decision to make.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: CSV on the screen.")] = None,
     seed: Annotated[int | None, Option(help="Repeat the draws. Default: fresh ones.")] = None,
+    key: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Rows with the same key get the same draw in every run."),
+    ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     **reading: Any,
@@ -122,7 +126,14 @@ def act(
 
         sink = out or console.data_output()
         unseen = rl.act(
-            _load_policy(policy), table, sink, seed=seed, workers=workers, client=client, **reading
+            _load_policy(policy),
+            table,
+            sink,
+            seed=seed,
+            key=key or None,
+            workers=workers,
+            client=client,
+            **reading,
         )
     for column, labels in unseen.items():
         note = f"Note: column {column!r} has labels that the log did not: {listed(labels, 5)}"

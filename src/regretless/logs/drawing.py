@@ -31,26 +31,26 @@ def is_earlier_decision(name: str) -> bool:
     return bool(re.fullmatch("(replaced)+(action|propensity)", name_key(name)))
 
 
-def with_decisions(
-    frame: pl.DataFrame,
-    actions: Sequence[Label],
-    chances: np.ndarray,
-    seed: int | None,
-    skip: int = 0,
-) -> pl.DataFrame:
-    """Return the frame with an `action` drawn from `chances`, and its `propensity`.
-
-    `skip` rows came before these in the same table.
-    """
+def uniform_draws(rows: int, seed: int | None, skip: int = 0) -> np.ndarray:
+    """A number in [0, 1) for each row. `skip` rows came before these in the same table."""
     bits = np.random.PCG64(None if seed is None else check_count("seed", seed))
-    rng = np.random.Generator(bits.advance(skip))
+    return np.random.Generator(bits.advance(skip)).random(rows)
+
+
+def drawn_actions(
+    actions: Sequence[Label], chances: np.ndarray, uniforms: np.ndarray
+) -> tuple[pl.Series, np.ndarray]:
+    """Return the action that each row's uniform draw picks from its `chances`, and its chance."""
     edges = chances.cumsum(axis=1)
-    drawn = (edges <= rng.random((len(edges), 1)) * edges[:, -1:]).sum(axis=1)
+    drawn = (edges <= uniforms[:, None] * edges[:, -1:]).sum(axis=1)
     labels, propensity = pl.Series(actions), chances[np.arange(len(drawn)), drawn]
     if polars_may_hang():  # `gather` needs Polars' threads
-        action = pl.Series([actions[place] for place in drawn], dtype=labels.dtype)
-    else:
-        action = labels.gather(drawn)
+        return pl.Series([actions[place] for place in drawn], dtype=labels.dtype), propensity
+    return labels.gather(drawn), propensity
+
+
+def with_decisions(frame: pl.DataFrame, action: pl.Series, propensity: np.ndarray) -> pl.DataFrame:
+    """Return the frame with these two columns, and any that it had of those names renamed."""
     names = earlier_decisions(frame.columns)
     kept = {names.get(name, name): column for name, column in frame.to_dict().items()}
     return pl.DataFrame({**kept, "action": action, "propensity": propensity})

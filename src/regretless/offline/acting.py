@@ -8,14 +8,16 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
-from regretless.logs.drawing import earlier_decisions, with_decisions
+from regretless.logs.drawing import earlier_decisions, uniform_draws, with_decisions
 from regretless.logs.states import NEEDED, with_states
 from regretless.parallel.shards import Cluster, Disk, Pool
 from regretless.parallel.threads import using_workers
+from regretless.policies.keys import Key, key_columns, key_draws
 from regretless.tables.forks import check_polars
 from regretless.tables.joining import Header, JointSchema, joined, stacked
 from regretless.tables.labels import NOT_CALCULATED, losslessly_typed
@@ -40,6 +42,7 @@ def act(
     out: PathLike | IO[bytes],
     *,
     seed: int | None = None,
+    key: Key | None = None,
     workers: int | None = None,
     client: "Client | None" = None,
     **notation: Any,
@@ -63,13 +66,14 @@ def act(
     if paths is not None:
         pool = Cluster(client) if client else Disk() if is_large(paths) else pool
         pieces = [*cut([path.absolute() for path in paths] if client else paths)]
-    numbers, labels = policy.inputs
+    (numbers, labels), keys = policy.inputs, key_columns(key)
     roles = ColumnRoles(numbers + labels, [*labels, "allowed"], others="text")
     reader = TableReader(Notation(**notation), roles)
     reader = reader.of(source, paths) if paths else reader
     with using_workers(workers, client):
         # Every piece is checked before the first row is written.
-        stored = pool.store(partial(_read, policy, reader, as_text), [(p,) for p in pieces], 2)
+        read = partial(_read, policy, reader, as_text, keys, seed)
+        stored = pool.store(read, [(piece,) for piece in pieces], 2)
         rows, headers, strangers = zip(*pool.fetch([notes for _, notes in stored]), strict=True)
         schema = JointSchema.of(headers)
         for name in roles.wanted:
@@ -88,9 +92,17 @@ def act(
     return unseen
 
 
-def _read(policy: "Policy", reader: TableReader, as_text: bool, piece: object) -> list[object]:
-    """Return a piece as it will be written and as the policy reads it, and what is noted of it."""
+def _read(
+    policy: "Policy",
+    reader: TableReader,
+    as_text: bool,
+    keys: list[str],
+    seed: int | None,
+    piece: object,
+) -> list[object]:
+    """Return a piece as written, as the policy reads it, and its keys' draws; and notes on it."""
     written, (numbers, labels) = stacked([*reader.cells(piece)]), policy.inputs
+    draws = key_draws(written, keys, policy.provenance.digest, seed) if keys else None
     table = reader.checked(reader.cast(written))
     if table.omits_empty:
         inputs = pl.DataFrame(schema=dict.fromkeys(numbers + labels, pl.Null))
@@ -105,7 +117,7 @@ def _read(policy: "Policy", reader: TableReader, as_text: bool, piece: object) -
         own = (_passed(c, frame[c.name] if c.name in amounts else None, as_text) for c in cells)
         written = replace(written, frame=written.frame.with_columns(own))
     unseen = {name: some[:_MOST_UNSEEN] for name, some in policy.unseen_labels(frame).items()}
-    return [(written.frame, frame), (frame.height, Header.of(written), unseen)]
+    return [(written.frame, frame, draws), (frame.height, Header.of(written), unseen)]
 
 
 def _passed(text: pl.Series, values: pl.Series | None, as_text: bool) -> pl.Series:
@@ -121,9 +133,9 @@ def _decide(
     policy: "Policy",
     schema: JointSchema,
     seed: int | None,
-    frames: tuple[pl.DataFrame, ...],
+    piece: tuple[pl.DataFrame, pl.DataFrame, np.ndarray | None],
     skip: int,
 ) -> pl.DataFrame:
-    written, read = frames
-    chances = policy.probabilities(read)
-    return with_decisions(schema.conformed(written), policy.actions, chances, seed, skip)
+    written, read, draws = piece
+    uniforms = uniform_draws(read.height, seed, skip) if draws is None else draws
+    return with_decisions(schema.conformed(written), *policy._draw(read, uniforms))

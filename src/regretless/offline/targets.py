@@ -12,6 +12,7 @@ from regretless.offline.data.batch import Answers
 from regretless.policies import Policy
 from regretless.policies.provenance import Provenance, hash_states
 from regretless.tables.labels import find_labels
+from regretless.tables.names import matching
 
 _ROUNDING = 1e-3
 
@@ -21,7 +22,12 @@ def answers(policy: Any, log: Log) -> Answers:
     chances = probabilities(policy, log)
     if not isinstance(owner := _owner(policy), Policy):
         return Answers(chances, np.zeros(len(log), np.uint64))
-    numbers, labels = owner.state_types
+    # A tree needs only the columns that it tests, so a later log may lack the others.
+    needed, columns = owner.state, log.table.columns
+    numbers, labels = (
+        [name for name in names if name in needed or matching(name, columns)]
+        for names in owner.provenance_types
+    )
     return Answers(chances, hash_states(read_states(log.table, numbers, labels)))
 
 

@@ -3,5 +3,6 @@
 from regretless.policies import migrations as migrations  # registers the kinds of old files
 from regretless.policies.learned import LearnedPolicy
 from regretless.policies.policy import Policy
+from regretless.policies.tree import TreePolicy
 
-__all__ = ["LearnedPolicy", "Policy"]
+__all__ = ["LearnedPolicy", "Policy", "TreePolicy"]

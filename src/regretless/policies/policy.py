@@ -14,14 +14,16 @@ from regretless.core.errors import InputError
 from regretless.core.forks import after_fork
 from regretless.core.storage import Saveable
 from regretless.logs import Label, as_frame, read_allowed, read_table
-from regretless.logs.drawing import with_decisions
+from regretless.logs.drawing import drawn_actions, uniform_draws, with_decisions
 from regretless.policies import ranking, records
+from regretless.policies.keys import Key, key_columns, key_draws
 from regretless.policies.provenance import Provenance
 from regretless.policies.records import Fields
 from regretless.tables.forks import polars_hangs, polars_may_hang
 from regretless.tables.labels import FLAGS, label_text
 from regretless.tables.names import matching
 from regretless.tables.numbers import holds_flags
+from regretless.tables.table import Table
 
 _FEW_ROWS = 1_000
 _ABSENT = object()
@@ -64,6 +66,11 @@ class Policy(Saveable, ABC):
         """As `_of_frame`, from each row's values in the order of `state_types`."""
 
     @property
+    def provenance_types(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """As `state_types`, the columns by which it knows the rows that it was learned on."""
+        return self.state_types
+
+    @property
     def _needed_offers(self) -> str | None:
         """The column of allowed actions that its log had, and that its tables must have."""
         return None
@@ -101,14 +108,30 @@ class Policy(Saveable, ABC):
             allowed = read_allowed(frame, name, self.actions)
         return self._of_frame(frame, allowed)
 
-    def act(self, table: object, *, seed: int | None = None) -> pl.DataFrame:
+    def act(
+        self, table: object, *, seed: int | None = None, key: Key | None = None
+    ) -> pl.DataFrame:
         """The table with a drawn `action` and its `propensity`. Add the rewards for the next log.
 
         Columns of those names that it had become `replaced_action` and `replaced_propensity`. In
         service leave `seed` out: one seed repeats its draws, and the propensities would be untrue.
+        `key` names a column, or several, such as a customer's id. Rows with the same key then get
+        the same draw from this policy in every run and in any order, with true propensities.
         """
-        frame = as_frame(table)
-        return with_decisions(frame, self.actions, self.probabilities(frame), seed)
+        frame, names = as_frame(table), key_columns(key)
+        if names:
+            uniforms = key_draws(Table(frame), names, self.provenance.digest, seed)
+        else:
+            uniforms = uniform_draws(frame.height, seed)
+        return with_decisions(frame, *self._draw(frame, uniforms))
+
+    def _draw(self, frame: pl.DataFrame, uniforms: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+        """Each row's action and its propensity, given a uniform draw from [0, 1) for each row."""
+        return drawn_actions(self.actions, self.probabilities(frame), uniforms)
+
+    def to_sql(self) -> str:
+        """The policy as one SQL expression. Only a tree has one."""
+        raise InputError("only a tree can be written as SQL; learn one with the depth option")
 
     @overload
     def decide(self, context: Fields | None = None, allowed: object = None) -> Choice: ...

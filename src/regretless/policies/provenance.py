@@ -43,6 +43,11 @@ class Provenance(Stored):
 
     _SCHEMA: ClassVar[Schema] = {}
 
+    @property
+    def digest(self) -> int:
+        """A number that tells policies from different logs apart, and that saving keeps."""
+        return 0
+
     def evidence(self, rows: LoggedRows) -> np.ndarray:
         """Return counts, to be added up over the parts of a log."""
         return np.zeros(0)
@@ -98,6 +103,10 @@ class Fingerprints(Provenance):
     detail: int
     limit: int
     units: int  # in the log
+
+    @cached_property
+    def digest(self) -> int:
+        return crc32(self.marks.astype("<u4").tobytes())
 
     @staticmethod
     def limit_for(rows: int) -> int:

@@ -61,9 +61,7 @@ class Leaf(Stored):
         return self.ranking[allowed[:, self.ranking].argmax(axis=1)]
 
 
-def route(
-    tests: Mapping[int, Test], passes: Callable[[Test], np.ndarray], rows: int
-) -> np.ndarray:
+def route(tests: Mapping[int, Test], passes: Callable[[Test], np.ndarray], rows: int) -> np.ndarray:
     """Each row's leaf. The root is node 1; from n a row goes to 2n if it passes, or else 2n + 1."""
     nodes = np.ones(rows, np.int8)
     for node in sorted(tests):
@@ -96,7 +94,7 @@ def leaf_probabilities(
 @stored("policies.Tree")
 @dataclass(frozen=True, eq=False, repr=False)
 class TreePolicy(Policy):
-    """What `improve(depth=...)` learns. Print it to read it. It needs only the columns that it tests.
+    """What `improve(depth=...)` learns. Print it to read it. It reads only the columns it tests.
 
     A label that the log did not have fails each test, and so does a missing value unless the test
     names it. The share `exploration` of the decisions is spread over the leaf's other actions.
@@ -198,7 +196,10 @@ class TreePolicy(Policy):
             first, *others = map(str, self._ranked(node))
             return [first + f" (if not allowed: {', then '.join(others)})" * bool(others)]
         lines = []
-        for opening, child in ((f"if {self.splits[node].words}:", 2 * node), ("else:", 2 * node + 1)):
+        for opening, child in (
+            (f"if {self.splits[node].words}:", 2 * node),
+            ("else:", 2 * node + 1),
+        ):
             below = self._lines(child)
             is_leaf = child in self.leaves
             lines += [f"{opening} {below[0]}"] if is_leaf else [opening, *_indented(below)]

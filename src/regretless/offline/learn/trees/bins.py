@@ -21,7 +21,7 @@ _MOST_ORDERS = 4
 
 @dataclass(frozen=True, eq=False)
 class NumberBins:
-    """Bin b holds the numbers from thresholds[b − 2] up to, but not including, thresholds[b − 1]."""
+    """Bin b holds the numbers from thresholds[b − 2] to just below thresholds[b − 1]."""
 
     name: str
     thresholds: list[float]  # in the column's own units, with as few digits as will do
@@ -92,7 +92,7 @@ class NumberBins:
 
 @dataclass(frozen=True, eq=False)
 class LabelBins:
-    """Each common label has a bin. The last has the rest, or else the commonest, and unseen ones."""
+    """Common labels have a bin each. Unseen ones join the last: the rest, or the commonest."""
 
     name: str
     labels: list[str]  # of the bins from 1 on; one short if the last bin has several
@@ -134,7 +134,7 @@ class LabelBins:
         runs = [[move] for move in free]
         if means is not None:
             for action in np.argsort(-means.var(axis=0))[: min(means.shape[1] - 1, _MOST_ORDERS)]:
-                order = sorted([*free, self.size], key=lambda move: means[move - 1, action])  # noqa: B023
+                order = sorted([*free, self.size], key=lambda move: means[move - 1, action])
                 last = order.index(self.size)
                 runs += [order[:last], order[:last:-1]]
         return [move for run in runs for move in (*run, *(-move for move in reversed(run)))]

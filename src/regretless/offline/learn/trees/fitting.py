@@ -1,4 +1,4 @@
-"""From each row's scores to a tree: screen the columns, search, prune, and rank each leaf's actions."""
+"""From the rows' scores to a tree: screen the columns, search, prune, and rank the actions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ class BinnedTree:
 
     @classmethod
     def fit(cls, rows: Rows, columns: Sequence[Bins], depth: int) -> Self:
-        """Where a leaf's action is not allowed, the search counts on the best one overall that is."""
+        """Where a leaf's action is forbidden, the search counts on the best overall that is not."""
         overall = _leaf(rows, None)
         scores = rows.scores
         if not rows.allowed.all():
@@ -90,7 +90,7 @@ def _searched(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], dep
 
 
 def _profile(bins: np.ndarray, scores: np.ndarray, size: int) -> tuple[np.ndarray, float]:
-    """Each bin's mean scores, shrunk toward those of all rows, and how much they vary, as a z-score.
+    """Each bin's mean scores, shrunk toward all rows', and a z-score of how much they vary.
 
     That is the greater of two: between all the bins, and between the two sides of a threshold.
     """

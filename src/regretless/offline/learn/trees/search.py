@@ -144,7 +144,7 @@ def _best_children(
     pairs: np.ndarray,
     best: np.ndarray,
 ) -> None:
-    """Raise best[column, step, side] to what a split on the other column of each pair earns there."""
+    """Raise best[column, step, side] to what a split on the pair's other column earns there."""
     width = scores.shape[1]
     for pair in range(len(pairs)):
         j, k = pairs[pair, 0], pairs[pair, 1]
