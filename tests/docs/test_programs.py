@@ -55,7 +55,7 @@ def programs(extract, quick):
 @pytest.mark.parametrize("program", [*programs(python, ["README.md", "adding_a_method.md"])])
 def test_the_python_runs(program, write_files_for):
     write_files_for(program)
-    exec(program, {})  # noqa: S102
+    exec(program, {"__name__": "__main__"})  # noqa: S102
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
