@@ -1,4 +1,6 @@
-"""Skip the tests and doctests that need a package of an extra which is not installed."""
+"""Spread a whole run over the cores, and skip what needs an extra that is not installed."""
+
+import os
 
 import pytest
 
@@ -18,6 +20,18 @@ OPTIONAL = {
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--all-extras", action="store_true", help="Fail where an extra is absent.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> object:
+    """A run that names no tests gets a worker for each core, unless `-n` says otherwise."""
+    option, is_worker = config.option, hasattr(config, "workerinput")
+    if getattr(option, "numprocesses", 0) is None and not (option.file_or_dir or is_worker):
+        # Each worker starts on a run of neighbouring tests, so few kernels are compiled twice.
+        option.numprocesses, option.maxprocesses, option.dist = "logical", 4, "worksteal"
+        for library in ("OMP", "OPENBLAS"):  # their idle threads would spin on the other cores
+            os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    return (yield)
 
 
 def skip_if_absent(
