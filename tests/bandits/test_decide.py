@@ -285,3 +285,16 @@ def test_deciding_loads_no_polars_and_works_in_a_forked_worker(tmp_path):
             sys.exit(worker.exitcode)
     """
     subprocess.run([sys.executable, "-c", program, tmp_path / "bandit.rl"], check=True, timeout=300)
+
+
+@pytest.mark.parametrize("kind", [rl.bandits.LinTS, rl.bandits.FastLinUCB, rl.bandits.UCB1])
+def test_the_probability_of_a_decision_is_the_one_that_it_came_with(kind):
+    bandit, context = kind(arms=["a", "b", "c"], exploration=0.3, seed=0), {"plan": "basic"}
+    for turn in range(20):
+        choice, ranked = bandit.decide(context), bandit.decide(context, k=2)
+        assert bandit.decision_probability(context, choice.arm) == pytest.approx(choice.probability)
+        chances = bandit.decision_probability(context, [each.arm for each in ranked])
+        assert chances == pytest.approx([each.probability for each in ranked])
+        bandit.learn(choice, turn % 3)
+    assert bandit.decision_probability(context, "a", allowed=["b", "c"]) == 0
+    assert bandit.decision_probability(context, ["z", "b"], allowed=["b"]) == [0, 0]

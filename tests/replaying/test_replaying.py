@@ -114,7 +114,7 @@ def test_a_log_that_never_explored_gives_a_wide_interval_and_says_why():
     rewards = 1.0 * (np.arange(1000) % 10 == 0)
     values = rl.off_policy_values(rewards, np.ones(1000), np.full((1000, 2), 0.5), np.zeros(1000))
     assert values.doubly_robust.low <= 0.05 and values.doubly_robust.high >= 0.55
-    assert "hardly tries" in values.notes[0]
+    assert "does not try" in values.notes[0]
 
 
 def test_a_thinned_round_counts_for_those_dropped():

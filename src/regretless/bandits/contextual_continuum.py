@@ -32,6 +32,7 @@ from regretless.core.storage import stored
 from regretless.features.records import Record
 
 if TYPE_CHECKING:
+    from regretless.bandits.offers.overlap import BanditProvenance
     from regretless.logs import Log
     from regretless.logs.bandit import BanditLog
 
@@ -136,6 +137,11 @@ class ContextualContinuum(Learner):
         return self
 
     @property
+    def provenance(self) -> "BanditProvenance | None":
+        """By which `replay` knows the logged rounds that it has learned from."""
+        return self._bandit.provenance
+
+    @property
     def edges_(self) -> np.ndarray:
         """The ends of the bins."""
         return np.linspace(self.low, self.high, self.bins + 1)
@@ -189,6 +195,9 @@ class ContextualContinuum(Learner):
 
     def _replay(self, log: object, mode: int, limits: np.ndarray | None = None) -> np.ndarray:
         return self._bandit._replay(self._binned(log), mode, limits)
+
+    def _round_keys(self, log: "BanditLog") -> np.ndarray:
+        return self._bandit._round_keys(self._binned(log))
 
     def _weighable(self, log: "BanditLog") -> "BanditLog":
         """A bin's probability is to be set beside the logged density times the bin's width."""

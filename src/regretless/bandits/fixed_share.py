@@ -220,6 +220,14 @@ class FixedShare(SimpleLearner):
             index, chance = pick(self._record, self._weights[places] / self._weights[places].sum())
         return Choice(index, ids[index], chance)
 
+    def decision_probability(
+        self, context: Record | None, action: Name, allowed: Allowed | None = None
+    ) -> float:
+        """The chance that `decide` would now give this action; 0 if it is not on offer."""
+        ids = list(self._names) if allowed is None else checked_actions(allowed)[0]
+        weights = self.probabilities()[self._arms.find(ids)]
+        return float(weights[ids.index(action)] / weights.sum()) if action in ids else 0.0
+
     def learn_decision(
         self,
         context: Record | None,

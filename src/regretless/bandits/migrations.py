@@ -10,6 +10,7 @@ from regretless.bandits.offers.arms import Arms
 from regretless.bandits.offers.catalogue import Catalogue
 from regretless.bandits.offers.encoding import Encoding, Layout
 from regretless.bandits.offers.fields import Fields
+from regretless.bandits.offers.provenance import LearnedRounds
 from regretless.bandits.ridge.model import MOST_COLUMNS
 from regretless.compiled.vectors import padded
 from regretless.core.schema import State
@@ -33,7 +34,7 @@ def bandit(old: State, **models: type[Model]) -> State:
     for name in () if "exact" in models else _LINEAR_OPTIONS:
         del new[name]
     new |= {"arms": None, "catalogue": None, "runner": None, "columns": (None, None)}
-    new |= {"fields": Fields(), "takes_new_arms": False}
+    new |= {"fields": Fields(), "takes_new_arms": False, "learned_rounds": LearnedRounds()}
     if arms is not None:
         slot_of = dict(zip(arms["names"], arms["slots"], strict=True))
         new["arms"] = restored(Arms, {"slot_of": slot_of, "free": arms["free"]})

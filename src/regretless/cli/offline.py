@@ -48,7 +48,7 @@ def demo(seed: Seed = 0, json: Json = False, report: Report = Path("regretless-d
 @with_flags(Roles, Spelling)
 def evaluate(
     log: LogPath,
-    policy: Annotated[Path | None, Option(metavar="FILE", help="Judge this saved policy.")] = None,
+    policy: Annotated[Path | None, Option(metavar="FILE", help="A saved policy or bandit.")] = None,
     discount: Discount = 0.99,
     level: Level = 0.95,
     seed: Seed = 0,
@@ -61,7 +61,7 @@ def evaluate(
     """What is the logged policy worth, or a saved one?"""
     console.check_outputs([report], [log, policy])
     with console.progress("Reading the log"), connected(scheduler) as client:
-        judged = None if policy is None else _load_policy(policy)
+        judged = None if policy is None else _load_policy(policy, "provenance")
         table = rl.read_log(log, **reading, stream=True if client else None)
         result = rl.evaluate(
             table,
@@ -140,9 +140,9 @@ def act(
         print(printable(note), file=sys.stderr)
 
 
-def _load_policy(path: Path) -> Any:
+def _load_policy(path: Path, needs: str = "inputs") -> Any:
     model = rl.load(path)
-    if not hasattr(model, "inputs"):
+    if not hasattr(model, needs):
         raise InputError(
             f"{path} holds a {type(model).__name__}; give a file from `improve --out` or "
             "`inverse --out`"

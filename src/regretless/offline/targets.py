@@ -20,7 +20,9 @@ _ROUNDING = 1e-3
 def answers(policy: Any, log: Log) -> Answers:
     """What the policy says of each row, and what it knows the row by."""
     chances = probabilities(policy, log)
-    if not isinstance(owner := _owner(policy), Policy):
+    if hasattr(owner := _owner(policy), "hash_contexts") and provenance(policy):  # a bandit
+        return Answers(chances, owner.hash_contexts(log))
+    if not isinstance(owner, Policy):
         return Answers(chances, np.zeros(len(log), np.uint64))
     # A tree needs only the columns that it tests, so a later log may lack the others.
     needed, columns = owner.state, log.table.columns
@@ -34,7 +36,13 @@ def answers(policy: Any, log: Log) -> Answers:
 def probabilities(policy: Any, log: Log) -> np.ndarray:
     """Rows × the log's actions. What a row lacks of 1 went to actions that the log never shows."""
     if hasattr(policy, "action_probabilities"):  # a bandit
-        return _in_log_order(*policy.action_probabilities(log), log)
+        labels, chances = policy.action_probabilities(log)
+        return _in_log_order(labels, chances, log)
+    if type(policy).__module__.startswith("regretless.bandits"):
+        raise InputError(
+            f"a {type(policy).__name__} cannot be judged as a fixed policy over the log's actions; "
+            "give a bandit with arms, or use `replay`"
+        )
     function = getattr(policy, "probabilities", policy)
     if not callable(function):
         raise InputError(

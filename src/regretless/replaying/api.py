@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from regretless.bandits.offers.logs import as_bandit_log
 from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
@@ -47,6 +49,7 @@ def replay(
     replayer = Replayer(bandit, learn)
     if isinstance(log, Iterator) and client is None and not reading:
         for part in _parts_of(log):
+            replayer.weigh(replayer.evidence(part))
             replayer.add(part)
     else:
         with using_workers(workers, client):
@@ -62,6 +65,7 @@ class SurveyedLog:
             raise InputError(f"there is no option {unknown[0]!r}; check its spelling")
         self.workers = None if client is None else Workers(client)
         mapped: Any = map if self.workers is None else self.workers.map
+        self.mapped = mapped
         if _names_files(log):
             self.pieces = pieces_of_files(log, reading, mapped, remote=client is not None)
         elif client is not None or reading:
@@ -84,6 +88,10 @@ class SurveyedLog:
             )
 
     def replay(self, replayers: list[Replayer]) -> None:
+        for replayer in replayers:
+            if replayer.provenance is not None:
+                look = partial(_evidence, replayer, self.pieces.read)
+                replayer.weigh(sum(self.mapped(look, self.pieces.pieces), np.zeros(())))
         if self.workers is not None:
             self.workers.replay(replayers, self.pieces, self.pasts)
             return
@@ -111,3 +119,7 @@ def _started(start: Callable[[], Any]) -> Iterator[BanditLog]:
 
 def _surveyed(read: Reader, piece: Any) -> Survey:
     return Survey.of(read(piece))
+
+
+def _evidence(replayer: Replayer, read: Reader, piece: Any) -> np.ndarray:
+    return sum(map(replayer.evidence, read(piece)), np.zeros(()))

@@ -41,12 +41,12 @@ class Tally:
         self.sums, self.matches, self.has_lists = Sums(first), 0, False
         self.stretch, self.stretches = 1, np.zeros((3, _POINTS))
 
-    def add(self, log: BanditLog, trace: np.ndarray) -> None:
+    def add(self, log: BanditLog, trace: np.ndarray, fresh: np.ndarray | bool) -> None:
         rounds = self.sums.first + self.sums.rounds + np.arange(len(log))
-        columns = "target", "expected", "predicted", "accepted"
-        robust = self.sums.add(log, *(trace[name] for name in columns))
+        parts = trace["target"], trace["expected"], trace["predicted"], trace["accepted"]
+        robust = np.where(fresh, self.sums.add(log, *parts, fresh), log.rewards)
         self.has_lists |= log.slots is not None
-        self.matches += int(trace["accepted"].sum())
+        self.matches += int((trace["accepted"] * fresh).sum())
         self._coarsen(int(rounds[-1]) + 1)
         weights = np.ones(len(log)) if log.weights is None else log.weights
         terms = weights, weights * robust, weights * log.rewards
@@ -90,6 +90,8 @@ class Replayer:
         if learn not in LEARNING:
             raise InputError(f"learn is {learn!r}; give one of {', '.join(LEARNING)}")
         self.bandit, self.mode = bandit, LEARNING[learn]
+        self.provenance = bandit.provenance  # of the rounds that must not judge it
+        self.overlaps = False
         self.start_after(Past())
 
     @property
@@ -99,10 +101,23 @@ class Replayer:
     def start_after(self, past: Past) -> None:
         self.past, self.tally = past, Tally(past.rounds)
 
+    def evidence(self, log: BanditLog) -> np.ndarray:
+        """Counts that add up over the parts of a log, and show if the bandit has learned it."""
+        if self.provenance is None:
+            return np.zeros(0)
+        return self.provenance.evidence_of_rounds(self.bandit._round_keys(log), log.rewards)
+
+    def weigh(self, evidence: np.ndarray) -> None:
+        """Let every round judge, unless the evidence shows that the bandit has learned some."""
+        self.overlaps = self.provenance is not None and self.provenance.overlaps(evidence)
+
     def add(self, log: BanditLog) -> None:
         past, later = self.past, Past.of(log)
         if not len(log):
             return
+        fresh: np.ndarray | bool = True
+        if self.overlaps and self.provenance is not None:
+            fresh = self.provenance.fresh_rounds(self.bandit._round_keys(log), log.rewards)
         rarest = np.minimum.accumulate(np.append(past.rarest, log.propensities))[1:]
         # Predictions are held within the earlier rewards, as a wild one adds only noise.
         ends = (past.lowest, past.highest) if past.rounds else (log.rewards[0],) * 2
@@ -114,7 +129,7 @@ class Replayer:
         if self.is_frozen:  # a round's draw follows from its number, whoever replays it
             draws = np.random.Generator(np.random.PCG64(0x5EED).advance(past.rounds))
             trace["accepted"] = draws.random(len(log)) < thinning * trace["target"]
-        self.tally.add(self.bandit._weighable(log), trace)
+        self.tally.add(self.bandit._weighable(log), trace, fresh)
         self.past = past.then(later)
 
 

@@ -4,24 +4,33 @@ With w = π(a) / propensity for the logged action a, and q a model of the reward
 
     IPS = mean(w r)        SNIPS = Σ w r / Σ w        doubly robust = mean(Σ π q + w (r − q(a)))
 
-All three are right whatever q is, as long as neither π nor q has seen that round's reward.
+All three are right whatever q is, as long as neither π nor q has seen that round's reward. Their
+intervals, and the rule for actions that the log does not try, are those of `evaluate`.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
-from regretless.core.intervals import Estimate, Mean, interval, standard_error
+from regretless.core.intervals import Estimate, Mean
 from regretless.logs.bandit import BanditLog
+from regretless.offline.judge.interval import NO_LIMITS, Uncertain, rare_reward, size_sums, typical
+from regretless.offline.judge.support import (
+    Coverage,
+    WeightSums,
+    missing_decisions,
+    untried_margins,
+)
 from regretless.rows.storages import as_floats
 
 _UNITS = 2**15  # round t is summed into unit t mod this, so memory is bounded
-_THIN = 30  # effective rounds
-_COUNT, _REWARD, _RATIO, _WEIGHTED, _ROBUST, _MATCHED, _MATCHED_REWARD = range(7)
+_WIDE = 0.25  # share of what the rewards allow
+# The sums that a unit keeps. All but the last two are over the rounds that judge.
+_COUNT, _REWARD, _RATIO, _WEIGHTED, _ROBUST, _MATCHED, _MATCHED_REWARD, _ALL, _ALL_REWARD = range(9)
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,12 +51,12 @@ class Values:
 
 
 def off_policy_values(
-    rewards: Any,
-    propensities: Any,
-    probabilities: Any,
-    actions: Any,
+    rewards: ArrayLike,
+    propensities: ArrayLike,
+    probabilities: ArrayLike,
+    actions: ArrayLike,
     *,
-    predictions: Any = None,
+    predictions: ArrayLike | None = None,
     level: float = 0.95,
 ) -> Values:
     """The values of a fixed policy, whose `probabilities` are rounds × actions.
@@ -93,109 +102,148 @@ class Sums:
 
     def __init__(self, first: int = 0) -> None:
         """`first` is the number of the first round that will be added."""
-        self.first, self.units = first, np.zeros((7, _UNITS))
-        self.rounds, self.squares = 0, 0.0
-        self.lowest, self.highest, self.rarest = math.inf, -math.inf, 1.0
+        self.first, self.rounds, self.units = first, 0, np.zeros((9, _UNITS))
+        self.sizes = np.zeros((4, 2))  # the first three of `WeightSums`, and the rounds' weights
+        self.lowest, self.highest = math.inf, -math.inf
 
     def add(
-        self, log: BanditLog, chances: Any, expected: Any, predicted: Any, matched: Any = 0.0
+        self,
+        log: BanditLog,
+        chances: np.ndarray,
+        expected: np.ndarray,
+        predicted: np.ndarray,
+        matched: np.ndarray | float = 0.0,
+        fresh: np.ndarray | bool = True,
     ) -> np.ndarray:
-        """`chances` and `predicted` are of the logged action. Return the doubly robust terms."""
+        """`chances` and `predicted` are of the logged action. Only the `fresh` rounds judge.
+
+        Return the doubly robust terms.
+        """
         check_propensities(log)
-        weights = np.ones(len(log)) if log.weights is None else log.weights
-        rewards, ratios = log.rewards, chances / log.propensities
+        given = np.ones(len(log)) if log.weights is None else log.weights
+        rewards, ratios, weights = log.rewards, chances / log.propensities, given * fresh
         robust = expected + ratios * (rewards - predicted)
         terms = 1.0, rewards, ratios, ratios * rewards, robust, matched, matched * rewards
-        # The slots of one list share their luck, and so go into the unit of its first.
-        units = (self.first + self.rounds + log.first_rounds) % _UNITS
-        for sums, term in zip(self.units, terms, strict=True):
-            sums += np.bincount(units, weights * term, _UNITS)
+        # Rounds that share their luck, as the slots of one list do, go into one unit.
+        own = self.first + self.rounds + log.first_rounds
+        units = (own if log.clusters is None else log.clusters) % _UNITS
+        weighted = *(weights * term for term in terms), given, given * rewards
+        for sums, term in zip(self.units, weighted, strict=True):
+            sums += np.bincount(units, term, _UNITS)
+        judging = ratios[weights > 0]
+        sizes = weights * ratios, (judging - 1).clip(0), (1 - judging).clip(0), weights
+        self.sizes += list(map(size_sums, sizes))
         self.rounds += len(log)
-        self.squares += float(((weights * ratios) ** 2).sum())
         self.lowest = min(self.lowest, rewards.min(initial=math.inf))
         self.highest = max(self.highest, rewards.max(initial=-math.inf))
-        self.rarest = min(self.rarest, (log.propensities / weights).min(initial=1.0))
         return robust
 
     def extend(self, later: "Sums") -> None:
         self.units += later.units
-        self.rounds, self.squares = self.rounds + later.rounds, self.squares + later.squares
+        self.rounds, self.sizes = self.rounds + later.rounds, self.sizes + later.sizes
         self.lowest, self.highest = min(self.lowest, later.lowest), max(self.highest, later.highest)
-        self.rarest = min(self.rarest, later.rarest)
 
     def values(self, level: float) -> Values:
         if not self.rounds:
             raise InputError("the log has no rounds; give one or more")
-        units, notes = self.units[:, self.units[_COUNT] > 0], []
-        count, mass = units[_COUNT].sum(), units[_RATIO].sum()
-        effective = mass**2 / self.squares if self.squares else 0.0
-        # The ratios average 1. What they fall short by was spent on actions that the log missed.
-        missing = Mean.of(units[_COUNT] - units[_RATIO], units[_COUNT])
-        short, doubt = missing.value, standard_error(missing.errors, len(missing.errors))
-        blind = short if short > 3 * doubt + 1e-9 else 0.0
-        hidden = min(
-            1 / (self.rarest * count), max(short + 2 * doubt, 0) / -math.log((1 - level) / 2)
-        )
-        rare = max(1 / max(effective, 1), hidden)
-        if self.lowest == self.highest:
-            notes.append("Every reward is the same, so the log cannot tell policies apart.")
-        elif blind > 0.01:
-            notes.append(
-                f"About {blind:.0%} of the policy's choices are actions that the log hardly tries, "
-                "so their worth is unknown. Log some exploration."
-            )
-        elif short < -4 * doubt - 0.01:
-            notes.append(
-                "The logged actions are commoner than their propensities say; check those."
-            )
-        elif effective < _THIN:
-            notes.append(f"Only about {effective:.0f} logged rounds tell how the policy does.")
+        if not self.units[_COUNT].any():
+            return self._without_judges(level)
+        units, limits = self.units[:, self.units[_COUNT] > 0], self._limits
+        counts, (used, rises, falls, given) = units[_COUNT], self.sizes
+        weights = WeightSums(counts.sum(), used, rises, falls, 0.0, counts - units[_RATIO])
+        logged, untried = Mean.of(units[_REWARD], counts), missing_decisions(weights, counts)
+        each = typical(given) / counts.sum()
+        rare = self._rare(logged.value, typical(used) / counts.sum())
 
-        def estimate(top: np.ndarray, bottom: int = _COUNT, **options: Any) -> Estimate:
-            return self._estimate(top, units[bottom], level, rare, blind, **options)
+        def margins(assumed: float, ends: tuple[float, float] = limits) -> tuple[float, float]:
+            return untried_margins(untried, assumed, ends)
 
-        robust = estimate(units[_ROBUST])
+        def value(mean: Mean, margins: tuple[float, float]) -> Estimate:
+            return Uncertain(mean, rare, *margins, limits=limits).estimate(level)
+
+        # The predictions that no logged round corrected are those of the untried decisions.
+        uncorrected = (units[_ROBUST] - units[_WEIGHTED]).sum() / counts.sum()
+        robust_margins = margins(uncorrected / untried if untried else 0.0)
+        robust = value(Mean.of(units[_ROBUST], counts), robust_margins)
+        baseline = Uncertain(logged, self._rare(logged.value, each), limits=limits).estimate(level)
+        gains = Mean.of(units[_ROBUST] - units[_REWARD], counts)
+        rare_gain = self._rare(logged.value, each, (typical(rises), typical(falls)))
+        gain = Uncertain(gains, rare_gain, *robust_margins)
+        snips = self._widest(logged)
+        if units[_RATIO].any():
+            mean = Mean.of(units[_WEIGHTED], units[_RATIO])
+            snips = value(mean, margins(mean.value))
+        with_zero = min(limits[0], 0.0), max(limits[1], 0.0)
+        coverage = Coverage(self.rounds, weights.effective_rows, min(untried, 1.0))
         return Values(
-            logged=self._estimate(units[_REWARD], units[_COUNT], level, 1 / self.rounds),
-            ips=estimate(units[_WEIGHTED], ends=(min(self.lowest, 0), max(self.highest, 0))),
-            snips=estimate(units[_WEIGHTED], _RATIO),
+            logged=baseline,
+            ips=value(Mean.of(units[_WEIGHTED], counts), margins(0.0, with_zero)),
+            snips=snips,
             doubly_robust=robust,
-            gain=estimate(units[_ROBUST] - units[_REWARD], centre=robust.value),
+            gain=_paired(gain.estimate(level), robust, baseline, limits),
             rounds=self.rounds,
-            effective_rounds=float(effective),
-            notes=tuple(notes),
+            effective_rounds=weights.effective_rows,
+            notes=tuple(self._notes(coverage, Mean.of(weights.missing, counts), robust)),
         )
 
     def matched(self, level: float) -> Estimate:
         """The mean reward of the rounds in which the policy's draw was the logged action."""
-        units = self.units[:, : self.rounds]
-        units = units[:, units[_MATCHED] > 0]
-        rare = 1 / max(units[_MATCHED].sum(), 1)
-        return self._estimate(units[_MATCHED_REWARD], units[_MATCHED], level, rare)
+        counts, rewards = self.units[_MATCHED : _MATCHED_REWARD + 1, self.units[_MATCHED] > 0]
+        if not len(counts):
+            return self._widest(Mean.of(self.units[_ALL_REWARD], self.units[_ALL]))
+        mean = Mean.of(rewards, counts)
+        rare = self._rare(mean.value, typical(self.sizes[-1]) / counts.sum())
+        return Uncertain(mean, rare, limits=self._limits).estimate(level)
 
-    def _estimate(
-        self,
-        top: np.ndarray,
-        bottom: np.ndarray,
-        level: float,
-        rare: float,
-        blind: float = 0.0,
-        *,
-        ends: tuple[float, float] | None = None,
-        centre: float | None = None,
-    ) -> Estimate:
-        """An unseen round weighs `rare`, and unseen actions `blind`. They may pay anything seen."""
-        if not bottom.sum() > 0:
-            return Estimate(math.nan, -math.inf, math.inf)
-        mean = Mean.of(top, bottom)
-        value, errors = mean.value, mean.errors
-        low, high = ends or (self.lowest, self.highest)
-        middle = min(max(value if centre is None else centre, low), high)
-        down, up = (middle - low, high - middle) if ends is None else (-low, high)
-        samples = len(errors) * (self.lowest < self.highest)
-        inner = interval(value, errors, samples, level, unseen=(rare * down, rare * up))
-        below, above = inner.low - blind * down, inner.high + blind * up
-        if samples >= _THIN and centre is None:  # a mean lies among the rewards
-            below = max(below, min(self.lowest, value))
-            above = min(above, max(self.highest, value))
-        return Estimate(value, float(below), float(above))
+    @property
+    def _limits(self) -> tuple[float, float]:
+        """What the rewards allow. One that never failed may fail, and zeros alone set no limit."""
+        if self.lowest < self.highest:
+            return float(self.lowest), float(self.highest)
+        return (min(self.lowest, 0.0), max(self.lowest, 0.0)) if self.lowest else NO_LIMITS
+
+    def _rare(
+        self, mean: float, weight: float, factors: tuple[float, float] = (1.0, 0.0)
+    ) -> tuple[float, float]:
+        return rare_reward((self.lowest, self.highest), mean, weight, factors)
+
+    def _widest(self, logged: Mean) -> Estimate:
+        return Estimate(logged.value, *self._limits)
+
+    def _without_judges(self, level: float) -> Values:
+        """The answer where the policy has learned from every round."""
+        counts, rewards = self.units[_ALL:, self.units[_ALL] > 0]
+        mean, (lowest, highest) = Mean.of(rewards, counts), self._limits
+        rare, widest = self._rare(mean.value, 1 / self.rounds), self._widest(mean)
+        logged = Uncertain(mean, rare, limits=self._limits).estimate(level)
+        gain = Estimate(0.0, lowest - logged.high, highest - logged.low)
+        note = (
+            "The bandit had already learned from this log, so no round of it can judge the bandit. "
+            "Replay a new bandit, or this one on a later log."
+        )
+        return Values(logged, widest, widest, widest, gain, self.rounds, 0.0, (note,))
+
+    def _notes(self, coverage: Coverage, missing: Mean, value: Estimate) -> list[str]:
+        """What was left out, and why an interval is wide."""
+        reasons, (lowest, highest) = coverage.notes, self._limits
+        if self.lowest == self.highest:
+            reasons = ["Every reward is the same, so the log cannot tell policies apart."]
+        elif missing.value < -4 * missing.standard_error - 0.01:
+            reasons = ["The logged actions are commoner than their propensities say; check those."]
+        elif not reasons and value.high - value.low > _WIDE * (highest - lowest):
+            reasons = ["The rewards vary much for so few independent rounds. Log more of them."]
+        if (share := self.units[_COUNT].sum() / self.units[_ALL].sum()) < 1:
+            return [
+                f"The bandit had learned part of this log, so {share:.0%} of it judged.",
+                *reasons,
+            ]
+        return reasons
+
+
+def _paired(
+    gain: Estimate, value: Estimate, logged: Estimate, limits: tuple[float, float]
+) -> Estimate:
+    """The gain within what the rewards allow. Where the value was moved to a limit, so is it."""
+    moved = value.value - logged.value
+    low, high = gain.low + min(moved - gain.value, 0), gain.high + max(moved - gain.value, 0)
+    return Estimate(moved, low, high).within(limits[0] - logged.high, limits[1] - logged.low)

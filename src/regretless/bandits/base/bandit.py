@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from regretless.bandits.base.core import BanditCore
 from regretless.bandits.engine import shortcuts
-from regretless.bandits.engine.rounds import CHANCES, OWN, TAUGHT, Task
+from regretless.bandits.engine.rounds import CHANCES, NONE, OWN, TAUGHT, Task
 from regretless.bandits.engine.runner import Runner
 from regretless.bandits.offers.arms import ArmsLike, Name, checked_names
 from regretless.bandits.offers.batches import Batch
@@ -26,12 +26,14 @@ from regretless.bandits.offers.fields import (
 )
 from regretless.bandits.offers.limits import LARGEST
 from regretless.bandits.offers.matrices import Table, by_arm, by_name, checked_reward, floats
+from regretless.bandits.offers.provenance import LearnedRounds
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 from regretless.features.records import Record
 
 if TYPE_CHECKING:
+    from regretless.bandits.offers.overlap import BanditProvenance
     from regretless.logs import Log, LogFiles
     from regretless.logs.bandit import BanditLog
 
@@ -153,7 +155,34 @@ class Bandit(BanditCore):
                 items = items and [items[slot] for slot in kept]
                 offer = self._offer_of_dicts(context, [ids[slot] for slot in kept], items)
                 self._running().teach(offer, [rewards[slot] for slot in kept])
+                self._remember(context, ids, rewards)
             self.orphans_ += len(ids) - len(kept)
+
+    @overload
+    def decision_probability(
+        self, context: Record | None, action: Name, allowed: Allowed | None = None
+    ) -> float: ...
+    @overload
+    def decision_probability(
+        self, context: Record | None, action: list[Name], allowed: Allowed | None = None
+    ) -> list[float]: ...
+    def decision_probability(
+        self, context: Record | None, action: Name | list[Name], allowed: Allowed | None = None
+    ) -> float | list[float]:
+        """The chance that `decide` would now give this action, or each of a list in its slot.
+
+        It is 0 for an action that is not on offer. Nothing is drawn.
+        """
+        is_list = isinstance(action, list | tuple)
+        context, wanted = checked_record(context), taken_actions(action, None)[0]
+        ids, items = (None, None) if allowed is None else checked_actions(allowed)
+        with self._lock:
+            offer = self._offer_of_dicts(context, ids, items)
+            place_of = {name: place for place, name in enumerate(offer[2])}  # type: ignore[arg-type]
+            places = [place_of.get(name, -1) for name in wanted]
+            if is_list:
+                return self._running().chances_in_slots(offer, places)
+            return self._running().look(offer)[0].item(places[0]) if places[0] >= 0 else 0.0
 
     def action_probabilities(self, table: Table, allowed: Allowed | None = None) -> ActionTable:
         """The chance that `decide` would now give each action, in each row of a table or `Log`.
@@ -269,6 +298,7 @@ class Bandit(BanditCore):
         with self._lock:
             before = dict(vars(self))
             self._runner, self._fields, self.orphans_ = None, Fields(), 0
+            self._remembered = LearnedRounds()
             self._columns = None if self._catalogue is None else self._columns[FEATURES], None
             try:
                 return self.partial_fit(data, **inputs)
@@ -315,6 +345,24 @@ class Bandit(BanditCore):
             self._catalogued().remove(numbers := self._catalogued().checked(rows).copy())
             if self._runner is not None:
                 self._runner.catalogue_changed(removed=numbers)
+
+    @property
+    def provenance(self) -> "BanditProvenance | None":
+        """By which `evaluate` and `replay` know the logged rounds that it has learned from."""
+        from regretless.bandits.offers.overlap import BanditProvenance
+
+        with self._lock:
+            learned = self._remembered
+            return BanditProvenance(learned) if len(learned.keys) else None
+
+    def hash_contexts(self, table: Table) -> np.ndarray:
+        """A hash of each row of a table or `Log`, by which its `provenance` knows that row."""
+        from regretless.bandits.offers.logs import table_records
+
+        count, records, _ = table_records(table, self._fields.kinds)
+        sizes = (min(_ROWS_AT_ONCE, count - first) for first in range(0, count + 1, _ROWS_AT_ONCE))
+        with self._lock:
+            return np.concatenate([self._hash_dicts(list(islice(records, n))) for n in sizes])
 
     @property
     def arms_(self) -> list[Name]:
@@ -408,7 +456,7 @@ class Bandit(BanditCore):
 
     def _replay(self, given: object, mode: int, limits: np.ndarray | None = None) -> np.ndarray:
         """Play the rounds of a log in one of the modes of `rounds`, and return their trace."""
-        from regretless.bandits.offers.logs import as_bandit_log, batch_of_log
+        from regretless.bandits.offers.logs import as_bandit_log, batch_of_log, keys_of, own_offers
 
         log = as_bandit_log(given)
         with self._lock:
@@ -420,9 +468,10 @@ class Bandit(BanditCore):
                 log.contexts, known[CONTEXT], "contexts", log.context_names
             )
             named = self._arms is not None or not self._uses_features(False)
-            batch = replace(
-                batch_of_log(log, features, contexts, named), columns=(feature_names, context_names)
-            )
+            batch, chosen = batch_of_log(log, features, contexts, named), log.chosen
+            if self._arms is not None and self._arms.names and log.fields is not None:
+                batch, chosen = own_offers(log, batch, self._arms.names, only=mode == NONE)
+            batch = replace(batch, columns=(feature_names, context_names))
             if self._catalogue is not None and batch.features is None:
                 rows = self._catalogue.checked(np.asarray(batch.names))[batch.arms]
                 batch = replace(
@@ -431,7 +480,7 @@ class Bandit(BanditCore):
             if limits is None:
                 batch, task = batch.narrowed(log.chosen), Task(mode, log.rewards, 0 * log.chosen)
             elif log.slots is None:
-                task = Task(mode, log.rewards, log.chosen, limits)
+                task = Task(mode, log.rewards, chosen, limits)
             else:
                 ends = np.append(np.flatnonzero(log.opens), len(log))[np.cumsum(log.opens)]
                 task = Task(mode, log.rewards, log.chosen, limits, log.slots, ends)
@@ -440,7 +489,16 @@ class Bandit(BanditCore):
                 self._fields.hashing = log.hashing
             if log.fields is not None:
                 self._fields.note_table(log.fields)
+            if mode != NONE:
+                self._learned_rounds.add(keys_of(log, contexts), log.rewards)
+                self._learned_rounds.width = 0 if contexts is None else contexts.shape[1]
             return trace
+
+    def _round_keys(self, log: "BanditLog") -> np.ndarray:
+        from regretless.bandits.offers.logs import keys_of
+
+        contexts = by_name(log.contexts, self._columns[CONTEXT], "contexts", log.context_names)[0]
+        return keys_of(log, contexts)
 
     def _weighable(self, log: "BanditLog") -> "BanditLog":
         """The log with propensities of which `_replay`'s targets are the like."""

@@ -31,6 +31,7 @@ from regretless.bandits.offers.matrices import (
     matrix,
     single_row,
 )
+from regretless.bandits.offers.provenance import LearnedRounds, hash_names, hash_rows, round_keys
 from regretless.core.checks import check_choice, check_fraction, check_number, optional
 from regretless.core.column_names import column_names
 from regretless.core.errors import InputError
@@ -39,6 +40,7 @@ from regretless.features.records import Record
 from regretless.rows.hashing import WIDTH
 
 EXPLORATION = 0.002
+_HASHED_AT_ONCE = 1024  # stored decisions
 
 
 class BanditCore(Learner):
@@ -59,6 +61,7 @@ class BanditCore(Learner):
         "fields": Field("_fields", Fields),
         "takes_new_arms": Field("_takes_new_arms", bool),
         "runner": Field("_runner", Maybe(Runner)),
+        "learned_rounds": Field("_remembered", LearnedRounds),
         "orphans": Field("orphans_", COUNT),
     }
     _LIVE_OPTIONS: ClassVar[tuple[str, ...]] = ("exploration",)
@@ -85,7 +88,7 @@ class BanditCore(Learner):
         self._columns: tuple[Names, Names] = column_names(catalogue), None  # of the first frames
         self._arms = None if arms is None else Arms()
         self._runner: Runner | None = None
-        self._fields = Fields()
+        self._fields, self._remembered = Fields(), LearnedRounds()
         self._takes_new_arms = False  # whether `decide` adds the names that it does not know
         if arms is not None:
             self._add_arms(checked_names(arms))
@@ -339,6 +342,35 @@ class BanditCore(Learner):
         what, fills = ("contexts", runner.mean_context()) if side == CONTEXT else ("features", None)
         check_values(rows := named_rows(records, self._columns[side], fills, what), what)
         return rows
+
+    @property
+    def _remembered(self) -> LearnedRounds:
+        """The logged rounds that were learned from, with those that still waited to be hashed."""
+        if self._unhashed:
+            (contexts, names, rewards), self._unhashed = zip(*self._unhashed, strict=True), []
+            keys = round_keys(self._hash_dicts(contexts), hash_names(names))
+            self._learned_rounds.add(keys, np.array(rewards))
+        return self._learned_rounds
+
+    @_remembered.setter
+    def _remembered(self, rounds: LearnedRounds) -> None:
+        self._learned_rounds = rounds
+        self._unhashed: list[tuple[Record, Name, float]] = []
+
+    def _remember(self, context: Record, ids: list[Name], rewards: list[float]) -> None:
+        """Note a stored decision, as it may come back in a log."""
+        known = self._fields.known_part(context)
+        self._unhashed += [(known, *slot) for slot in zip(ids, rewards, strict=True)]
+        if len(self._unhashed) >= _HASHED_AT_ONCE:
+            self._remembered = self._remembered
+
+    def _hash_dicts(self, contexts: Sequence[Record]) -> np.ndarray:
+        """What `hash_rows` gives for these contexts in a log."""
+        if self._columns[CONTEXT] is not None:
+            names = self._columns[CONTEXT]
+            return hash_rows(named_rows(contexts, names, np.zeros(len(names)), "contexts"))
+        known = list(map(self._fields.known_part, contexts))
+        return hash_rows(self._fields.contexts(known, self._learned_rounds.width or WIDTH))
 
     def _batch(
         self,

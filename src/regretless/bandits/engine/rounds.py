@@ -51,7 +51,7 @@ class Task(NamedTuple):
 
     mode: int
     rewards: np.ndarray
-    logged: np.ndarray = np.empty(0, np.int64)  # the place that was chosen
+    logged: np.ndarray = np.empty(0, np.int64)  # the place that was chosen; with NONE, or −1
     limits: np.ndarray = np.empty((0, 3))  # the chance to accept a match; the range of predictions
     slots: np.ndarray = np.empty(0, np.int64)  # empty unless the rounds are lists' slots
     ends: np.ndarray = np.empty(0, np.int64)  # likewise; the round after each one's list
@@ -140,7 +140,7 @@ def _judge(sheet: Sheet, count: int, task: Task, t: int, result: Struct) -> None
             slot = task.slots[t]
             chances[place] = chance_in_slot(sheet.scores, count, state.exploration, place, slot)
         result.chosen = drawn(chances, count, uniform(state))
-    result.target, result.expected = chances[logged], 0.0
+    result.target, result.expected = chances[logged] if logged >= 0 else 0.0, 0.0
     for place in range(count):
         mean = min(max(sheet.means[place] + state.origin, task.limits[t, 1]), task.limits[t, 2])
         result.expected += chances[place] * mean

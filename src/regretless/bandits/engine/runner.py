@@ -8,7 +8,7 @@ import numpy as np
 
 from regretless.bandits.engine import rounds
 from regretless.bandits.engine.changes import watch
-from regretless.bandits.engine.exploration import draw_list
+from regretless.bandits.engine.exploration import chance_in_slot, draw_list, order_nan_last
 from regretless.bandits.engine.model import CHOOSE, LOOK, RANK, Model
 from regretless.bandits.engine.rounds import DONE, RETRY, compiled
 from regretless.bandits.offers.arms import Name
@@ -138,6 +138,22 @@ class Runner(Stored):
         return [
             self._choice(offer, place, chance, sheet.means.item(place) + origin, note)
             for place, chance in zip(order[:k].tolist(), chances.tolist(), strict=True)
+        ]
+
+    def chances_in_slots(self, offer: CheckedOffer, places: list[int]) -> list[float]:
+        """The chance that `rank` would put each of these places in its slot. −1 is no place."""
+        self._scored(offer, RANK)
+        scores, count, exploration = (
+            self.model.sheet.scores,
+            offer[1],
+            self.model.state["exploration"],
+        )
+        order_nan_last(scores, count)
+        return [
+            chance_in_slot(scores, count, exploration, place, slot)
+            if place >= 0 and slot < count
+            else 0.0
+            for slot, place in enumerate(places)
         ]
 
     def look(self, offer: CheckedOffer) -> tuple[np.ndarray, np.ndarray]:

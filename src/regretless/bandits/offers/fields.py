@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -69,6 +70,13 @@ class Fields(Stored):
         single = (str, int, float, type(None))
         self.kinds = {str(name): "any" for name in context if isinstance(context[name], single)}
         self._changed()
+
+    def known_part(self, record: Record) -> Record:
+        """A copy of a dict, with only the fields that are expected, if there are any."""
+        expected = self._expected
+        if not expected:
+            return deepcopy(record)
+        return {name: record[name] for name in expected if name in record}
 
     def are_hashed(self, width: int) -> bool:
         """Whether dicts are hashed into columns of this width, and not read by columns' names."""

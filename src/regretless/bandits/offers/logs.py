@@ -6,10 +6,12 @@ from itertools import repeat
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from regretless.bandits.offers.arms import Name, checked_names, names_by_hash
 from regretless.bandits.offers.batches import Batch, coded
 from regretless.bandits.offers.matrices import Table, checked_matrix
+from regretless.bandits.offers.provenance import hash_names, hash_rows, round_keys
 from regretless.core.errors import InputError
 from regretless.features.hashing import hash_table
 from regretless.features.records import Record, is_records
@@ -113,11 +115,14 @@ def open_actions(log: Log, actions: list[Name]) -> np.ndarray | None:
     """Rows × `actions`: whether the log had each on offer. None if it does not say."""
     if log.allowed is None:
         return None
-    places = np.array(find_labels(actions, log.action_labels))
-    is_open = log.allowed[:, places] & (places >= 0)
+    return _open_places(log.allowed, np.array(find_labels(actions, log.action_labels)), log.source)
+
+
+def _open_places(allowed: np.ndarray, places: np.ndarray, source: str) -> np.ndarray:
+    is_open = allowed[:, places] & (places >= 0)
     if not (has_any := is_open.any(axis=1)).all():
         raise InputError(
-            f"{log.source}, row {has_any.argmin()}: it allows none of the bandit's actions; "
+            f"{source}, row {has_any.argmin()}: it allows none of the bandit's actions; "
             "add its actions with `add_arms`"
         )
     return is_open
@@ -145,3 +150,36 @@ def batch_of_log(log: BanditLog, features: Table, contexts: Table, named: bool) 
     if log.starts is None:
         return replace(batch, arms=np.broadcast_to(codes, items.shape), names=names)
     return replace(batch, arms=codes if items is None else codes[items], names=names)
+
+
+def own_offers(
+    log: BanditLog, batch: Batch, arms: list[Name], only: bool
+) -> tuple[Batch, np.ndarray]:
+    """A table's rounds in a bandit's own names for its arms, and the places that were chosen.
+
+    With `only`, the bandit is offered its own arms and no others, as `evaluate` does. A logged
+    action that it does not have is then at the place −1.
+    """
+    labels = batch.names or []
+    if not only or log.slots is not None or log.features is not None:
+        found = zip(labels, find_labels(labels, arms), strict=True)
+        names = [label if place < 0 else arms[place] for label, place in found]
+        return replace(batch, names=names), log.chosen
+    places, is_open = np.array(find_labels(arms, labels)), np.ones((len(log), len(arms)), np.bool_)
+    if log.offered is not None:
+        allowed = np.zeros((len(log), len(labels)), np.bool_)
+        allowed[np.repeat(np.arange(len(log)), log.sizes), log.offered] = True
+        is_open = _open_places(allowed, places, log.source)
+    is_taken = is_open & (places == log.chosen_items[:, None])
+    chosen = (is_open.cumsum(axis=1) * is_taken).max(axis=1) - 1
+    starts = np.append(0, is_open.sum(axis=1).cumsum())
+    return replace(batch, starts=starts, arms=is_open.nonzero()[1], names=list(arms)), chosen
+
+
+def keys_of(log: BanditLog, rows: Table) -> np.ndarray:
+    """The key by which a bandit knows each round again, given the contexts in its own order."""
+    contexts = np.zeros(len(log), np.uint64) if rows is None else hash_rows(rows)
+    if log.names is not None:
+        return round_keys(contexts, hash_names(log.names)[log.chosen_items])
+    features = log.features.tocsr() if sparse.issparse(log.features) else log.features
+    return round_keys(contexts, hash_rows(features[log.chosen_items]))

@@ -51,6 +51,7 @@ class BanditLog:
     slots: Any = None  # from 0
     requests: Any = None
     amounts: Any = None
+    clusters: Any = None  # whole numbers, equal in the rounds that share their luck
     feature_names: tuple[str, ...] | None = None  # of the columns; a frame brings its own
     context_names: tuple[str, ...] | None = None
     hashing: str = "table"  # "vw" if the columns are hashes of Vowpal Wabbit's names
@@ -67,6 +68,8 @@ class BanditLog:
             self.propensities = self._checked("propensities", count, least, most)
         if self.weights is not None:
             self.weights = self._checked("weights", count, RAREST, 1 / RAREST)
+        if self.clusters is not None:
+            self.clusters = self._checked("clusters", count, -(2**63), 2**63 - 1, whole=True)
         self.feature_names = column_names(self.features) or self.feature_names
         self.context_names = column_names(self.contexts) or self.context_names
         self.features, self.contexts = self._matrix("features"), self._matrix("contexts")
