@@ -1,12 +1,16 @@
 """From a table and the user's options to a `Log`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs.allowed import allowed_actions
+from regretless.logs.catalogue import read_items
+from regretless.logs.choices import Amounts, Choices
+from regretless.logs.choices.amounts import holds_amounts, read_amounts, read_densities
 from regretless.logs.episodes import EpisodeLayout, changes_within, find_episodes
 from regretless.logs.log import Columns, Log
 from regretless.logs.options import LogOptions
@@ -80,20 +84,27 @@ def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) 
     if not table.frame.height:
         raise InputError(f"{table.source} has no rows; give one for each decision")
     roles, decimal = whole.roles if whole else find_roles(table, options), options.decimal
-    table, episodes, labels, actions, allowed = read_decisions(table, roles, options, whole)
+    if whole is None and has_choices(table, roles, options):
+        (table, episodes, labels, actions, allowed), choices = _read_choices(table, roles, options)
+    else:
+        table, episodes, labels, actions, allowed = read_decisions(table, roles, options, whole)
+        choices = None
     rewards, propensities = read_results(table, roles["reward"], options, "reward"), None
     if "propensity" in roles:
-        propensities = read_propensities(table, roles["propensity"], decimal)
+        read = read_densities if isinstance(choices, Amounts) else read_propensities
+        propensities = read(table, roles["propensity"], decimal)
     if whole and whole.columns:
         columns = whole.columns
         states = state_frame(table, columns.numbers, columns.labels, decimal)
     else:
-        numbers = [*map(label_number, labels)]
-        amounts = None if actions is None or None in numbers else np.array(numbers)[actions]
+        amounts = choices.values if isinstance(choices, Amounts) else None
+        if choices is None and labels and None not in (numbers := [*map(label_number, labels)]):
+            amounts = np.array(numbers)[actions]
         share = len(rewards) / whole.rows if whole else 1
         known = np.nan_to_num(rewards) if options.missing == "unknown" else rewards
         screen = StateScreen(episodes, known, actions, amounts, propensities, share)
         columns, states = choose_state(table, roles, options, screen)
+        columns, states = _of_whole_lists(columns, states, table, options)
     return Log(
         source=table.source,
         kind=episodes.kind,
@@ -108,6 +119,7 @@ def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) 
         terminated=episodes.terminated,
         bounds=episodes.bounds,
         options=options,
+        choices=choices,
         clusters=_clusters(table, roles, episodes),
         weights=_weights(table, roles, episodes, decimal),
         outcomes={
@@ -115,6 +127,44 @@ def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) 
             for name in named_columns(table, options, "outcomes")
         },
     )
+
+
+def has_choices(table: Table, roles: dict[str, str], options: LogOptions) -> bool:
+    """Whether the actions are amounts or items, and not plain labels."""
+    return options.items is not None or "slot" in roles or holds_amounts(table, roles, options)
+
+
+def _read_choices(
+    table: Table, roles: dict[str, str], options: LogOptions
+) -> tuple[SortedRows, Choices]:
+    episodes = find_episodes(table, roles, options, is_whole=True)
+    if episodes.order is not None:
+        table = table.take(episodes.order)
+    if holds_amounts(table, roles, options):
+        return SortedRows(table, episodes), read_amounts(table, roles, options)
+    items = read_items(table, roles, options)
+    return SortedRows(table, episodes, tuple(items.catalogue.ids), items.shown), items
+
+
+def _of_whole_lists(
+    columns: Columns, states: pl.DataFrame, table: Table, options: LogOptions
+) -> tuple[Columns, pl.DataFrame]:
+    """Leave out what differs within a list. It describes the item shown, and so is no state."""
+    if not {"slot", "cluster"} <= set(columns.roles):
+        return columns, states
+    requests = table.frame[columns.roles["cluster"]].alias("request").to_frame()
+    firsts = requests.select(pl.int_range(pl.len()).first().over("request")).to_series()
+    changes = {column.name: column.ne_missing(column.gather(firsts)) for column in states}
+    left_out = {name: "differs within a list" for name, rows in changes.items() if rows.any()}
+    for name in left_out if options.state is not None else ():
+        problem = "{} differs from the list's first row, so it is no state; move it to the items"
+        table.refuse(name, changes[name], problem)
+    numbers, labels = (
+        tuple(name for name in names if name not in left_out)
+        for names in (columns.numbers, columns.labels)
+    )
+    columns = replace(columns, numbers=numbers, labels=labels, left_out=columns.left_out | left_out)
+    return columns, pl.DataFrame([states[n] for n in columns.state] or None, height=states.height)
 
 
 def _clusters(table: Table, roles: dict[str, str], episodes: EpisodeLayout) -> np.ndarray | None:

@@ -6,6 +6,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from regretless.logs.choices import Amounts, Choices
 from regretless.logs.options import LogOptions
 from regretless.tables.labels import Label
 
@@ -38,7 +39,7 @@ class Log:
     rewards: np.ndarray  # float64, in the table's own units; NaN where unknown
     action_labels: tuple[Label, ...]  # sorted; empty without an action column
     actions: np.ndarray | None  # int32 places in `action_labels`
-    propensities: np.ndarray | None  # float64, in (0, 1]
+    propensities: np.ndarray | None  # float64, in (0, 1]; for amounts, densities
     allowed: np.ndarray | None  # bool, rows × actions
     terminated: np.ndarray  # bool; true only on an episode's last row
     bounds: np.ndarray  # int64; episode e is rows bounds[e]:bounds[e + 1]
@@ -46,6 +47,7 @@ class Log:
     clusters: np.ndarray | None = None  # int64; equal in the rows of one cluster
     weights: np.ndarray | None = None  # float64; equal in the rows of one episode
     outcomes: dict[str, np.ndarray] = field(default_factory=dict)  # each like `rewards`
+    choices: Choices | None = None  # each row's amount or item, if the actions are such
     audit: tuple[str, ...] = ()  # what a job's audit did to it, a sentence for each thing
 
     def __len__(self) -> int:
@@ -64,6 +66,7 @@ class Log:
         """These rows, as the episodes that `bounds` marks among them."""
         taken = {name: a[rows] for name in _ROW_ARRAYS if (a := getattr(self, name)) is not None}
         taken["outcomes"] = {name: values[rows] for name, values in self.outcomes.items()}
+        taken["choices"] = self.choices and self.choices.take(rows)
         states = self.states[rows] if self.states.width else pl.DataFrame(height=len(rows))
         return replace(self, table=self.table[rows], states=states, bounds=bounds, **taken)
 
@@ -71,9 +74,10 @@ class Log:
         shape = {"run": "in one run", "one-step": "of one step each"}.get(
             self.kind, f"in {_counted(self.episodes, 'episode')}"
         )
+        actions = _counted(len(self.action_labels), "action")
         return (
             f"Log({self.source}: {_counted(len(self), 'decision')} {shape}, "
-            f"{_counted(len(self.action_labels), 'action')}, "
+            f"{'amounts' if isinstance(self.choices, Amounts) else actions}, "
             f"{_counted(len(self.columns.state), 'state column')})"
         )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn, Self
 
-from regretless.logs.building import build_log
+from regretless.logs.building import build_log, has_choices
 from regretless.logs.log import Log
 from regretless.logs.options import LogOptions
 from regretless.logs.roles import find_roles
@@ -26,6 +26,7 @@ class LogFiles:
     roles: dict[str, str]
     reader: TableReader
     header: Table  # has no rows
+    has_choices: bool = False  # whether its actions are amounts or items
 
     @classmethod
     def of(cls, paths: list[Path], options: LogOptions, reader: TableReader) -> Self:
@@ -35,7 +36,8 @@ class LogFiles:
                 [Piece(k, p, slice(_SHORT_GLANCE)) for k, p in enumerate(paths)], first
             )
         header = Table(first.frame.clear(), str(paths[0]), omits_empty=first.omits_empty)
-        return cls(paths, options, find_roles(first, options), reader, header)
+        roles = find_roles(first, options)
+        return cls(paths, options, roles, reader, header, has_choices(first, roles, options))
 
     @property
     def source(self) -> str:

@@ -58,7 +58,10 @@ class LogOptions(Notation):
     )
     missing: str | None = setting("What an empty reward means.", "zero|unknown")
     continuous: bool | None = setting(
-        "The action is an amount, such as a price.", "", flag="--continuous"
+        "Whether the action is an amount, such as a price.", "", flag="--continuous/--discrete"
+    )
+    amounts: Iterable[float | str] | None = setting(
+        "The only amounts that a new policy may take.", "A,B", many=True
     )
     items: str | None = setting("A table with a row of features for each action.", "TABLE")
     slot: str | None = setting("The action's place in a list.", "COLUMN", role=True, label=True)

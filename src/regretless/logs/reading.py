@@ -48,6 +48,11 @@ def read_log(source: object, *, stream: bool | None = None, **keywords: Any) -> 
     column of sampling weights. `minimize` says that less of the reward is better. `missing` says
     whether an empty reward is "zero" or "unknown".
 
+    `continuous` says that the action is an amount, as it is by default in a column of many distinct
+    fractions. `propensity` is then a density, and `amounts` may list the only ones that a policy
+    may take. `items` is a table with a row of features for each action. `slot` names each row's
+    place in a list, whose `cluster` is the request. Logs of these kinds are read whole.
+
     `ends` says whether an episode whose last row is not flagged is over ("terminal") or merely
     no longer recorded ("cut"). The options from `date_format` to `sheet` settle what a file
     leaves open.
@@ -62,7 +67,8 @@ def read_log(source: object, *, stream: bool | None = None, **keywords: Any) -> 
     options, paths = LogOptions(**keywords), source_paths(source)
     reader = reader_for(options)
     if paths is not None and (is_large(paths) if stream is None else stream):
-        return LogFiles.of(paths, options, reader.of(source, paths))
+        files = LogFiles.of(paths, options, reader.of(source, paths))
+        return files.load() if files.has_choices else files
     return build_log(reader.load(source), options)
 
 

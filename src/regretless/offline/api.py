@@ -11,8 +11,10 @@ import numpy as np
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
+from regretless.logs.choices.amounts import refuse_vectors
 from regretless.models.flexible import cloned
 from regretless.offline import targets
+from regretless.offline.actions import grouped
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.dealing import MOST_ACTIONS
 from regretless.offline.data.folds import Folds
@@ -82,7 +84,9 @@ def evaluate(
     if policy is None:
         request = Request(discount, seed, partial(_check_columns, 0), compares=False)
         return _run(_evaluate_logged, log, request, level, options, workers, client)
-    request = Request(discount, seed, partial(_check_columns, 1), partial(targets.answers, policy))
+    space, log = grouped(log)
+    options = replace(options, space=space)
+    request = Request(discount, seed, partial(_check_columns, 1), partial(space.answers, policy))
     job = partial(_evaluate_policy, targets.provenance(policy))
     return _run(job, log, request, level, options, workers, client)
 
@@ -112,7 +116,8 @@ def improve(
     client: a Dask client. The work then runs on its cluster, and gives the same result.
     """
     job = partial(_improve, check_fraction("exploration", exploration))
-    options = ModelOptions(features, outcome_model, behaviour_model, seed)
+    space, log = grouped(log)
+    options = ModelOptions(features, outcome_model, behaviour_model, seed, space)
     request = Request(discount, seed, partial(_check_columns, 2))
     return _run(job, log, request, level, options, workers, client)
 
@@ -138,7 +143,7 @@ def _run(
             cloned(estimator, name, method)
     with using_workers(workers, client):
         head, data = open_log(log, request, client)
-        setting = _setting(head, data, discount, level)
+        setting = replace(_setting(head, data, discount, level), actions=options.space.kind)
         if len(data) == len(data.numbers):  # a small log is worked on in one place
             return data.run(job, head, setting, options)
         return job(data, head, setting, options)
@@ -221,7 +226,9 @@ def _improve(
     judgement = judgement_of(judge, found, notes, setting, comparison)
     parts = log.state.view, log.logged.behaviour, proposal.tilt, log.provenance
     policy = LearnedPolicy(head.action_labels, head.columns.roles.get("allowed"), *parts)
-    return Improvement(**vars(judgement), policy=policy, kept_logged=kept_logged)
+    return Improvement(
+        **vars(judgement), policy=options.space.policy(policy), kept_logged=kept_logged
+    )
 
 
 def _asked(batch: Batch) -> np.ndarray:
@@ -258,6 +265,7 @@ def _check_columns(least: int, log: Log) -> None:
     if not least:
         return
     if log.actions is None:
+        refuse_vectors(log.table, log.source)
         raise InputError(
             f"{log.source} has no column 'action'; name the column of decisions with the action "
             f"option. Its columns are {', '.join(log.table.columns[:20])}"
@@ -271,5 +279,5 @@ def _check_columns(least: int, log: Log) -> None:
     if count > MOST_ACTIONS:
         raise InputError(
             f"{place} has {count:,} different actions, and the limit is {MOST_ACTIONS:,}; "
-            "group them, or round an amount to a few levels"
+            "group them, give their features as items, or say that they are continuous"
         )

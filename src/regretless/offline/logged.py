@@ -37,6 +37,7 @@ class LoggedPolicy:
     blocked: Column[np.ndarray]  # the actions that a row cannot have taken
     propensities: Column[np.ndarray]
     is_estimated: bool  # whether the propensities are
+    places: np.ndarray | None = None  # of the actions in [0, 1], if they are bands of an amount
 
     @classmethod
     def fit(

@@ -1,7 +1,7 @@
 """One log, prepared for learning policies and for judging them."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from regretless.offline.judge.sequential import SequentialJudge
 from regretless.offline.learn.outcomes import Outcomes, fit_outcomes
 from regretless.offline.logged import LoggedPolicy
 from regretless.offline.rules import SAMPLE, Comparison, Decisions
+from regretless.offline.space import ActionSpace
 from regretless.policies.provenance import Detail, Fingerprints, LoggedRows, hash_states
 from regretless.policies.tilt import Tilt
 
@@ -33,6 +34,7 @@ class ModelOptions:
     outcome_model: Any
     behaviour_model: Any
     seed: int
+    space: ActionSpace = field(default_factory=ActionSpace)
 
 
 class _Choices(NamedTuple):
@@ -51,7 +53,7 @@ class PreparedLog:
     """
 
     def __init__(self, data: Folds, head: Log, options: ModelOptions, *, learns: bool) -> None:
-        self.head, self.options, self.notes = head, options, list[str]()
+        self.head, self.options, self.notes = head, options, [*options.space.notes]
         state, count = list(head.columns.state), len(head.action_labels)
         original = data
         if head.kind == "episodes" and sticky.is_sticky(data, count):
@@ -124,7 +126,7 @@ def _choose(pilot: Folds, names: list[str], actions: int, options: ModelOptions)
     if pilot.total.has_future:
         critic = critic_features(pilot, named_columns(every), causes, code, seed)
     logged = LoggedPolicy.fit(pilot, state, causes, actions, options.behaviour_model)
-    return _Choices(state, causes, critic, logged)
+    return _Choices(state, causes, critic, options.space.refined(logged, pilot, state, causes))
 
 
 def _compare(

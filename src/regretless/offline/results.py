@@ -8,7 +8,8 @@ from regretless.logs import Columns
 from regretless.offline.judge.protocol import Findings, Judge
 from regretless.offline.judge.support import Coverage
 from regretless.offline.rules import Comparison, Rule
-from regretless.policies import LearnedPolicy
+from regretless.offline.space import ActionKind
+from regretless.policies import Policy
 
 _WIDE = 0.25  # share of what the rewards allow
 
@@ -29,6 +30,7 @@ class Setting:
     level: float
     minimize: bool = False  # whether less of the reward is better
     audit: tuple[str, ...] = ()  # what the audit did to the log, a sentence for each thing
+    actions: ActionKind = "labels"
 
     def in_units(self, value: Estimate) -> Estimate:
         """A value in the reward's own sign. The job works on rewards of which more is better."""
@@ -87,7 +89,7 @@ class Judgement:
 class Improvement(Judgement):
     """A learned policy against the logged one."""
 
-    policy: LearnedPolicy = field(compare=False)
+    policy: Policy = field(compare=False)
     kept_logged: bool = False  # whether `policy` is the logged one, as nothing learned beat it
 
 

@@ -19,18 +19,22 @@ _ROUNDING = 1e-3
 
 def answers(policy: Any, log: Log) -> Answers:
     """What the policy says of each row, and what it knows the row by."""
-    chances = probabilities(policy, log)
+    return Answers(probabilities(policy, log), known_states(policy, log))
+
+
+def known_states(policy: Any, log: Log) -> np.ndarray:
+    """A hash of each row's columns that the policy's provenance reads."""
     if hasattr(owner := _owner(policy), "hash_contexts") and provenance(policy):  # a bandit
-        return Answers(chances, owner.hash_contexts(log))
+        return owner.hash_contexts(log)
     if not isinstance(owner, Policy):
-        return Answers(chances, np.zeros(len(log), np.uint64))
+        return np.zeros(len(log), np.uint64)
     # A tree needs only the columns that it tests, so a later log may lack the others.
     needed, columns = owner.state, log.table.columns
     numbers, labels = (
         [name for name in names if name in needed or matching(name, columns)]
         for names in owner.provenance_types
     )
-    return Answers(chances, hash_states(read_states(log.table, numbers, labels)))
+    return hash_states(read_states(log.table, numbers, labels))
 
 
 def probabilities(policy: Any, log: Log) -> np.ndarray:

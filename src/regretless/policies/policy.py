@@ -31,6 +31,7 @@ _ABSENT = object()
 # Not the `random` module's own generator, which a program may seed and so falsify the propensities.
 _draws = random.Random()
 after_fork(_draws.seed)
+fresh_uniform = _draws.random
 
 
 class Preferences(NamedTuple):
@@ -148,9 +149,7 @@ class Policy(Saveable, ABC):
         actions on offer, as labels or as dicts with an "id". In a list, a choice's probability is
         that of its action in its slot.
         """
-        context = {} if context is None else context
-        if type(context) is not dict and not isinstance(context, Mapping):
-            raise InputError(f"context is {context!r:.80}; give a dict of the state's fields")
+        context = self._checked(context)
         if allowed is None:
             allowed = self._listed_offer(context)
         places = mask = None
@@ -186,6 +185,13 @@ class Policy(Saveable, ABC):
     def unseen_labels(self, table: object) -> dict[str, list[str]]:
         """By column, the labels that the log did not have, and that the policy tolerates."""
         return {}
+
+    @staticmethod
+    def _checked(context: Fields | None) -> Fields:
+        context = {} if context is None else context
+        if type(context) is not dict and not isinstance(context, Mapping):
+            raise InputError(f"context is {context!r:.80}; give a dict of the state's fields")
+        return context
 
     def _read(self, record: Fields) -> tuple[list[float], list[str | None]]:
         numbers, labels = self.state_types

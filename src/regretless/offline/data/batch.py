@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from regretless.logs import Label
+from regretless.logs.choices import Choices
 from regretless.offline.data.steps import Steps
 from regretless.policies.provenance import LoggedRows
 
@@ -75,6 +76,7 @@ class Batch:
     answers: Answers | None
     outcomes: dict[str, np.ndarray] = field(default_factory=dict)  # other results, by their names
     observed: np.ndarray | None = None  # which rewards are known, if not all are
+    choices: Choices | None = None  # the amounts or items, of which the actions are groups
     kept: dict[int, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -118,12 +120,15 @@ class Batch:
         )
         outcomes = {name: values[rows] for name, values in self.outcomes.items()}
         answers = self.answers and self.answers.take(rows)
-        return Batch(steps, units, states, propensities, allowed, answers, outcomes, observed)
+        known = states, propensities, allowed, answers, outcomes, observed
+        return Batch(steps, units, *known, self.choices and self.choices.take(rows))
 
     def logged_rows(self, states: np.ndarray, labels: Sequence[Label]) -> LoggedRows:
         """The form in which a policy's provenance reads it."""
         steps, units = self.steps, self.units
-        rows = steps.actions, steps.rewards, units.bounds, steps.own
+        # Another log would be grouped otherwise, so rows are known by their very amounts or items.
+        labels, actions = self.choices.labelled() if self.choices else (labels, steps.actions)
+        rows = actions, steps.rewards, units.bounds, steps.own
         return LoggedRows(states, labels, *rows, units.keys, units.ids, units.first_rows)
 
 

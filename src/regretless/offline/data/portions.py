@@ -122,7 +122,7 @@ def portion(
     answers = answers and answers.take(rows)
     observed = ~np.isnan(part.rewards) if log.options.missing == "unknown" else None
     known = part.states, part.propensities, part.allowed
-    batch = Batch(steps, units, *known, answers, part.outcomes, observed)
+    batch = Batch(steps, units, *known, answers, part.outcomes, observed, part.choices)
     return Portion(batch, Receipt(summary(batch), steps.survival()))
 
 

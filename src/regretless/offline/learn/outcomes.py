@@ -20,6 +20,7 @@ from regretless.models.linear.effects import Effects
 from regretless.models.linear.regression import Regression, Solver
 from regretless.models.linear.ridge import FirstRidge, fit_ridge
 from regretless.models.linear.spike_and_slab import fit_spike_and_slab, noise_inflation
+from regretless.models.smooth import SmoothKernelRidge, fit_smooth
 from regretless.models.stacking import ByFold, Stack
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
@@ -99,7 +100,9 @@ def _fit_on_pilot(
 
     target = Column(_less, rewards, main_effect)
     inflation = np.mean(pilot.each(lambda b: noise_inflation(b[state].dense, b[target])), axis=0)
-    sparse = partial(fit_spike_and_slab, inflation=inflation)
+    sparse: Solver = partial(fit_spike_and_slab, inflation=inflation)
+    if logged.places is not None:
+        sparse = partial(fit_smooth, logged.places)
     first = _linear(regression, target, sparse)
     weights = deconfounding_weights(
         pilot, logged, Column(_less, target, Column(_taken, state, first))
@@ -117,10 +120,10 @@ def _fit_on_pilot(
     second = _linear(regression, target, fit_ridge)
     stack.offer({fold: second[fold] + levels[fold] * -1 for fold in second})
     linear_members = len(stack.members)
-    stack.try_family(Boosting())
+    stack.try_family(Boosting() if logged.places is None else SmoothKernelRidge(logged.places))
     if regressor is not None:
         stack.try_family(UserRegressor(regressor))
-    if stack.explained > _STRONG:
+    if stack.explained > _STRONG and logged.places is None:
         stack.try_family(RandomTrees())
         stack.try_family(KernelRidge())
     members: list[Solver] = [sparse, fit_ridge]

@@ -19,6 +19,7 @@ from regretless.features.table.design import Design
 from regretless.models.blend import Blend
 from regretless.models.linear.regression import NO_FOLD, LinearFit, Regression
 from regretless.models.linear.ridge import fit_ridge
+from regretless.models.smooth import fit_smooth
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
 from regretless.offline.judge.averaging import averaged_value
@@ -170,7 +171,9 @@ class PolicyIteration:
     ) -> _Round:
         """Split the Bellman errors into the actions' advantages, and tilt toward the better."""
         scale = self.critics.data.total.reward_spread
-        solvers = {k: partial(fit_ridge, earlier=earlier and earlier.fits[k].dense) for k in values}
+        places = self.logged.places
+        solver = fit_ridge if places is None else partial(fit_smooth, places)
+        solvers = {k: partial(solver, earlier=earlier and earlier.fits[k].dense) for k in values}
         errors = Column(bellman_errors, self.critics.design, values, scale)
         fits, tilts = regression.cross_fit(errors, solvers), {}  # type: ignore[arg-type]
         for fold, fit in fits.items():

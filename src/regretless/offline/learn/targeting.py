@@ -20,6 +20,7 @@ _CAUTION = 0.05  # standard errors of a mean reward
 _WORTH_TARGETING = 0.25  # standard errors of the gain, by the model's own account
 _REFUTED = 1.0  # standard errors by which held-out rows may find targeting worse
 _CONTENDING = 4.0  # standard errors behind the best action
+_BLUR = 0.012  # of the advantages' spread, for amounts; it costs about 2% of the gain
 _SAMPLE = 2_000  # rows of each fold
 
 
@@ -37,12 +38,15 @@ def choose_policy(
     One action is judged on all rows, and its lower end holds for all that might have won.
     """
     error = outcomes.noise / data.total.rows**0.5
+    caution = _CAUTION * error + 1e-9
+    if logged.places is not None:  # nearby amounts are nearly as good, and trying them teaches
+        caution += _BLUR * pilot.sum(_spread, design, logged, outcomes) / pilot.total.rows
     tilt = partial(
         Tilt,
         scale=outcomes.scale,
         variance=None,
         floors=logged.floors,
-        caution=_CAUTION * error + 1e-9,
+        caution=caution,
         exploration=exploration,
     )
     tilts = {fold: tilt(model) for fold, model in outcomes.contrasts.items()}
@@ -64,6 +68,16 @@ def choose_policy(
     contenders = int(np.count_nonzero(behind < _CONTENDING))
     value, gain = (replace(part, contenders=contenders) for part in (plain.value, plain.gain))
     return constant, plain._replace(value=value, gain=gain)
+
+
+def _spread(
+    batch: Batch, design: Column[Design], logged: LoggedPolicy, outcomes: Outcomes
+) -> float:
+    """Σ of the standard deviation of a row's advantages under the logged policy."""
+    scores = outcomes.contrasts[batch.fold](batch[design][:_SAMPLE])
+    usual = batch[logged.probabilities][:_SAMPLE]
+    scores -= (usual * scores).sum(axis=1, keepdims=True)
+    return len(batch) * float(np.sqrt((usual * scores**2).sum(axis=1)).mean())
 
 
 def _level_sums(batch: Batch, design: Column[Design], model: Blend) -> list[np.ndarray]:

@@ -60,10 +60,12 @@ class Trajectories:
             if len(columns) == 1:
                 return columns[0].alias("action")
             return pl.select(action="[" + pl.concat_str(columns, separator=" ") + "]").to_series()
+        if len(columns) == 1:
+            return columns[0].alias("action")
         logging.getLogger("regretless").warning(
-            "%s has continuous actions, kept in the column 'continuous_action'. The logged policy "
-            "can be evaluated. To judge or learn another, group them into a few choices in a "
-            "column 'action'",
+            "%s has continuous actions of several numbers, kept in the column 'continuous_action'. "
+            "The logged policy can be evaluated. To judge or learn another, put one of them, or a "
+            "few choices, in a column 'action'",
             self.source,
         )
         return pl.select(continuous_action=pl.concat_list(columns)).to_series()

@@ -1,0 +1,40 @@
+"""What kind of thing an action is.
+
+The job learns and judges among a few actions. Amounts and items reach it as a few groups: bands of
+the amount, or groups of like items. An action space makes those groups, says how their
+probabilities relate to the log's own propensities, and turns a policy over groups back into one
+over the user's actions. The subclasses are in `actions/`.
+"""
+
+from typing import Any, Literal
+
+from regretless.logs import Log
+from regretless.offline import targets
+from regretless.offline.data.batch import Answers
+from regretless.offline.data.folds import Folds
+from regretless.offline.features import Features
+from regretless.offline.logged import LoggedPolicy
+from regretless.policies import LearnedPolicy, Policy
+
+ActionKind = Literal["labels", "amounts", "items", "lists"]
+
+
+class ActionSpace:
+    """Unordered labels, each of which is its own group."""
+
+    kind: ActionKind = "labels"
+    notes: tuple[str, ...] = ()  # what the results assume of the groups
+
+    def answers(self, policy: Any, log: Log) -> Answers:
+        """A policy's probabilities of the groups, on the rows of the grouped log."""
+        return targets.answers(policy, log)
+
+    def refined(
+        self, logged: LoggedPolicy, pilot: Folds, state: Features, causes: Features
+    ) -> LoggedPolicy:
+        """The estimate of the logged policy over the groups, with what this space adds to it."""
+        return logged
+
+    def policy(self, learned: LearnedPolicy) -> Policy:
+        """The policy to ship, for one that was learned over the groups."""
+        return learned

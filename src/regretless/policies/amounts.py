@@ -1,0 +1,83 @@
+"""The policy that `improve` learns where the action is an amount."""
+
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from regretless.core.choice import Choice
+from regretless.core.errors import InputError
+from regretless.core.schema import Schema, State, expect
+from regretless.core.storage import stored
+from regretless.policies.bands import Bands
+from regretless.policies.learned import LearnedPolicy
+from regretless.policies.policy import Preferences, fresh_uniform
+from regretless.policies.records import Fields
+
+
+@stored("policies.AmountPolicy")
+@dataclass(frozen=True, eq=False, repr=False)
+class AmountPolicy(LearnedPolicy):
+    """Picks a narrow band of the amount, and draws within it.
+
+    `actions` are the bands' middles, and `probabilities` are those of the bands. `act` and `decide`
+    give the amount and its density; or, with the user's own steps, a step and its probability.
+    """
+
+    _SCHEMA: ClassVar[Schema] = {"bands": Bands}
+
+    bands: Bands
+
+    @classmethod
+    def of(cls, learned: LearnedPolicy, bands: Bands) -> Self:
+        """From a policy whose actions are these bands."""
+        return cls(
+            **{part.name: getattr(learned, part.name) for part in fields(learned)}, bands=bands
+        )
+
+    @property
+    def continuous(self) -> bool:
+        """Whether it draws any amount, with a density, and not one of its `actions`."""
+        return not self.bands.stepped.any() and bool((self.bands.lows < self.bands.highs).any())
+
+    def __repr__(self) -> str:
+        lowest, highest = self.bands.lows.min(), self.bands.highs.max()
+        return f"{type(self).__name__}(from {lowest:g} to {highest:g}, state={self.state})"
+
+    def decide(
+        self, context: Fields | None = None, allowed: object = None, *, k: int | None = None
+    ) -> Any:
+        """Draw an amount for one plain dict. The choice's `probability` is the amount's density.
+
+        Only a policy that has steps takes `allowed` and `k`.
+        """
+        if not self.continuous:
+            return super().decide(context, allowed, k=k)  # type: ignore[arg-type]
+        if allowed is not None or k is not None:
+            raise InputError(
+                "this policy draws one amount from a range, so it takes neither allowed nor k; to "
+                "choose among steps, list them in the amounts option when you read the log"
+            )
+        numbers, labels = self._read(self._checked(context))
+        chances = self._of_cells([numbers], [labels], None).probabilities
+        amounts, densities = self.bands.draw(chances, np.array([fresh_uniform()]))
+        return Choice(0, float(amounts[0]), float(densities[0]))
+
+    def _draw(self, frame: pl.DataFrame, uniforms: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+        amounts, densities = self.bands.draw(self.probabilities(frame), uniforms)
+        return pl.Series(amounts), densities
+
+    def _preferences(
+        self, values: np.ndarray, states: pl.DataFrame | None, allowed: np.ndarray | None
+    ) -> Preferences:
+        if self.bands.stepped.any():
+            steps = np.tile(self.bands.stepped, (values.shape[1], 1))
+            allowed = steps if allowed is None else steps & allowed
+            if not allowed.any(axis=1).all():
+                raise InputError("an offer has none of the policy's steps; list at least one")
+        return super()._preferences(values, states, allowed)
+
+    def _restore(self, state: State) -> None:
+        super()._restore(state)
+        expect(tuple(self.actions) == tuple(self.bands.labels), "the bands")
