@@ -4,14 +4,14 @@ from scipy import stats
 
 from regretless import envs
 from regretless.explore import PSRL, simulate
-from regretless.explore.psrl import Posterior, plan
+from regretless.explore.psrl import ModelPosterior, plan
 from regretless.explore.tabular.confidence import NO_SETS
 from regretless.explore.tabular.model import blank_model, count_step
 
 
 def test_draws_follow_the_posterior():
     model = blank_model(np.ones((4, 1), bool), (0, 1), jumps=4)
-    options = Posterior(1.0, True, np.random.default_rng(0))
+    options = ModelPosterior(1.0, True, np.random.default_rng(0))
     for reward, after in [(1.0, 1), (0.0, 1), (0.0, 1), (1.0, 2), (0.0, 1)]:
         count_step(model, 0, 0, reward, after)
     _, _, pairs, moves, jumps = model

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+from typer.models import OptionInfo
 
 import regretless as rl
 from regretless.cli import console, models
@@ -43,7 +44,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 _QUICK_DIAMETER = 3_000_000  # states × transitions
 
 
-def _changing(text: str, metavar: str) -> Any:
+def _changing(text: str, metavar: str) -> OptionInfo:
     return Option(help=text, metavar=metavar, rich_help_panel="A world that changes")
 
 
@@ -87,16 +88,16 @@ def solve(
 
         mdp = models.load_model(model, restart=average, log=log, **reading)
         if average:
-            plan = planning.Plan(model, mdp, mdp.solve_average(tol=tol))
+            plan = planning.PlanSummary(model, mdp, mdp.solve_average(tol=tol))
         elif horizon is None:
             discount = 0.99 if discount is None else discount
-            plan = planning.Plan(model, mdp, mdp.solve(discount, tol=tol), discount)
+            plan = planning.PlanSummary(model, mdp, mdp.solve(discount, tol=tol), discount)
         else:
             discount = 1.0 if discount is None else discount
             solution = mdp.solve_horizon(
                 check_count("horizon", horizon, least=1), discount=discount
             )
-            plan = planning.Plan(model, mdp, solution, discount, horizon)
+            plan = planning.PlanSummary(model, mdp, solution, discount, horizon)
         plan.diameter = _diameter(mdp, diameter if average else bool(diameter))
     if out:
         from regretless.logs import write_table

@@ -1,9 +1,10 @@
 """The command that learns signal control, and compares it with the standard rules."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+from typer.models import OptionInfo
 
 import regretless as rl
 from regretless.cli import console
@@ -11,17 +12,20 @@ from regretless.cli.options import Json, Level, Report, Scheduler, Seed, Workers
 from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
 
+if TYPE_CHECKING:
+    from regretless.traffic import Controller, Simulator
+
 _NAMES = (
     "Of fixed, actuated, longest_queue, max_pressure, learned, lspi, flspi_sa, lspi_printed and "
     "flspi_sa_printed. Default: the first five, and on a grid the next two."
 )
 
 
-def _limit(text: str) -> Any:
+def _limit(text: str) -> OptionInfo:
     return Option(metavar="SECONDS", help=text, rich_help_panel="Limits for every controller")
 
 
-def _only(simulator: str, metavar: str, text: str) -> Any:
+def _only(simulator: str, metavar: str, text: str) -> OptionInfo:
     return Option(metavar=metavar, help=text, rich_help_panel=f"For {simulator}")
 
 
@@ -98,7 +102,7 @@ def traffic(
         console.show(shown.terminal(result, {"Controller": out, "Report": report}))
 
 
-def _simulator(network: str, options: dict[str, Any]) -> Any:
+def _simulator(network: str, options: dict[str, Any]) -> "Simulator":
     from regretless.traffic.simulators.grid import is_size
 
     given = {name: value for name, value in options.items() if value is not None}
@@ -108,7 +112,7 @@ def _simulator(network: str, options: dict[str, Any]) -> Any:
     return (rl.traffic.Grid if grid else rl.traffic.Sumo)(network, **given)
 
 
-def _load(path: Path, simulator: Any) -> Any:
+def _load(path: Path, simulator: "Simulator") -> "Controller":
     from regretless.traffic.signals.controller import check_controller
 
     saved = rl.load(path)

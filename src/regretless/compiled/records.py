@@ -7,6 +7,7 @@ from numba import config, typeof
 
 Result = TypeVar("Result")
 Struct = Any  # one element of a structured array, whose fields a kernel reads as attributes
+Index = Any  # an integer in a kernel, signed or not; NumPy's stubs cannot follow its arithmetic
 
 
 def pinned(call: partial[Result], *examples: object) -> partial[Result]:

@@ -16,7 +16,7 @@ from regretless.core.storage import stored
 from regretless.rows import as_matrix, as_rows
 from regretless.rows.storages import Matrix
 from regretless.rows.transitions import Transitions, encode
-from regretless.value.batch.equations import Equations
+from regretless.value.batch.equations import BellmanEquations
 from regretless.value.batch.fixed_point import SOLVERS, FixedPoint
 from regretless.value.errors import warn_unconverged
 
@@ -53,7 +53,7 @@ class LSTDQ(ActionValues):
         """
         check_decisions(data, self.discount)
         chosen = policy(as_matrix(data.next_rows)) if callable(policy) else policy
-        equations = Equations(data, self.discount, policy=_checked_policy(chosen, data))
+        equations = BellmanEquations(data, self.discount, policy=_checked_policy(chosen, data))
         answer = FixedPoint(equations, ridge=self.ridge, tol=self.tol, solver=self.solver).solve()
         if not answer.error <= self.tol:
             warn_unconverged(

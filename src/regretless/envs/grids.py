@@ -1,9 +1,10 @@
 """Grid worlds, drawn as text."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from regretless.core.checks import check_count, check_fraction
@@ -21,7 +22,7 @@ def grid(
     layout: Layout = 5,
     *,
     slip: float = 0.2,
-    rewards: Mapping[str, float] | Any = None,
+    rewards: Mapping[str, float] | ArrayLike | None = None,
     at_goal: Literal["restart", "stay", "move"] = "restart",
     walls: str = "#",
     keep_walls: bool = False,
@@ -86,7 +87,7 @@ def _with_corners(letters: np.ndarray) -> np.ndarray:
     return letters
 
 
-def _letters(layout: Any) -> np.ndarray:
+def _letters(layout: int | tuple[int, int] | str | Sequence[str]) -> np.ndarray:
     lines = layout.split() if isinstance(layout, str) else layout
     if np.ndim(lines) == 1 and len(lines) and all(isinstance(line, str) for line in lines):
         for place, line in enumerate(lines):
@@ -102,7 +103,7 @@ def _letters(layout: Any) -> np.ndarray:
     return _with_corners(np.full((height, width), "."))
 
 
-def _paid(rewards: Any, letters: np.ndarray) -> np.ndarray:
+def _paid(rewards: Mapping[str, float] | ArrayLike | None, letters: np.ndarray) -> np.ndarray:
     if rewards is None or isinstance(rewards, Mapping):
         paid = np.zeros(letters.shape)
         for letter, reward in ({"G": 1.0} if rewards is None else rewards).items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,7 @@ class LoggedWorld:
     behaviour: Array  # S × A
     terminal: Array
     observe: Callable[[Array, Rng], dict[str, Array]]  # the columns that show a state
-    actions: tuple[Any, ...]
+    actions: tuple[Hashable, ...]
     discount: float
     episodes: int
     horizon: int = 10_000  # the log stops here; the world goes on

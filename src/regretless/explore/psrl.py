@@ -33,7 +33,7 @@ from regretless.explore.tabular.world import TabularWorld, goes_on, take_step
 _ROUND_SHARE = 0.04  # of the time so far: the longest that a draw is kept
 
 
-class Posterior(NamedTuple):
+class ModelPosterior(NamedTuple):
     """The options of `PSRL`, and its generator."""
 
     prior: float
@@ -42,7 +42,7 @@ class Posterior(NamedTuple):
 
 
 @lean_kernel
-def plan(model: TabularModel, sets: ConfidenceSets, posterior: Posterior, state: int) -> int:
+def plan(model: TabularModel, sets: ConfidenceSets, posterior: ModelPosterior, state: int) -> int:
     """Begin a round with the best policy of a model drawn from the posterior."""
     clock, states = model.clock[0], len(model.states)
     odds = _odds_of_never_paying(model) if posterior.sparse_rewards else 0.0
@@ -107,7 +107,7 @@ def _draw_moves(model: TabularModel, place: int, prior: float, rng: np.random.Ge
 def run(
     model: TabularModel,
     sets: ConfidenceSets,
-    posterior: Posterior,
+    posterior: ModelPosterior,
     world: TabularWorld,
     score: Scorecard,
     chance: np.random.Generator,
@@ -148,7 +148,7 @@ class PSRL(Learner):
         super().__init__(**world)
 
     def _kernels(self) -> Kernels:
-        known = self._model, NO_SETS, Posterior(self.prior, self.sparse_rewards, self._rng)
+        known = self._model, NO_SETS, ModelPosterior(self.prior, self.sparse_rewards, self._rng)
         return Kernels(
             partial(plan, *known), partial(count_step, self._model), partial(run, *known)
         )

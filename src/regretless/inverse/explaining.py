@@ -50,10 +50,10 @@ class Explanation:
 
 
 def explain(
-    source: Any,
+    source: object,
     *,
     features: Names | None = None,
-    feature_table: Any = None,
+    feature_table: object = None,
     model: MDP | None = None,
     discount: float = 0.99,
     loss: str = "likelihood",

@@ -1,6 +1,6 @@
 """Simulated experts, to try a method where the truth is known."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,7 +33,7 @@ def demonstrate(
     *,
     episodes: int,
     steps: int,
-    start: Any = None,
+    start: object = None,
     seed: int | None = 0,
 ) -> SimulatedEpisodes:
     """Follow `policy` (an action for each state, or S × A) from `start`, or from the model's."""

@@ -18,7 +18,7 @@ from regretless.tables.table import Table
 @stored("inverse.TablePolicy", upgrades=[lambda fields: fields | {"provenance": Provenance()}])
 @dataclass(frozen=True, eq=False, repr=False)
 class TablePolicy(Policy):
-    """Made by `explain`. It has a row of probabilities for each state, and refuses unknown states."""
+    """Made by `explain`. It has probabilities for each state, and refuses unknown states."""
 
     _SCHEMA: ClassVar[Schema] = {
         "actions": Labels("actions"),

@@ -145,7 +145,7 @@ class MDP(Saveable):
     @classmethod
     def from_table(
         cls,
-        source: Any,
+        source: object,
         start: object = None,
         *,
         restart: bool = False,

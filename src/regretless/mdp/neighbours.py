@@ -1,8 +1,10 @@
 """A policy's stationary distribution from those of its neighbours (Ortner 2007)."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from regretless.core.errors import InputError
 from regretless.mdp import checks
@@ -28,7 +30,12 @@ class Neighbours:
     array([0.6, 0.4])
     """
 
-    def __init__(self, policies: Any, distributions: Any, gains: Any = None) -> None:
+    def __init__(
+        self,
+        policies: Sequence[ArrayLike] | np.ndarray,
+        distributions: ArrayLike,
+        gains: ArrayLike | None = None,
+    ) -> None:
         shares = checks.numbers(distributions, "distributions")
         if shares.ndim != 2 or not shares.size or not hasattr(policies, "__len__"):
             raise InputError(f"distributions has shape {shares.shape}; give a row for each policy")
@@ -49,7 +56,7 @@ class Neighbours:
         self._visits = self.distributions[:, np.nonzero(self._free)[0]].T
 
     @classmethod
-    def of(cls, mdp: MDP, base: Any, *others: Any) -> Self:
+    def of(cls, mdp: MDP, base: ArrayLike, *others: ArrayLike) -> Self:
         """From a model: `base`, and each switch of one state to its action in one of `others`."""
         if not isinstance(mdp, MDP):
             raise InputError(f"the model is {mdp!r:.60}; give an MDP")
@@ -67,7 +74,7 @@ class Neighbours:
             gains.append(shares[-1] @ chain.rewards)
         return cls(policies, shares, gains)
 
-    def weights(self, policy: Any) -> np.ndarray:
+    def weights(self, policy: ArrayLike) -> np.ndarray:
         """w, one for each neighbour. They sum to 1, and may be negative."""
         target = self._chances(checks.numbers(policy, "policy"))
         if (foreign := (np.abs(target - self._base) > 4 * EPSILON) & ~self._free).any():
@@ -96,12 +103,12 @@ class Neighbours:
             )
         return weights
 
-    def distribution(self, policy: Any) -> np.ndarray:
+    def distribution(self, policy: ArrayLike) -> np.ndarray:
         """The long-run share of time in each state."""
         shares = (self.weights(policy) @ self.distributions).clip(0)
         return shares / shares.sum()
 
-    def gain(self, policy: Any) -> float:
+    def gain(self, policy: ArrayLike) -> float:
         """The long-run reward per step."""
         if self.gains is None:
             raise InputError("the neighbours' gains are not known; give gains=")
@@ -127,7 +134,7 @@ def _actions(policy: np.ndarray) -> int:
     return int(policy[np.isfinite(policy)].max(initial=0)) + 1
 
 
-def _gains(given: Any, count: int) -> np.ndarray:
+def _gains(given: ArrayLike, count: int) -> np.ndarray:
     gains = checks.numbers(given, "gains")
     if gains.shape != (count,) or not np.isfinite(gains).all():
         raise InputError(f"gains has shape {gains.shape}; give one for each of {count} policies")

@@ -1,6 +1,6 @@
 """Models from tables: a list of transitions, or the counts in a log."""
 
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
 from regretless.logs.roles import read_rewards, refuse_near_spellings
 from regretless.mdp.checks import Names
-from regretless.mdp.sources.outcomes import END, Outcomes, gather, shares
+from regretless.mdp.sources.outcomes import END, ModelKeywords, OutcomeTable, gather, shares
 from regretless.tables.labels import find_labels, read_labels
 from regretless.tables.names import matching, nearest
 from regretless.tables.notation import Notation
@@ -27,8 +27,8 @@ _COLUMNS = (
 
 
 def read_transitions(
-    source: object, start: Any, restart: bool, notation: Notation
-) -> dict[str, Any]:
+    source: object, start: object, restart: bool, notation: Notation
+) -> ModelKeywords:
     """Return the arguments of an `MDP` from a table with a row for each transition."""
     table = load(source, notation, wanted=_PLACES, labels=_PLACES)
     if not table.frame.height:
@@ -40,14 +40,14 @@ def read_transitions(
     s, after_places = np.split(places, 2)
     reward = read_rewards(table, table.find("reward", _COLUMNS), notation.decimal)
     chance = _chances(table, s, a, notation.decimal)
-    outcomes = Outcomes(s, a, after_places, chance, reward, _terminated(table))
+    outcomes = OutcomeTable(s, a, after_places, chance, reward, _terminated(table))
     if start is not None and np.isscalar(start):
         (place,) = find_labels([start], states)
         start = str(start) if place < 0 else states[place]
     return gather(outcomes, Names(states, actions), start, restart)
 
 
-def count_log(log: Log | LogFiles, restart: bool) -> dict[str, Any]:
+def count_log(log: Log | LogFiles, restart: bool) -> ModelKeywords:
     """Return the arguments of the `MDP` whose chances are the shares of a log's moves."""
     log = log.load() if isinstance(log, LogFiles) else log
     if not isinstance(log, Log) or log.actions is None:
@@ -76,11 +76,11 @@ def count_log(log: Log | LogFiles, restart: bool) -> dict[str, Any]:
     s, a, after, reward, ended = (
         part[known | unknown] for part in (s, log.actions, after, reward, log.terminated)
     )
-    outcomes = Outcomes(s, a, after, shares(s, a, np.ones(len(s))), reward, ended)
+    outcomes = OutcomeTable(s, a, after, shares(s, a, np.ones(len(s))), reward, ended)
     return gather(outcomes, Names(tuple(states), log.action_labels), start, restart)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
@@ -91,7 +91,7 @@ def _labels(table: Table, role: str) -> pl.Series:
     return labels
 
 
-def _numbered(texts: pl.Series) -> tuple[tuple[Any, ...], np.ndarray]:
+def _numbered(texts: pl.Series) -> tuple[tuple[Hashable, ...], np.ndarray]:
     """The labels, sorted if all are whole numbers and else as they appear, and each row's place."""
     distinct = texts.unique(maintain_order=True)
     whole = distinct.cast(pl.Int64, strict=False)

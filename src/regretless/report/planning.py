@@ -1,6 +1,7 @@
 """A solved MDP: on one screen, as JSON, and as a page."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ _ON_SCREEN, _ON_PAGE = 12, 2000
 
 
 @dataclass
-class Plan:
+class PlanSummary:
     """`diameter` is None if it was not sought."""
 
     name: str
@@ -36,7 +37,7 @@ class Plan:
         share = self.mdp.stationary_distribution(best.policy)
         return {"gain": best.gain, "bias": best.bias, "share": share}
 
-    def columns(self, most: int | None = None) -> dict[str, list[Any]]:
+    def columns(self, most: int | None = None) -> dict[str, list[object]]:
         policy = self.solution.policy[0] if self.horizon else self.solution.policy
         return {
             "state": _plain(self.mdp.states[:most]),
@@ -51,7 +52,7 @@ class Plan:
         return float(values @ self.mdp.start)
 
 
-def record(plan: Plan) -> dict[str, Any]:
+def record(plan: PlanSummary) -> dict[str, Any]:
     best, columns = plan.solution, plan.columns()
     figures: dict[str, Any] = {"value": plan.value, "error": finite(best.error)}
     figures |= {"converged": best.converged, "discount": plan.discount, "horizon": plan.horizon}
@@ -62,11 +63,11 @@ def record(plan: Plan) -> dict[str, Any]:
     return figures | diameter_record(plan.diameter) | lists
 
 
-def terminal(plan: Plan, written: dict[str, Path | None]) -> RenderableType:
+def terminal(plan: PlanSummary, written: dict[str, Path | None]) -> RenderableType:
     return screen(_headline(plan), *_table(plan, _ON_SCREEN), _notes(plan, _ON_SCREEN), written)
 
 
-def html(plan: Plan) -> str:
+def html(plan: PlanSummary) -> str:
     header, rows = _table(plan, _ON_PAGE)
     return page(
         f"regretless: {plan.name}",
@@ -91,12 +92,12 @@ def diameter_record(diameter: float | None) -> dict[str, Any]:
     return {"diameter": finite(diameter), "communicating": diameter < math.inf}
 
 
-def _plain(names: Any) -> list[Any]:
+def _plain(names: Iterable[object]) -> list[object]:
     """Whole numbers if all are, and else text, so that a column has one type."""
     return list(names) if all(type(name) is int for name in names) else list(map(str, names))
 
 
-def _headline(plan: Plan) -> str:
+def _headline(plan: PlanSummary) -> str:
     if plan.discount is None:
         what = "reward per step"
     else:
@@ -105,7 +106,7 @@ def _headline(plan: Plan) -> str:
     return f"The best {what} is {plan.value:.10g} from the start."
 
 
-def _table(plan: Plan, most: int) -> tuple[list[str], list[list[str]]]:
+def _table(plan: PlanSummary, most: int) -> tuple[list[str], list[list[str]]]:
     columns = plan.columns(most)
     cells = [
         [f"{cell:z.6g}" if isinstance(cell, float) else str(cell) for cell in row]
@@ -114,7 +115,7 @@ def _table(plan: Plan, most: int) -> tuple[list[str], list[list[str]]]:
     return [name.capitalize() for name in columns], cells
 
 
-def _notes(plan: Plan, shown: int) -> list[str]:
+def _notes(plan: PlanSummary, shown: int) -> list[str]:
     best, hidden = plan.solution, plan.mdp.shape[0] - shown
     notes = [f"{words.counted(hidden, 'more state')}: --out FILE writes all."] * (hidden > 0)
     notes += ["Actions and values are those of the first step."] * bool(plan.horizon)

@@ -2,13 +2,17 @@
 
 import base64
 import io
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regretless.report import traffic as shown
 from regretless.report.page import Html, page, section, table, tag
 from regretless.traffic import Comparison, Learned
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _WORST = 10
 
@@ -36,7 +40,7 @@ def html(result: Comparison) -> str:
     )
 
 
-def curves(result: Comparison) -> Any:
+def curves(result: Comparison) -> "Figure":
     figure, (delays, arrivals) = _figure(2)
     names = shown.ranked(result)
     best = result.figures(names[0], "arrivals").mean(axis=0)
@@ -54,7 +58,7 @@ def curves(result: Comparison) -> Any:
     return figure
 
 
-def training(learned: Learned) -> Any:
+def training(learned: Learned) -> "Figure":
     figure, (axes,) = _figure(1)
     for kind in dict.fromkeys(name.partition("(")[0] for _, name, _, _ in learned.trials_):
         points = [trial[2:] for trial in learned.trials_ if trial[1].partition("(")[0] == kind]
@@ -69,7 +73,7 @@ def training(learned: Learned) -> Any:
     return figure
 
 
-def delay_map(result: Comparison) -> Any:
+def delay_map(result: Comparison) -> "Figure":
     from matplotlib.collections import LineCollection
 
     simulator, lost, streets = result.simulator, _lost(result), result.simulator.streets()
@@ -80,7 +84,14 @@ def delay_map(result: Comparison) -> Any:
         axes.add_collection(LineCollection(streets, colors="0.8", linewidths=1, zorder=0))
         size = min(200, 9000 / len(places))
         dots = axes.scatter(
-            *places.T, size, hours, cmap="YlOrRd", vmin=0, vmax=most, edgecolors="0.4"
+            places[:, 0],
+            places[:, 1],
+            size,
+            hours,
+            cmap="YlOrRd",
+            vmin=0,
+            vmax=most,
+            edgecolors="0.4",
         )
         axes.set_title(name, parse_math=False)
         axes.set_aspect("equal", "datalim")
@@ -105,17 +116,17 @@ def _worst(result: Comparison) -> Html:
     return table(["Junctions that lose most, in vehicle-hours", *lost], rows)
 
 
-def _figure(panels: int) -> tuple[Any, Any]:
+def _figure(panels: int) -> tuple["Figure", list["Axes"]]:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 3.8), layout="constrained")
     row = figure.subplots(1, panels, squeeze=False)[0]
     for axes in row:
         axes.spines[["top", "right"]].set_visible(False)
-    return figure, row
+    return figure, list(row)
 
 
-def _image(figure: Any, text: str) -> Html:
+def _image(figure: "Figure", text: str) -> Html:
     figure.savefig(drawn := io.BytesIO(), format="png", dpi=130)
     source = "data:image/png;base64," + base64.b64encode(drawn.getvalue()).decode()
     return tag("img", src=source, alt=text, width="100%")

@@ -8,7 +8,7 @@ import numpy as np
 from regretless.core.intervals import Estimate
 from regretless.tune.model.recommend import recommend
 from regretless.tune.search import cells
-from regretless.tune.search.tree import CellTree
+from regretless.tune.search.tree import SettingTree
 from regretless.tune.space import Real, SearchAxis, label
 from regretless.tune.trials import Result
 
@@ -28,7 +28,7 @@ class Cell:
 def top_cells(result: Result, cuts: int = 12) -> list[Cell]:
     """The most visited part of the tree over all trials, each cell before its children."""
     space, history = result.study.space, result.study.history()
-    tree = CellTree(space.grid, exploration=0.0)
+    tree = SettingTree(space.grid, exploration=0.0)
     # By ranks, so that one wild score does not decide the first cuts.
     ranks = np.unique(history.with_failures_as_worst(), return_inverse=True)[1]
     tree.replace(history.points, ranks.astype(float))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from regretless.compiled.hints import unowned
 from regretless.compiled.kernel import kernel
+from regretless.compiled.records import Index
 from regretless.compiled.vectors import LANES, load_first, splat, store
 from regretless.rows.ops import add_scaled, entry, length
 from regretless.rows.storages import Dense, Rows
@@ -92,7 +92,7 @@ def _add_entries(
     factor: float,
 ) -> None:
     for pick in picks:
-        i: Any = np.uint64(pick)
+        i: Index = np.uint64(pick)
         a, b, scale = np.uint32(left_groups[i]), np.uint32(right_groups[i]), factor * scales[i]
         for k in range(length(left, i)):
             j, value = entry(left, i, k)

@@ -3,11 +3,10 @@
 The caller vouches for every index.
 """
 
-from typing import Any
-
 import numpy as np
 
 from regretless.compiled.kernel import kernel
+from regretless.compiled.records import Index
 from regretless.rows.ops import entry, length
 from regretless.rows.storages import Csr, Rows
 
@@ -32,7 +31,7 @@ def _pick(
     for turn, i in enumerate(picks):
         for k in range(length(rows, i)):
             stored, value = entry(rows, i, k)
-            j: Any = np.int64(stored)
+            j: Index = np.int64(stored)
             if not every:
                 j = _find(columns, j)
             data[size], indices[size] = value, j

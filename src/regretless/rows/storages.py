@@ -11,6 +11,7 @@ from regretless.core.errors import InputError
 from regretless.rows.transposing import in_c_order
 
 Matrix: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix  # or a data frame
+CheckedMatrix: TypeAlias = Any  # an array or a SciPy sparse array; the latter has no static type
 
 _DOUBLE = np.dtype(np.float64)
 
@@ -54,7 +55,7 @@ class Blocked(NamedTuple):
     shape: tuple[int, int]
 
 
-def as_rows(matrix: Any, name: str = "features", *, largest: float = math.inf) -> Rows:
+def as_rows(matrix: Matrix, name: str = "features", *, largest: float = math.inf) -> Rows:
     """Check an array or a SciPy sparse matrix and wrap it, copying only where needed."""
     if type(matrix) is not np.ndarray and sparse.issparse(matrix):
         return _sparse_rows(matrix, name, largest)
@@ -67,7 +68,7 @@ def as_rows(matrix: Any, name: str = "features", *, largest: float = math.inf) -
     return Dense(data)
 
 
-def as_matrix(rows: Rows) -> Any:
+def as_matrix(rows: Rows) -> CheckedMatrix:
     """The array or SciPy matrix that `rows` stand for. It may share their memory."""
     if isinstance(rows, Dense):
         return rows.data
@@ -87,7 +88,7 @@ def as_csr(rows: Rows) -> Csr:
     return rows
 
 
-def _sparse_rows(matrix: Any, name: str, largest: float = math.inf) -> Csr | Binary:
+def _sparse_rows(matrix: sparse.sparray, name: str, largest: float = math.inf) -> Csr | Binary:
     if matrix.ndim != 2 or matrix.shape[1] >= 2**32:
         raise InputError(f"{name} has shape {matrix.shape}; give a matrix under 2³² columns wide")
     matrix = matrix.tocsr()

@@ -1,5 +1,6 @@
 """A batch of steps from a decision process, checked once so that kernels can trust it."""
 
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -59,7 +60,7 @@ class Transitions:
         if self.ratios is not None:
             _refuse(self.ratios < 0, self.ratios, "ratios", "is negative; divide two probabilities")
 
-        self.action_labels: list[Any] = []
+        self.action_labels: list[Hashable] = []
         self.action_codes: np.ndarray | None = None
         self.next_allowed: np.ndarray | None = None
         if actions is not None:
@@ -179,8 +180,8 @@ def check_width(found: int, learned: int | None) -> None:
 
 
 def encode(
-    actions: ArrayLike, name: str, count: int, labels: Any = None
-) -> tuple[list[Any], np.ndarray]:
+    actions: ArrayLike, name: str, count: int, labels: Iterable[Hashable] | None = None
+) -> tuple[list[Hashable], np.ndarray]:
     """Return the action labels, and each row's place among them."""
     column = _labels(actions, name, count)
     if column.dtype.kind in "iu" and (top := int(column.max())) < 4096 and column.min() >= 0:
@@ -215,7 +216,7 @@ def as_flags(values: ArrayLike, name: str) -> np.ndarray:
 
 
 def as_offers(
-    allowed: ArrayLike, name: str, shape: tuple[int, int], ended: Any = False
+    allowed: ArrayLike, name: str, shape: tuple[int, int], ended: np.ndarray | bool = False
 ) -> np.ndarray:
     """Check a table of the actions on offer: each row needs one, unless it has `ended`."""
     offers = as_flags(allowed, name)

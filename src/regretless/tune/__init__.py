@@ -1,7 +1,5 @@
 """Tune noisy, slow functions and programs."""
 
-from typing import Any
-
 from regretless.core.extras import require
 from regretless.tune.jobs import maximize, minimize, optimize
 from regretless.tune.objectives.program import Program
@@ -25,7 +23,7 @@ __all__ = [
 _EXTRAS = {"UCTSampler": ("optuna_sampler", "optuna"), "UCTSearchCV": ("sklearn_search", "sklearn")}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> type:
     if name not in _EXTRAS:
         raise AttributeError(f"module 'regretless.tune' has no attribute {name!r}")
     module, extra = _EXTRAS[name]

@@ -64,7 +64,7 @@ class UCTSampler(optuna.samplers.BaseSampler, Locked):
 
     def sample_relative(
         self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
-    ) -> dict[str, Any]:
+    ) -> dict[str, object]:
         with self._lock:
             self._attend(study)
             joint = self._joint.parameters
@@ -79,7 +79,7 @@ class UCTSampler(optuna.samplers.BaseSampler, Locked):
         trial: FrozenTrial,
         param_name: str,
         param_distribution: BaseDistribution,
-    ) -> Any:
+    ) -> object:
         if trial.number == 0:  # nothing is known, and later trials will search jointly
             _sign(study)
             space = Space({param_name: _parameter(param_distribution)})
@@ -193,7 +193,7 @@ class _JointSearch:
         self._unread = _Unread()
         self._proposed: dict[int, np.ndarray] = {}
 
-    def propose(self, study: optuna.Study, number: int) -> dict[str, Any]:
+    def propose(self, study: optuna.Study, number: int) -> dict[str, object]:
         pending = self.catch_up(study)
         pending.pop(number, None)
         others = np.array(list(pending.values())).reshape(-1, len(self.space.axes))

@@ -1,14 +1,15 @@
 """The tuner as a search class for scikit-learn."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import is_classifier
-from sklearn.model_selection import RandomizedSearchCV, check_cv
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import BaseCrossValidator, RandomizedSearchCV, check_cv
 from sklearn.utils import check_random_state
 
 from regretless.core.checks import check_count
@@ -17,6 +18,11 @@ from regretless.core.intervals import Estimate
 from regretless.tune.running.loop import HOPELESS
 from regretless.tune.space import Choice, Integer, Parameter, Real
 from regretless.tune.study import Study
+
+CvResults = dict[str, np.ndarray]  # as in `cv_results_`
+Distribution = Any  # a frozen distribution of SciPy's, whose class has no public name
+Scorer = str | Callable[..., float]
+Splits: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None
 
 
 class UCTSearchCV(RandomizedSearchCV):
@@ -30,19 +36,19 @@ class UCTSearchCV(RandomizedSearchCV):
 
     def __init__(
         self,
-        estimator: Any,
-        param_distributions: Mapping[str, Any],
+        estimator: BaseEstimator,
+        param_distributions: Mapping[str, Parameter | Sequence[object] | Distribution],
         *,
         n_iter: int = 50,
         method: str = "bayes",
-        scoring: Any = None,
+        scoring: Scorer | Sequence[str] | Mapping[str, Scorer] | None = None,
         n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
+        refit: bool | str | Callable[[CvResults], int] = True,
+        cv: Splits = None,
         verbose: int = 0,
-        pre_dispatch: Any = "2*n_jobs",
-        random_state: Any = None,
-        error_score: Any = np.nan,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: int | np.random.RandomState | None = None,
+        error_score: float | str = np.nan,
         return_train_score: bool = False,
     ) -> None:
         self.method = method
@@ -61,7 +67,23 @@ class UCTSearchCV(RandomizedSearchCV):
             return_train_score=return_train_score,
         )
 
-    def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: object) -> Self:
+        """Search. Unless `refit` is a function, the best candidate is the recommended one."""
+        refit = self._given_refit = self.refit
+        # A callable `refit` is scikit-learn's public way to name the best candidate.
+        self.refit: object = _last if refit and not callable(refit) else refit
+        try:
+            super().fit(X, y, **params)
+        finally:
+            self.refit = refit
+        if not callable(refit):
+            results = self.cv_results_
+            self.best_index_, self.best_params_ = _last(results), results["params"][-1]
+            self.best_score_ = self._tuned_scores(results)[-1]
+        return self
+
+    def _run_search(self, evaluate_candidates: Callable[..., CvResults]) -> None:
+        """The hook that scikit-learn documents for a search of one's own."""
         budget = check_count("n_iter", self.n_iter, least=2) - 1
         if not isinstance(self.param_distributions, Mapping):
             raise InputError("param_distributions is not a dict; give one, of names to ranges")
@@ -72,7 +94,7 @@ class UCTSearchCV(RandomizedSearchCV):
             folds = _SameFolds(self.cv, self.estimator)
             evaluate_candidates = partial(evaluate_candidates, cv=folds)
         # Folds already run side by side; candidates fill the jobs that are left.
-        splits = getattr(self, "n_splits_", 1)  # scikit-learn 1.6 counts them only after the search
+        splits = getattr(self, "n_splits_", 1)  # older releases count them only after the search
         batch = math.ceil(effective_n_jobs(self.n_jobs) / splits)
         while study.counts()[0] or study.counts()[1] < HOPELESS:
             trials = [trial for _ in range(batch) if (trial := study.ask_within(budget))]
@@ -89,7 +111,9 @@ class UCTSearchCV(RandomizedSearchCV):
             evaluate_candidates([best.luckiest.params])
             self.best_estimate_ = Estimate(best.luckiest.score or 0.0, -math.inf, math.inf)
 
-    def _scores(self, evaluate: Callable[..., Any], candidates: list[dict[str, Any]]) -> list[Any]:
+    def _scores(
+        self, evaluate: Callable[..., CvResults], candidates: list[dict[str, object]]
+    ) -> list[float | str]:
         """Each candidate's mean score, or its error as text."""
         try:
             results = evaluate(candidates)
@@ -98,34 +122,38 @@ class UCTSearchCV(RandomizedSearchCV):
             if "fits failed" not in str(error):
                 raise
             return [str(error)] * len(candidates)
+        return list(self._tuned_scores(results)[-len(candidates) :])
+
+    def _tuned_scores(self, results: CvResults) -> np.ndarray:
         means = [name for name in results if name.startswith("mean_test_")]
-        key = means[0] if len(means) == 1 else f"mean_test_{self.refit}"
+        key = means[0] if len(means) == 1 else f"mean_test_{self._given_refit}"
         if key not in results:
             raise InputError("scoring has several metrics; name the one to tune in refit")
-        return list(results[key][-len(candidates) :])
+        return results[key]
 
-    @staticmethod
-    def _select_best_index(refit: Any, refit_metric: str, results: dict[str, Any]) -> int:
-        if callable(refit):
-            return RandomizedSearchCV._select_best_index(refit, refit_metric, results)
-        return len(results["params"]) - 1
+
+def _last(results: CvResults) -> int:
+    return len(results["params"]) - 1
 
 
 class _SameFolds:
     """A splitter that draws its folds once, so that all candidates are scored on the same ones."""
 
-    def __init__(self, cv: Any, estimator: Any) -> None:
+    def __init__(self, cv: Splits, estimator: BaseEstimator) -> None:
         self._cv, self._classifier = cv, is_classifier(estimator)
         self._folds: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def split(self, x: Any, y: Any, **metadata: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    def split(
+        self, x: ArrayLike, y: ArrayLike, **metadata: object
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
         if not self._folds:
             splitter = check_cv(self._cv, y, classifier=self._classifier)
             self._folds = list(splitter.split(x, y, **metadata))
         return self._folds
 
 
-def _parameter(name: str, given: Any) -> Parameter:
+def _parameter(name: str, given: Distribution) -> Parameter:
+    """The range of a distribution, of a list of options, or of a parameter of our own."""
     if isinstance(given, Real | Integer | Choice):
         return given
     if not hasattr(given, "rvs"):

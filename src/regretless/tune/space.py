@@ -99,7 +99,7 @@ class Choice(_Conditional):
 Parameter = Real | Integer | Choice
 
 
-def label(option: object) -> Any:
+def label(option: object) -> object:
     """An option as JSON, which is the same in every run: a function goes by its name."""
     if option is None or isinstance(option, str | int):
         return option

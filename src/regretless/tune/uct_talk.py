@@ -6,7 +6,7 @@ import numpy as np
 
 from regretless.tune.search import cube
 from regretless.tune.search.searcher import Searcher
-from regretless.tune.search.tree import CellTree
+from regretless.tune.search.tree import SettingTree
 
 
 class TalkUCT(Searcher):
@@ -18,7 +18,7 @@ class TalkUCT(Searcher):
 
     def __init__(self, grid: np.ndarray, seed: int, exploration: float) -> None:
         super().__init__(grid, seed, exploration)
-        self.tree = CellTree(grid, exploration=math.sqrt(2) * exploration, halving=True)
+        self.tree = SettingTree(grid, exploration=math.sqrt(2) * exploration, halving=True)
 
     def _suggest(self, number: int, pending: np.ndarray) -> np.ndarray:
         if not self.history.successes:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from regretless.tune.search import cube
-from regretless.tune.search.tree import CellTree
+from regretless.tune.search.tree import SettingTree
 from regretless.tune.uct_talk import TalkUCT
 
 
@@ -15,7 +15,7 @@ class VarianceUCT(TalkUCT):
 
     def __init__(self, grid: np.ndarray, seed: int, exploration: float) -> None:
         super().__init__(grid, seed, exploration)
-        self.tree = CellTree(grid, exploration=exploration)
+        self.tree = SettingTree(grid, exploration=exploration)
         self.opening = self._due = min(8 + 2 * len(grid), 64)
 
     def _suggest(self, number: int, pending: np.ndarray) -> np.ndarray:

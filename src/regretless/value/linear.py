@@ -75,7 +75,7 @@ def is_vector(row: Row) -> bool:
     return getattr(row, "ndim", 1) == 1
 
 
-def query_rows(features: Any, width: int) -> tuple[Rows, bool]:
+def query_rows(features: Row, width: int) -> tuple[Rows, bool]:
     """Check the states that a model is asked about; also say if they were a single vector."""
     single = isinstance(features, Ones)
     if not single:

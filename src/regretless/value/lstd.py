@@ -22,7 +22,7 @@ from regretless.rows.transitions import (
     check_transitions,
     quick_step,
 )
-from regretless.value.batch.equations import Equations
+from regretless.value.batch.equations import BellmanEquations
 from regretless.value.batch.fixed_point import SOLVERS, Answer, FixedPoint, Scaled, solve_directly
 from regretless.value.errors import warn_unconverged
 from regretless.value.history import ENDING, History
@@ -188,13 +188,13 @@ class LSTD(LinearValues):
             expect(history.width == self._columns and history.count and not self._sums, "a row")
 
     def _fixed_point(self, data: Transitions) -> FixedPoint:
-        equations = Equations(data, self.discount, trace_decay=self.trace_decay)
+        equations = BellmanEquations(data, self.discount, trace_decay=self.trace_decay)
         return FixedPoint(equations, ridge=self.ridge, tol=self.tol, solver=self.solver)
 
     def _add_sums(self, data: Transitions) -> None:
         carried = self._sums and self.trace_decay and self._ending.leads_to(data)
         trace = self._sums.trace if self._sums and carried else None
-        equations = Equations(data, self.discount, trace_decay=self.trace_decay, trace=trace)
+        equations = BellmanEquations(data, self.discount, trace_decay=self.trace_decay, trace=trace)
         moments = equations.moments()
         if self._sums is None:
             self._sums = _RunningSums(equations.matrix(), *moments, equations.last_trace)

@@ -12,7 +12,7 @@ from regretless.parallel.threads import spread
 from regretless.rows import Rows, dot, entry, length
 from regretless.rows.products import row_cost
 from regretless.rows.transitions import Transitions
-from regretless.value.batch.equations import Equations
+from regretless.value.batch.equations import BellmanEquations
 from regretless.value.batch.fixed_point import Answer, FixedPoint
 
 # A matrix is updated from round to round, so it is worth as much as this many iterative solves.
@@ -48,7 +48,7 @@ class ExactRounds:
         self.choices = _random_choices(self.offers, len(data))
         if start is not None:
             self._improve(start, 0.0)
-        self.equations = Equations(data, discount, policy=self.choices)
+        self.equations = BellmanEquations(data, discount, policy=self.choices)
 
     def run(self, ridge: float | np.ndarray, tol: float, solver: str, most: int) -> BestRound:
         """Go on from the present policy until it repeats or wanders, for at most `most` rounds."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -99,7 +99,7 @@ def read_demonstrations(
     return Demonstrations(visited, chosen, after, numbered, times)
 
 
-def places(given: Any, names: Sequence[Hashable], role: str) -> np.ndarray:
+def places(given: ArrayLike, names: Sequence[Hashable], role: str) -> np.ndarray:
     """The place of each name. Whole numbers are places, unless the names are whole numbers too."""
     try:
         items = given if isinstance(given, list | tuple) else np.asarray(given)
@@ -126,18 +126,18 @@ def places(given: Any, names: Sequence[Hashable], role: str) -> np.ndarray:
     return found
 
 
-def _is_numbers(items: Any) -> bool:
+def _is_numbers(items: Sequence[object] | np.ndarray) -> bool:
     return len(items) == 0 or isinstance(items[0], int | float | np.number | np.bool_)
 
 
-def _hashable(item: Any) -> Any:
+def _hashable(item: object) -> Hashable:
     item = item.tolist() if isinstance(item, np.ndarray | np.generic) else item
     if isinstance(item, list | tuple):
         return tuple(map(_hashable, item))
     return repr(item) if isinstance(item, dict | set) else item
 
 
-def _numbered(episodes: Any) -> np.ndarray:
+def _numbered(episodes: ArrayLike) -> np.ndarray:
     try:
         ids = np.asarray(episodes)
         if ids.dtype.kind == "f" and np.isnan(ids).any():

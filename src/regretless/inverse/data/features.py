@@ -1,13 +1,13 @@
 """Check reward features, and put them in coordinates that no rescaling or mixing changes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
 from regretless.core.errors import InputError
 from regretless.mdp import MDP
-from regretless.mdp.checks import numbers
+from regretless.mdp.checks import Matrix, numbers
 
 MOST_FEATURES = 5000
 MOST_ENTRIES = 500_000_000
@@ -23,7 +23,7 @@ def check_size(rows: int, width: int) -> None:
         )
 
 
-def checked_features(given: Any, mdp: MDP | None) -> np.ndarray:
+def checked_features(given: Matrix, mdp: MDP | None) -> np.ndarray:
     """A copy, (S, k) or (S, A, k). Features of actions that are not allowed may be NaN."""
     if sparse.issparse(given):
         check_size(int(np.prod(given.shape[:-1])), given.shape[-1])

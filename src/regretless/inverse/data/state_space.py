@@ -1,9 +1,8 @@
 """From a table's columns to the states of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -63,7 +62,7 @@ class StateAxis(Stored):
             return column.replace_strict(places, default=-1, return_dtype=pl.Int64).to_numpy()
         return self._number_codes(column.to_numpy())
 
-    def cell_codes(self, cells: list[Any]) -> np.ndarray:
+    def cell_codes(self, cells: Sequence[object]) -> np.ndarray:
         """As `codes`, for a list of numbers or of labels."""
         if isinstance(self.levels, tuple):
             return np.array([self.levels.index(c) if c in self.levels else -1 for c in cells])
@@ -105,7 +104,7 @@ class StateSpace(Stored):
         return cls(axes, np.vstack([distinct, np.full((int(ends), len(axes)), -1)]))
 
     @classmethod
-    def of_model(cls, names: Sequence[Any], columns: list[pl.Series]) -> "StateSpace":
+    def of_model(cls, names: Sequence[Hashable], columns: list[pl.Series]) -> "StateSpace":
         """A name is one column's value, or a tuple with one for each. A lone column of numbers
         gives places if the names are not numbers."""
         real = [name for name in names if name != END]

@@ -1,11 +1,10 @@
 """Reward features from terms such as `mileage*action=keep`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,7 +36,7 @@ class RewardTerms:
     choices: Choices
     space: StateSpace
     states: np.ndarray  # of each row
-    actions: Sequence[Any]
+    actions: Sequence[Hashable]
     columns: dict[str, Column] = field(default_factory=dict)
     averaged: list[str] = field(default_factory=list)
 
@@ -52,7 +51,7 @@ class RewardTerms:
         action, state = self.choices.roles["action"], [axis.name for axis in self.space.axes]
         return [action, *state, *(f"{name}*{action}" for name in state)]
 
-    def add_table(self, source: Any, allowed: np.ndarray) -> list[str]:
+    def add_table(self, source: object, allowed: np.ndarray) -> list[str]:
         """Take in a table with a row for each state, or state and action; list its features."""
         notation, action = self.choices.notation, self.choices.roles["action"]
         keys = [axis.name for axis in self.space.axes]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -80,7 +79,7 @@ def place_choices(choices: Choices, model: MDP | None, bins: int | None) -> Plac
     return PlacedChoices(space, labels, allowed, shown, model)
 
 
-def _in_model(choices: Choices, model: MDP) -> tuple[tuple[Any, ...], np.ndarray]:
+def _in_model(choices: Choices, model: MDP) -> tuple[tuple, np.ndarray]:
     """The actions' names, and each row's place among them. Numbers may stand for places."""
     names = tuple(model.actions)
     if all(isinstance(label, Real) for label in choices.action_labels) and not any(

@@ -1,7 +1,7 @@
 """What all apprentices share: a world, demonstrations in it, and a policy that they learn."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,7 @@ from regretless.inverse.data.features import by_action, checked_features
 from regretless.inverse.fitting.soft import SoftPlanner
 from regretless.mdp import MDP
 from regretless.parallel.threads import serial_blas
-from regretless.rows.storages import Matrix
+from regretless.rows.storages import CheckedMatrix, Matrix
 
 _MOST_UNNAMED_ACTIONS = 1000
 
@@ -61,7 +61,7 @@ class Apprentice(Saveable, Configurable):
                 "to estimate one from the demonstrations"
             )
         self.mdp = mdp
-        self.features: Any = None if features is None else checked_features(features, mdp)
+        self.features: CheckedMatrix = None if features is None else checked_features(features, mdp)
 
     def fit(
         self,
@@ -123,7 +123,7 @@ class Apprentice(Saveable, Configurable):
         return float(self.log_policy_[shown.states, shown.actions].mean())
 
     def _learn(
-        self, mdp: MDP, features: Any, shown: Demonstrations, moves: np.ndarray | None
+        self, mdp: MDP, features: np.ndarray, shown: Demonstrations, moves: np.ndarray | None
     ) -> State:
         """The attributes to set. Nothing changes before it has succeeded."""
         raise NotImplementedError

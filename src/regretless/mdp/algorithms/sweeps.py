@@ -2,15 +2,16 @@
 
 Three small things here gain a fifth together on a large sparse model: fetching ahead, taking short
 rows in pairs, and comparing changes as whole numbers. Indices are unsigned, which spares Numba a
-test for wrap-around; the type checker knows them as `Any`.
+test for wrap-around.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regretless.compiled.hints import prefetch
 from regretless.compiled.kernel import lean_inline, lean_kernel
+from regretless.compiled.records import Index
 from regretless.rows import Csr
 
 _ONE = np.uint64(1)
@@ -52,7 +53,7 @@ def _mean(data: np.ndarray, indices: np.ndarray, begin: int, end: int, values: n
 
 
 @lean_inline
-def _fetch(data: np.ndarray, indices: np.ndarray, place: Any) -> None:
+def _fetch(data: np.ndarray, indices: np.ndarray, place: Index) -> None:
     """Ask for the entries well ahead of `place`."""
     prefetch(data, np.int64(place) + _AHEAD)
     prefetch(data, np.int64(place) + _AHEAD + 8)
@@ -82,7 +83,9 @@ def _first_policy(
     for s in range(states):
         longest, best, choice, widest = 0, -np.inf, 0, 0
         for a in range(actions):
-            count: Any = np.int64(moves.indptr[s * actions + a + 1] - moves.indptr[s * actions + a])
+            count: Index = np.int64(
+                moves.indptr[s * actions + a + 1] - moves.indptr[s * actions + a]
+            )
             if count >= _LONG and count >= longest:
                 alike = count == longest and rewards[s, a] <= rewards[s, widest]
                 if alike and _repeats(moves, s * actions + a, s * actions + widest):
@@ -104,7 +107,7 @@ def _adopt_all(moves: Csr, rewards: np.ndarray, rows: PolicyRows) -> None:
 
 
 @lean_inline
-def _adopt(moves: Csr, rewards: np.ndarray, rows: PolicyRows, s: Any, a: Any) -> None:
+def _adopt(moves: Csr, rewards: np.ndarray, rows: PolicyRows, s: Index, a: Index) -> None:
     pair, place = np.uint64(s * rewards.shape[1] + a), np.uint64(rows.begin[s])
     for k in range(np.uint64(moves.indptr[pair]), np.uint64(moves.indptr[pair + _ONE])):
         rows.data[place], rows.indices[place] = moves.data[k], moves.indices[k]
@@ -149,7 +152,7 @@ def improve(
     _sweep(rows, discount, values, updated, first, last)
     for s in range(np.uint64(first), np.uint64(last)):
         best = updated[s]
-        own: Any = np.uint64(rows.policy[s])
+        own: Index = np.uint64(rows.policy[s])
         choice = own
         ceilings[s, own], contested = -np.inf, False
         for a in range(actions):
@@ -219,7 +222,7 @@ def backup(
     actions = np.uint64(rewards.shape[1])
     for s in range(np.uint64(first), np.uint64(last)):
         best = -np.inf
-        choice: Any = np.uint64(0)
+        choice: Index = np.uint64(0)
         for a in range(actions):
             begin, end = moves.indptr[s * actions + a], moves.indptr[s * actions + a + _ONE]
             _fetch(moves.data, moves.indices, begin)
@@ -270,5 +273,5 @@ def difference(after: np.ndarray, before: np.ndarray, out: np.ndarray) -> tuple[
 
 
 @lean_inline
-def _flip(bits: Any) -> Any:
+def _flip(bits: Index) -> Index:
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)

@@ -11,7 +11,7 @@ import numpy as np
 
 from regretless.core.errors import InputError
 from regretless.mdp.checks import Names, numbers
-from regretless.mdp.sources.outcomes import ModelKeywords, Outcomes, gather
+from regretless.mdp.sources.outcomes import ModelKeywords, OutcomeTable, gather
 
 # A user's states and actions may be of any hashable type.
 OutcomeFunction = Callable[[Any, Any], Iterable[tuple]]
@@ -68,12 +68,12 @@ class _Search:
         self.rewards.extend(rewards)
         return [after for after, end in zip(afters, ends, strict=True) if not end]
 
-    def outcomes(self, dead_ends: list[int]) -> Outcomes:
+    def outcomes(self, dead_ends: list[int]) -> OutcomeTable:
         """All that was found. An episode also ends on entering one of the `dead_ends`."""
         states, actions, counts = np.reshape(self.pairs, (-1, 3)).T
         afters, chances, rewards = map(np.asarray, (self.afters, self.chances, self.rewards))
         ends = np.isin(afters, dead_ends) | np.asarray(self.ends, bool)
-        return Outcomes(
+        return OutcomeTable(
             states.repeat(counts), actions.repeat(counts), afters, chances, rewards, ends
         )
 

@@ -14,7 +14,7 @@ ModelKeywords = dict[str, Any]  # those of `MDP`
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class OutcomeTable:
     """Playing `action` in `state` leads to `after` with probability `chance`. All are arrays."""
 
     state: np.ndarray
@@ -31,7 +31,7 @@ def shares(state: np.ndarray, action: np.ndarray, counts: np.ndarray) -> np.ndar
     return counts / np.bincount(pair, counts)[pair].clip(np.finfo(float).tiny)
 
 
-def gather(outcomes: Outcomes, names: Names, start: object, restart: bool) -> ModelKeywords:
+def gather(outcomes: OutcomeTable, names: Names, start: object, restart: bool) -> ModelKeywords:
     """Merge equal outcomes and give termination a place to go.
 
     With `restart` it goes to the start. Otherwise it goes to its own next state if that pays

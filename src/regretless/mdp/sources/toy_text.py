@@ -7,14 +7,14 @@ import numpy as np
 
 from regretless.core.errors import InputError
 from regretless.mdp.checks import Names
-from regretless.mdp.sources.outcomes import Outcomes
+from regretless.mdp.sources.outcomes import OutcomeTable
 from regretless.mdp.sources.wrappers import Table, check_table, through_wrappers
 
 if TYPE_CHECKING:
     from gymnasium import Env
 
 
-def read_environment(env: "Env") -> tuple[Outcomes, Names, np.ndarray | None]:
+def read_environment(env: "Env") -> tuple[OutcomeTable, Names, np.ndarray | None]:
     """The outcomes as an agent meets them, through any wrappers, and the chances of each start."""
     core: Any = getattr(env, "unwrapped", env)
     name = type(core).__name__
@@ -52,7 +52,7 @@ def read_environment(env: "Env") -> tuple[Outcomes, Names, np.ndarray | None]:
     start = getattr(core, "initial_state_distrib", None)
     if start is not None and np.shape(start) == (count,):
         start = np.asarray(start)[renumbered.argsort()]
-    outcomes = Outcomes(s, a.astype(int), after, chance, reward, ended != 0)
+    outcomes = OutcomeTable(s, a.astype(int), after, chance, reward, ended != 0)
     return outcomes, Names(range(count), range(int(a.max()) + 1)), start
 
 

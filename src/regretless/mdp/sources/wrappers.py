@@ -109,7 +109,7 @@ def _read_through(env: "Env", stand_in: _StandIn, states: int) -> tuple[Table, n
     space: Any = env.observation_space
     numbered = type(space).__name__ == "Discrete"
 
-    def number(observation: Any) -> int:
+    def number(observation: object) -> int:
         return int(observation - space.start) if numbered else stand_in.state
 
     def reset(state: int) -> int:

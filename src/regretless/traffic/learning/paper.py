@@ -32,7 +32,7 @@ from regretless.traffic.linear_q import (
     printed_level,
 )
 from regretless.traffic.signals.controller import THRESHOLDS, WAITS
-from regretless.traffic.signals.layout import Layout
+from regretless.traffic.signals.layout import SignalLayout
 from regretless.traffic.simulators.deciding import NEAR_LINE, QUEUE, RED_FOR, Recording
 from regretless.traffic.simulators.simulator import Simulator, demand_seeds
 from regretless.value import LSTD, TD, Decay
@@ -207,7 +207,7 @@ def _controller(
     )
 
 
-def _states(layout: Layout, recipe: _Recipe, recording: Recording) -> tuple[np.ndarray, ...]:
+def _states(layout: SignalLayout, recipe: _Recipe, recording: Recording) -> tuple[np.ndarray, ...]:
     """The readings, the present and chosen phases, and the cost of each state of one run."""
     turns = np.flatnonzero(np.arange(len(recording.phases)) * layout.step % PERIOD < layout.step)
     lanes, phases = recording.lanes[turns], (recording.phases[turns], recording.choices[turns])

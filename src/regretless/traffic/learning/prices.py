@@ -11,7 +11,7 @@ import numpy as np
 from regretless.compiled.kernel import kernel
 from regretless.control import LSPI
 from regretless.rows.transitions import Transitions
-from regretless.traffic.signals.layout import Layout
+from regretless.traffic.signals.layout import SignalLayout
 from regretless.traffic.simulators.deciding import DUE_SOON, SOON, Recording
 
 _GREEN, _RED = 7.0, 15.0  # seconds: the prices before learning, which the ridge draws towards
@@ -35,7 +35,7 @@ class JunctionChoices(NamedTuple):
 class PriceLearner:
     """`prices` has, for each junction in turn, a row for each phase and a column for each lane."""
 
-    def __init__(self, layout: Layout, seed: int) -> None:
+    def __init__(self, layout: SignalLayout, seed: int) -> None:
         self._layout, self._discount = layout, _DISCOUNT**layout.step
         self._greens = [junction.serves.T > 0 for junction in layout.junctions]
         self._first = [np.where(green, _GREEN, _RED) for green in self._greens]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from regretless.core.checks import Check
 from regretless.core.errors import InputError
 from regretless.core.storage import Saveable
-from regretless.traffic.signals.layout import Layout
+from regretless.traffic.signals.layout import SignalLayout
 
 # The kinds of `CompiledController`. With GIVEN, its numbers are the phase wished for each junction.
 GIVEN, CYCLE, COUNTS, THRESHOLDS, WAITS, SEARCH = range(6)
@@ -17,7 +17,7 @@ GIVEN, CYCLE, COUNTS, THRESHOLDS, WAITS, SEARCH = range(6)
 
 class SignalledNetwork(Protocol):
     name: str
-    layout: Layout
+    layout: SignalLayout
 
 
 class CompiledController(NamedTuple):

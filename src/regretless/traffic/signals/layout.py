@@ -113,7 +113,7 @@ class Junction:
         return int(greens.sum() + self.changes[order, np.roll(order, -1)].sum() - greens.min())
 
 
-class Layout:
+class SignalLayout:
     """Junctions under `limits`, with decisions every `step` seconds."""
 
     def __init__(

@@ -14,8 +14,8 @@ from regretless.traffic.signals.layout import (
     MIN_GREEN,
     SIGHT,
     Junction,
-    Layout,
     Limits,
+    SignalLayout,
     check_seconds,
 )
 from regretless.traffic.simulators import queues
@@ -79,7 +79,7 @@ class Grid(Simulator):
         changes = check_seconds("lost_time", lost_time) * (1 - np.eye(4, dtype=int))
         self._roads, self._entries = self._lay_roads()
         junctions = [self._junction(row, column, changes) for row, column in np.ndindex(self.shape)]
-        self.layout = Layout(junctions, limits or Limits(), 1, **_MODEL)
+        self.layout = SignalLayout(junctions, limits or Limits(), 1, **_MODEL)
 
     @property
     def demand(self) -> float:
@@ -154,7 +154,7 @@ class Grid(Simulator):
 
 class GridRun(Simulation):
     def __init__(
-        self, layout: Layout, roads: np.ndarray, entries: np.ndarray, seconds: int
+        self, layout: SignalLayout, roads: np.ndarray, entries: np.ndarray, seconds: int
     ) -> None:
         self.signals, self.now, self.seconds = layout.signals(), 0, seconds
         self.signals.lanes["sight"] = min(roads["travel"][0], SIGHT)

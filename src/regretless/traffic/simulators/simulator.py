@@ -14,7 +14,7 @@ from regretless.traffic.signals.controller import (
     SignalController,
     check_controller,
 )
-from regretless.traffic.signals.layout import Layout, Signals, check_seconds
+from regretless.traffic.signals.layout import SignalLayout, Signals, check_seconds
 from regretless.traffic.simulators.deciding import Recording
 
 # SUMO's own patience: by default it teleports a vehicle that has stood this long.
@@ -69,7 +69,7 @@ class Simulator(ABC):
     """A network with its demand. A run lasts `seconds`, and its seed draws the demand."""
 
     name: str
-    layout: Layout
+    layout: SignalLayout
     seconds: int
     training_hours: float  # the default
     warnings: dict[str, str]  # the first of each kind that its runs have given

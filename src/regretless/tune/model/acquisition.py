@@ -23,7 +23,14 @@ from regretless.tune.model.covariance import (
     pull_back,
     squared_distances,
 )
-from regretless.tune.model.posterior import BATCH, OVERFLOW, SIZE, Posterior, moments, predict
+from regretless.tune.model.posterior import (
+    BATCH,
+    OVERFLOW,
+    SIZE,
+    ProcessPosterior,
+    moments,
+    predict,
+)
 from regretless.tune.search.cube import LEVELS, UNORDERED, nearly_normal, snap, uniform
 
 # A chance of failure counts once it is above _SAFE, and in full when it is _RAMP higher.
@@ -31,7 +38,7 @@ _SAFE, _RAMP = 0.1, 0.4
 
 
 @inline
-def _learnable(model: Posterior) -> float:
+def _learnable(model: ProcessPosterior) -> float:
     """The share of the residual's variance that counts: a full basis cannot learn it."""
     return 1 / (1 + model.counts[OVERFLOW] / 8)
 
@@ -50,8 +57,8 @@ def improvement(gap: float, deviation: float, noise: float) -> tuple[float, floa
 
 @kernel
 def values(
-    model: Posterior,
-    failures: Posterior,
+    model: ProcessPosterior,
+    failures: ProcessPosterior,
     optimism: float,
     target: float,
     worst: float,
@@ -89,7 +96,9 @@ def values(
 
 
 @kernel
-def _downhill(model: Posterior, x: np.ndarray, by_feature: np.ndarray, out: np.ndarray) -> None:
+def _downhill(
+    model: ProcessPosterior, x: np.ndarray, by_feature: np.ndarray, out: np.ndarray
+) -> None:
     """Steepest descent in the model's own metric, of length 1, from the value's slope by φ."""
     size, grid, theta = model.counts[SIZE], model.grid, model.theta
     slopes, work = np.zeros(size), np.empty(size)
@@ -118,7 +127,7 @@ def _downhill(model: Posterior, x: np.ndarray, by_feature: np.ndarray, out: np.n
 
 @kernel
 def perturb(
-    model: Posterior, x: np.ndarray, radius: float, state: np.ndarray, out: np.ndarray
+    model: ProcessPosterior, x: np.ndarray, radius: float, state: np.ndarray, out: np.ndarray
 ) -> None:
     """A random neighbour, about `radius` away in the model's metric."""
     grid, width = model.grid, len(x)
@@ -136,8 +145,8 @@ def perturb(
 
 @kernel
 def climb(
-    model: Posterior,
-    failures: Posterior,
+    model: ProcessPosterior,
+    failures: ProcessPosterior,
     optimism: float,
     target: float,
     worst: float,

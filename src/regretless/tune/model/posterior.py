@@ -21,7 +21,7 @@ SIZE, OVERFLOW = range(2)
 TINY = 1e-10
 
 
-class Posterior(NamedTuple):
+class ProcessPosterior(NamedTuple):
     grid: np.ndarray
     theta: np.ndarray
     basis: np.ndarray  # a column for each point
@@ -47,7 +47,7 @@ def times(matrix: np.ndarray, size: int, lower: bool, rows: np.ndarray, out: np.
 
 
 @kernel
-def moments(model: Posterior, points: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
+def moments(model: ProcessPosterior, points: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
     """For up to four points: the mean, the variance of φ·w, and that of the residual.
 
     `work` is left with k, φ and covariance × φ.
@@ -69,7 +69,7 @@ def moments(model: Posterior, points: np.ndarray, work: np.ndarray, out: np.ndar
 
 
 @kernel
-def predict(model: Posterior, points: np.ndarray) -> np.ndarray:
+def predict(model: ProcessPosterior, points: np.ndarray) -> np.ndarray:
     """`moments` of any number of points."""
     out, work = np.empty((len(points), 3)), np.zeros((3, BATCH, len(model.mean)))
     for first in range(0, len(points), BATCH):
@@ -78,7 +78,7 @@ def predict(model: Posterior, points: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def observe(model: Posterior, points: np.ndarray, score: float) -> None:
+def observe(model: ProcessPosterior, points: np.ndarray, score: float) -> None:
     """A Kalman update for each point. A score of NaN is one still to come: it moves no mean."""
     work, out = np.zeros((3, BATCH, len(model.mean))), np.empty((1, 3))
     features, gain = work[1, 0], work[2, 0]

@@ -10,7 +10,7 @@ from scipy.linalg import blas, lapack
 from regretless.core.rprop import rprop_step
 from regretless.tune.model import covariance, posterior
 from regretless.tune.model.covariance import ADDITIVE, BOWL, NOISE
-from regretless.tune.model.posterior import SIZE, Posterior
+from regretless.tune.model.posterior import SIZE, ProcessPosterior
 from regretless.tune.model.warp import Warp, WarpFamily
 from regretless.tune.search.cube import UNORDERED
 
@@ -92,11 +92,11 @@ class GaussianProcess:
         self._sizes = np.full(len(table), 0.5)
         self.state, self.warp = self._empty(self._theta(), 0), Warp()
 
-    def _empty(self, theta: np.ndarray, room: int) -> Posterior:
+    def _empty(self, theta: np.ndarray, room: int) -> ProcessPosterior:
         room = -(-room // 16) * 16
         squares = np.zeros((room, room)), np.zeros(room), np.zeros((room, room))
         basis = np.zeros((len(self.grid), room))
-        return Posterior(self.grid, theta, basis, *squares, np.zeros(2, np.int64))
+        return ProcessPosterior(self.grid, theta, basis, *squares, np.zeros(2, np.int64))
 
     def fit(self, points: np.ndarray, scores: np.ndarray, steps: int) -> None:
         """Take RPROP steps toward the likeliest hyperparameters, then condition on every trial."""
@@ -171,7 +171,7 @@ class GaussianProcess:
     def means(self, points: np.ndarray) -> np.ndarray:
         return posterior.predict(self.state, points)[:, 0]
 
-    def expecting(self, pending: np.ndarray) -> Posterior:
+    def expecting(self, pending: np.ndarray) -> ProcessPosterior:
         """The process as sure as it will be when the pending trials are in."""
         if not len(pending):
             return self.state

@@ -54,7 +54,7 @@ class StoppingRule(NamedTuple):
 
     sign: float
     target: float
-    forecasts: list[tuple[Any, ...]]
+    forecasts: list[tuple]
 
 
 def step_of(mark: int) -> int:
@@ -136,7 +136,7 @@ def attempt(
 
 
 def attempt_as_tuple(
-    function: Callable[..., object], arguments: dict[str, object], rule: tuple[Any, ...] | None
+    function: Callable[..., object], arguments: dict[str, object], rule: tuple | None
 ) -> tuple[object, ...]:
     """For a worker that has this module only as code, and so exchanges plain tuples."""
     return tuple(attempt(function, arguments, StoppingRule(*rule) if rule else None))

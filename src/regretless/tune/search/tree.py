@@ -14,7 +14,7 @@ def with_room(array: np.ndarray, rows: int) -> np.ndarray:
     return larger
 
 
-class CellTree:
+class SettingTree:
     """Holds points and their scores, of which low ones are good. `cells` has the rules.
 
     With `halving` it follows Auer's talk: a visited leaf is halved along its widest axis, and the

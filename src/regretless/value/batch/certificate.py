@@ -10,7 +10,7 @@ from regretless.core.linear_system import solve
 from regretless.rows.outer import add_outer
 from regretless.rows.products import fingerprints
 from regretless.rows.transitions import Transitions
-from regretless.value.batch.equations import Equations
+from regretless.value.batch.equations import BellmanEquations
 from regretless.value.batch.fixed_point import Scaled
 
 _WIDEST_MATRIX = 2048
@@ -21,7 +21,7 @@ def certify(
     data: Transitions, weights: np.ndarray, discount: float, trace_decay: float, ridge: float
 ) -> float:
     """The limit on the values' error relative to their size, or infinity if none can be proven."""
-    equations = Equations(data, discount, trace_decay=trace_decay)
+    equations = BellmanEquations(data, discount, trace_decay=trace_decay)
     target, squares = equations.moments()
     scaled = Scaled(squares, ridge)
     residual = scaled.equations(target - equations.product(weights) - ridge * weights)
@@ -32,7 +32,7 @@ def certify(
     return float(distance(equations, scaled, residual) / size) if size else np.inf
 
 
-def _by_matrices(equations: Equations, scaled: Scaled, residual: np.ndarray) -> float:
+def _by_matrices(equations: BellmanEquations, scaled: Scaled, residual: np.ndarray) -> float:
     """Work the margin out. Directions that the features do not span have no values to get wrong."""
     data, gram = equations.data, np.zeros((1, equations.size, 1, equations.size))
     ones, groups = np.ones(len(data)), equations.actions
@@ -45,7 +45,7 @@ def _by_matrices(equations: Equations, scaled: Scaled, residual: np.ndarray) -> 
     return float(np.linalg.norm(residual @ whiten) / margin) if margin > _NEGLIGIBLE else np.inf
 
 
-def _by_counting(equations: Equations, scaled: Scaled, residual: np.ndarray) -> float:
+def _by_counting(equations: BellmanEquations, scaled: Scaled, residual: np.ndarray) -> float:
     """If no state comes next more than k times as often as it comes first, margin ≥ 1 − γ√k."""
     data = equations.data
     if equations.trace_decay or (data.ratios is not None and (data.ratios != 1).any()):
@@ -59,7 +59,7 @@ def _by_counting(equations: Equations, scaled: Scaled, residual: np.ndarray) -> 
     margin = 1 - equations.discount * np.sqrt((then / first).max()) if first.all() else 0.0
     if margin <= 0:
         return np.inf
-    gram = Equations(data, 0.0)
+    gram = BellmanEquations(data, 0.0)
 
     def product(x: np.ndarray) -> np.ndarray:
         return scaled.equations(gram.product(scaled.weights(x))) + scaled.ridge * x

@@ -22,7 +22,7 @@ from regretless.value.batch import passes
 from regretless.value.batch.dense_sums import dense_sums
 
 
-class Equations:
+class BellmanEquations:
     """The system for state values; or for action values, given a `policy` for the next states.
 
     `policy` is each row's next action as a code, or a rows × actions table of probabilities.

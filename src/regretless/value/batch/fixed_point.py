@@ -10,7 +10,7 @@ from regretless.core.linear_system import Product, factor, solve
 from regretless.rows import Dense
 from regretless.rows.storages import first_beyond
 from regretless.value.batch import preconditioners
-from regretless.value.batch.equations import Equations
+from regretless.value.batch.equations import BellmanEquations
 from regretless.value.batch.preconditioners import SHIFT
 
 SOLVERS = ("auto", "direct", "iterative")
@@ -94,7 +94,7 @@ class FixedPoint:
 
     def __init__(
         self,
-        equations: Equations,
+        equations: BellmanEquations,
         *,
         ridge: float | np.ndarray,
         tol: float,

@@ -1,4 +1,4 @@
-"""The compiled passes over a batch behind `Equations`, in its notation."""
+"""The compiled passes over a batch behind `BellmanEquations`, in its notation."""
 
 import numpy as np
 

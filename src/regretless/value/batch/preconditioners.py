@@ -7,7 +7,7 @@ from scipy import sparse
 
 from regretless.core.linear_system import Product, factor
 from regretless.rows import Dense
-from regretless.value.batch.equations import Equations
+from regretless.value.batch.equations import BellmanEquations
 
 # Added to the diagonal, this ridge is too small to matter and keeps collinear features solvable.
 SHIFT = 1e-11
@@ -17,7 +17,7 @@ _MOST_FILL = 30_000_000
 
 
 def sampled(
-    equations: Equations,
+    equations: BellmanEquations,
     count: int,
     squares: np.ndarray,
     rescale: Callable[[np.ndarray], np.ndarray],
@@ -44,7 +44,7 @@ def sampled(
 
 
 def factored(
-    equations: Equations, live: np.ndarray, scales: np.ndarray, ridge: np.ndarray
+    equations: BellmanEquations, live: np.ndarray, scales: np.ndarray, ridge: np.ndarray
 ) -> Product | None:
     """The sparse LU of A, or None if it would be large.
 

@@ -33,7 +33,7 @@ from regretless.rows.transitions import (
     quick_step,
     single_transition,
 )
-from regretless.value.batch.equations import Equations
+from regretless.value.batch.equations import BellmanEquations
 from regretless.value.batch.fixed_point import FixedPoint
 from regretless.value.errors import DivergenceError, warn_unconverged
 from regretless.value.linear import LinearValues
@@ -268,7 +268,7 @@ class OnlineLearner(LinearValues, Seeded):
         return data.rewards + ahead - values
 
     def _exact_values(self, data: Transitions) -> np.ndarray:
-        equations = Equations(data, self.discount)
+        equations = BellmanEquations(data, self.discount)
         fixed_point = FixedPoint(equations, ridge=0.0, tol=self.tol, solver="auto")
         return times(data.rows, fixed_point.solve().weights)
 

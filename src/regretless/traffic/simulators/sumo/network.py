@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from regretless.core.errors import InputError
-from regretless.traffic.signals.layout import MOST_PHASES, Junction, Layout, phase_sets
+from regretless.traffic.signals.layout import MOST_PHASES, Junction, SignalLayout, phase_sets
 from regretless.traffic.simulators.sumo.programs import STRENGTH, Phase, SignalProgram
 
 CLEARANCE = 5  # seconds that a new green may wait for vehicles stranded in the junction
@@ -73,7 +73,7 @@ class SumoNetwork:
             )
         return network
 
-    def replacements(self, layout: Layout, *, actuated: bool) -> ElementTree.Element:
+    def replacements(self, layout: SignalLayout, *, actuated: bool) -> ElementTree.Element:
         """The programs that SUMO must run in place of the user's, for `fixed` or `actuated`.
 
         A signal gets none if its own program is already of that kind, and keeps the limits.

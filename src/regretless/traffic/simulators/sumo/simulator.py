@@ -14,7 +14,7 @@ from regretless.core.files import PathLike
 from regretless.traffic.actuated import Actuated
 from regretless.traffic.fixed import Fixed
 from regretless.traffic.signals.controller import CompiledController, SignalController
-from regretless.traffic.signals.layout import MOST_SECONDS, Layout, Limits, check_seconds
+from regretless.traffic.signals.layout import MOST_SECONDS, Limits, SignalLayout, check_seconds
 from regretless.traffic.simulators.deciding import Recording, decide
 from regretless.traffic.simulators.simulator import STUCK_SECONDS, Outcome, Simulation, Simulator
 from regretless.traffic.simulators.sumo.lights import Lights
@@ -90,7 +90,7 @@ class Sumo(Simulator):
                 "seconds", self._span(session) if seconds is None else seconds
             )
         self.training_hours = _TRAINING_RUNS * max(self.seconds / _HOUR, 1)
-        self.layout = Layout(self.network.junctions, limits or Limits(), step, **_MODEL)
+        self.layout = SignalLayout(self.network.junctions, limits or Limits(), step, **_MODEL)
 
     def __repr__(self) -> str:
         return f"Sumo({self.name}, {len(self.layout.junctions)} signals)"
