@@ -80,7 +80,7 @@ def notes(result: Comparison) -> list[str]:
     ]
     if isinstance(learned, Learned):
         chosen = learned.chosen_
-        what = f"kept the rule {chosen!r}, as its search was not clearly better"
+        what = f"kept the rule {chosen!r}, as its search was no better"
         if isinstance(chosen, Search):
             prices = f"prices from {words.counted(chosen.rounds, 'round')} of LSPI"
             what = f"searches ahead with {prices if chosen.rounds else 'its first prices'}"

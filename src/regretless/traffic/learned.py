@@ -14,7 +14,7 @@ from regretless.traffic.signals.controller import (
 @stored("traffic.Learned")
 @dataclass(eq=False, repr=False, kw_only=True)
 class Learned(Trained):
-    """What `train` found. `chosen_` is a `Search`, or the best rule if that was not clearly worse.
+    """What `train` found. `chosen_` is a `Search`, or the best rule if that did no worse.
 
     `rules_` has the best setting of each rule, and `trials_` the stage, the controller, the hours
     so far and the mean delay of each trial.

@@ -5,13 +5,14 @@ costs its discounted delay, plus the learned price of the queues that it leaves.
 phase only the cheapest plan is kept, so the search takes time × phases² steps.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regretless.compiled.kernel import lean_inline, lean_kernel
-from regretless.compiled.records import Struct
+from regretless.compiled.records import Index, Struct
 from regretless.compiled.vectors import (
     LANES,
     aligned_zeros,
@@ -39,8 +40,7 @@ from regretless.traffic.signals.layout import SIGHT, Signals
 _HORIZON, _MOST_SLOTS = 30, 64  # seconds, and steps of the controller
 _DISCOUNT = 0.98  # a second
 _HOPELESS = 40.0  # a plan that is this many vehicle-seconds behind another is dropped
-_MIXED, _BLOCKED = 0.3, 0.5  # the flow of a lane that is green only for some, or is held up now
-_signed: Any = np.int64  # unsigned fields would make floats of sums with signed numbers
+_signed: Callable[[int], Index] = np.int64  # sums of signed and unsigned numbers are floats
 _PLAN = np.dtype([("cost", float), ("score", float), ("first", np.int64)], align=True)
 
 
@@ -152,11 +152,24 @@ def _forecast(
                 arriving += model.unseen * lane.rate * (second >= lane.sight)
             rows[slot * width + k] = arriving
         for phase in range(phases):
-            share = 1.0 if flows(lane, phase, present) else _BLOCKED * is_open(lane, phase)
-            share *= 1.0 if (lane.common >> phase) & 1 else _MIXED
+            share = 1.0 if flows(lane, phase, present) else model.blocked * is_open(lane, phase)
+            share *= 1.0 if (lane.common >> phase) & 1 else model.mixed
+            if share > 0 and not (lane.priority >> phase) & 1:
+                share /= 1 + model.gap * _opposing_flow(signals, junction, lane, phase)
             rows[at.service + phase * width + k] = model.saturation * share
             rows[at.prices + phase * width + k] = prices[junction.first_price + phase * count + k]
     return at
+
+
+@lean_inline
+def _opposing_flow(signals: Signals, junction: Struct, lane: Struct, phase: int) -> float:
+    """Vehicles a second that `lane` gives way to: those that never share its own priority."""
+    flow = 0.0
+    for place in range(junction.first_lane, junction.last_lane):
+        other = signals.lanes[place]
+        if (other.priority >> phase) & 1 and not other.priority & lane.priority:
+            flow += other.rate
+    return flow
 
 
 @lean_inline
@@ -185,7 +198,7 @@ def _play(
             able = positive(queue - floor(queue + splat(0.01))) if model.instant else queue
             queue = queue - late + positive(late - able)
         for slot in range(first, last):
-            red = min(max(change - (slot - first) * step, 0), step)
+            red = min(max(change + model.startup - (slot - first) * step, 0), step)
             served = new * splat(float(step)) - gained * splat(float(red))
             arriving = load(rows, slot * at.width + k)
             stopped = arriving * positive(splat(1.0) - served * splat(4.0))

@@ -59,6 +59,10 @@ MODEL = np.dtype(
         ("instant", np.bool_),  # a vehicle is gone at the start of its headway
         ("stop", float),  # seconds that braking and starting again cost a vehicle
         ("change", float),  # vehicle-seconds that a change of phase costs besides
+        ("startup", float),  # seconds of a new green that are lost to braking and starting
+        ("gap", float),  # seconds for which each vehicle with priority holds up one that gives way
+        ("mixed", float),  # the share of its flow that a lane has if only some of it has green
+        ("blocked", float),  # the share that it has if its first vehicle is held up now
         ("unseen", float),  # the share of a lane's mean flow to expect from beyond sight
     ],
     align=True,

@@ -33,6 +33,10 @@ _MODEL = {
     "instant": True,
     "stop": 0,
     "change": 0,
+    "startup": 0,
+    "gap": 0,
+    "mixed": 0.3,
+    "blocked": 0.5,
     "unseen": 1,
 }
 _CYCLE = 60

@@ -31,12 +31,17 @@ from regretless.traffic.simulators.sumo.trips import TripRecorder
 
 _HOUR, _TEN_MINUTES = 3600, 600
 _TRAINING_RUNS = 20
+# Chosen for least delay on real networks, where it is flat around these values.
 _MODEL = {
-    "saturation": 0.6,
-    "overrun": 1.5,
+    "saturation": 0.8,  # above a standing queue's, as most vehicles come at speed
+    "overrun": 1,
     "instant": False,
-    "stop": 3.5,
+    "stop": 4,
     "change": 3,
+    "startup": 0.4,
+    "gap": 3.5,
+    "mixed": 0.5,
+    "blocked": 0.15,
     "unseen": 0.5,
 }
 _GLANCE = 13  # seconds between looks where only the map needs them; few cycles are multiples
