@@ -1,7 +1,8 @@
 """Objectives for tuners, on the unit cube, scaled to have minimum 0 and mean 1.
 
 A seed shuffles and mirrors the axes. The tuner was developed on `MAIN` and `MORE`, with seeds from
-1000 on. Nothing was developed or set on `HELD_OUT`.
+1000 on. Nothing was developed or set on `HELD_OUT`. Those named "bent" have each axis raised to a
+random power, so that a tuner cannot profit from what happens to lie in the middle of the ranges.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ MAIN = ("branin", "hartmann6", "garland", "rotated_bowl7", "hartmann6_in_20")
 MORE = ("ackley5", "styblinski4", "rosenbrock4", "michalewicz3", "kinked10")
 HELD_OUT = ("camel2", "rastrigin3", "levy6", "stairs5", "ridge8")
 SETS = {"main": MAIN, "more": MORE, "held-out": HELD_OUT}
+SETS["bent"] = tuple(f"bent-{name}" for name in ("hartmann6", "hartmann6_in_20", *HELD_OUT))
 
 _HARTMANN_SCALES = np.array(
     [
@@ -137,13 +139,14 @@ def objective(name: str, seed: int) -> tuple[int, Function]:
         "levy6": (6, _levy),
         "stairs5": (5, _stairs),
         "ridge8": (8, _ridge),
-    }[name]
+    }[name.removeprefix("bent-")]
     order, flipped = rng.permutation(d), rng.random(d) < 0.5
-    mean = raw(qmc.Sobol(d, scramble=False).random_base2(14)).mean()
+    powers = 2 ** rng.uniform(-1, 1, d) if name.startswith("bent-") else 1
+    mean = raw(qmc.Sobol(d, scramble=False).random_base2(14) ** powers).mean()
 
     def function(x: np.ndarray) -> np.ndarray:
         moved = np.asarray(x)[..., order]
-        return raw(np.where(flipped, 1 - moved, moved)) / mean
+        return raw(np.where(flipped, 1 - moved, moved) ** powers) / mean
 
     return d, function
 

@@ -1,6 +1,6 @@
 """How good is the recommended setting? Its true value, beside Optuna's TPE and CMA-ES.
 
-    python -m tune.quality --keep FOLDER [--noise 0] [--set more|held-out]
+    python -m tune.quality --keep FOLDER [--noise 0] [--set more|held-out|bent]
     python -m tune.quality --keep FOLDER --trials 25,40,60 --tuners tpe,gp,bayes
 
 `regret` is the mean over seeds, and `covered` the share of 95% intervals that hold the truth.

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import regretless as rl
+from regretless.core.mounts import is_on_network
 from regretless.tune import Choice, Integer, Real, Study, minimize
-from regretless.tune.storage.database import is_on_network
 from regretless.tune.study import METHODS
 
 SPACE = {"x": Real(0, 1), "n": Integer(1, 30, log=True), "kind": Choice("a", None, (1, 2))}

@@ -18,6 +18,7 @@ from uuid import uuid4
 
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
+from regretless.core.mounts import is_on_network
 from regretless.tune.objectives.attempt import TrialOutcome
 
 FORMAT = 2
@@ -28,7 +29,6 @@ _PATIENCE = 120.0
 # A commit outlives a kill at once. Waiting for the disk, so that it outlives a power cut too,
 # costs milliseconds, and is done when this many seconds have passed since the last time.
 _FLUSH_EVERY = 1.0
-_NETWORK_FILE_SYSTEMS = {"nfs", "nfs4", "cifs", "smb3", "lustre", "gpfs", "ceph", "fuse.sshfs"}
 _TABLES = (
     "CREATE TABLE study (description TEXT NOT NULL)",
     """CREATE TABLE trials (
@@ -225,16 +225,6 @@ class StudyDatabase:
             if gone != file.name and re.fullmatch("[0-9a-f]{32}", gone) and not _is_locked(file):
                 self._bury(gone)
         self._lock.append(_locked(self._file(owner)))
-
-
-def is_on_network(path: Path, mounts: Path = Path("/proc/self/mounts")) -> bool:
-    """Whether a file is on a Windows share, or on a network file system in Linux's `mounts`."""
-    kinds = {}
-    with suppress(OSError):
-        rows = (line.split() for line in mounts.read_text(errors="replace").splitlines())
-        kinds = {Path(row[1].replace(r"\040", " ")): row[2] for row in rows}
-    kind = next((kinds[folder] for folder in path.parents if folder in kinds), None)
-    return kind in _NETWORK_FILE_SYSTEMS or path.drive.startswith("\\\\")
 
 
 def _connect(path: Path, patience: float) -> sqlite3.Connection:
