@@ -36,7 +36,7 @@ class KeyedProvenance(Provenance):
     keys: np.ndarray
     probe_keys: np.ndarray
     probe_contents: np.ndarray
-    deal: dict[str, Any] | None  # for a large log, the rule that dealt its keys into shards
+    deal: dict[str, Any] | None = None  # for a large log, the rule that dealt keys into shards
 
     def evidence(self, rows: LoggedRows) -> np.ndarray:
         keys, firsts = _keys(rows)

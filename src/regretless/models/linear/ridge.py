@@ -65,6 +65,26 @@ def fit_ridge(sums: DenseSums, earlier: DenseFit | None = None) -> DenseFit:
     return DenseFit(posterior(sums.grams, sums.moments, ridge)[0], shared, ridge, shared_ridge)
 
 
+def fit_hierarchical_ridge(sums: DenseSums) -> DenseFit:
+    """As `fit_ridge`, but shrink toward the typical action, and not toward the commonest.
+
+    With weights w ~ N(μ, Λ⁻¹) for each action, and μ ~ N(0, Λ⁻¹) too, the posterior mean of μ solves
+
+        (Λ + Σₐ (Λ − Λ (Gₐ + Λ)⁻¹ Λ)) μ = Λ Σₐ wₐ,    where wₐ is the fit with μ = 0.
+    """
+    fit = fit_ridge(sums)
+    on = switched_on(sums.grams, fit.ridge)
+    ridge, centre = fit.ridge[on], np.zeros_like(fit.shared)
+    precision = np.diag((1 + len(sums.grams)) * ridge)
+    for gram in sums.grams:
+        root = _inverse_root(gram.take(on, axis=0).take(on, axis=1), ridge) * ridge
+        precision -= root.T @ root
+    centre[on] = np.linalg.solve(precision, ridge * fit.weights[:, on].sum(axis=0))
+    left = sums.less(fit.shared + centre)
+    weights = posterior(left.grams, left.moments, fit.ridge)[0]
+    return fit._replace(weights=weights, shared=fit.shared + centre)
+
+
 class FirstRidge:
     """A solver that keeps the ridges of its first fit, for models that only take out noise."""
 
