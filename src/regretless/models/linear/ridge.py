@@ -12,6 +12,7 @@ _LEAST = 2e-6  # per row: above the rounding of a Gram matrix summed in float32
 _OFF = 1e12  # times the least ridge
 _SCEPTICISM = 1.3  # a group must explain this many times what noise would
 _NEGLIGIBLE = 0.05  # degrees of freedom
+_FEW_ACTIONS, _LIGHTEST = 5, 0.25
 
 
 class DenseSums(NamedTuple):
@@ -68,11 +69,13 @@ def fit_ridge(sums: DenseSums, earlier: DenseFit | None = None) -> DenseFit:
 def fit_hierarchical_ridge(sums: DenseSums) -> DenseFit:
     """As `fit_ridge`, but shrink toward the typical action, and not toward the commonest.
 
-    With weights w ~ N(μ, Λ⁻¹) for each action, and μ ~ N(0, Λ⁻¹) too, the posterior mean of μ solves
+    With w ~ N(μ, Λ⁻¹) for each action, and μ ~ N(0, Λ⁻¹) too, the posterior mean of μ solves
 
         (Λ + Σₐ (Λ − Λ (Gₐ + Λ)⁻¹ Λ)) μ = Λ Σₐ wₐ,    where wₐ is the fit with μ = 0.
     """
     fit = fit_ridge(sums)
+    # The best of many actions tend to have the largest effects, which one prior shrinks too far.
+    fit = fit._replace(ridge=fit.ridge * min(1.0, max(_FEW_ACTIONS / len(sums.grams), _LIGHTEST)))
     on = switched_on(sums.grams, fit.ridge)
     ridge, centre = fit.ridge[on], np.zeros_like(fit.shared)
     precision = np.diag((1 + len(sums.grams)) * ridge)

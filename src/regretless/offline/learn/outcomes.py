@@ -18,7 +18,7 @@ from regretless.models.blend import Blend
 from regretless.models.flexible import Boosting, Examples, KernelRidge, RandomTrees, UserRegressor
 from regretless.models.linear.effects import Effects
 from regretless.models.linear.regression import Regression, Solver
-from regretless.models.linear.ridge import FirstRidge, fit_ridge
+from regretless.models.linear.ridge import FirstRidge, fit_hierarchical_ridge
 from regretless.models.linear.spike_and_slab import fit_spike_and_slab, noise_inflation
 from regretless.models.smooth import SmoothKernelRidge, fit_smooth
 from regretless.models.stacking import ByFold, Stack
@@ -76,7 +76,7 @@ def fit_outcomes(
     target = Column(_less, rewards, fit.outcomes.main_effect, Column(_taken, state, fit.flexible))
     regression = Regression(data, partial(observations, state, fit.weights), logged.actions)
     contrasts, total = fit.flexible, sum(share for _, share in fit.solvers)
-    for solver, share in fit.solvers if total else [(fit_ridge, 1.0)]:
+    for solver, share in fit.solvers if total else [(fit_hierarchical_ridge, 1.0)]:
         if share:
             linear, part = _linear(regression, target, solver), share / (total or 1.0)
             contrasts = {fold: contrasts[fold] + linear[fold] * part for fold in contrasts}
@@ -117,7 +117,7 @@ def _fit_on_pilot(
     chances = dict(zip(pilot.groups, pilot.each(logged.probabilities), strict=True))
     stack = Stack(_examples(pilot, state, varying, weights, count), chances)
     stack.start({fold: first[fold] + levels[fold] * -1 for fold in first})
-    second = _linear(regression, target, fit_ridge)
+    second = _linear(regression, target, fit_hierarchical_ridge)
     stack.offer({fold: second[fold] + levels[fold] * -1 for fold in second})
     linear_members = len(stack.members)
     stack.try_family(Boosting() if logged.places is None else SmoothKernelRidge(logged.places))
@@ -126,7 +126,7 @@ def _fit_on_pilot(
     if stack.explained > _STRONG and logged.places is None:
         stack.try_family(RandomTrees())
         stack.try_family(KernelRidge())
-    members: list[Solver] = [sparse, fit_ridge]
+    members: list[Solver] = [sparse, fit_hierarchical_ridge]
     solvers = list(zip(members, stack.weights[:linear_members], strict=False))
 
     contrasts = {fold: model + levels[fold] for fold, model in stack.models().items()}
