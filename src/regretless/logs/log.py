@@ -48,6 +48,7 @@ class Log:
     weights: np.ndarray | None = None  # float64; equal in the rows of one episode
     outcomes: dict[str, np.ndarray] = field(default_factory=dict)  # each like `rewards`
     choices: Choices | None = None  # each row's amount or item, if the actions are such
+    extras: dict[str, np.ndarray] = field(default_factory=dict)  # what a job adds to each row
     audit: tuple[str, ...] = ()  # what a job's audit did to it, a sentence for each thing
 
     def __len__(self) -> int:
@@ -66,6 +67,7 @@ class Log:
         """These rows, as the episodes that `bounds` marks among them."""
         taken = {name: a[rows] for name in _ROW_ARRAYS if (a := getattr(self, name)) is not None}
         taken["outcomes"] = {name: values[rows] for name, values in self.outcomes.items()}
+        taken["extras"] = {name: values[rows] for name, values in self.extras.items()}
         taken["choices"] = self.choices and self.choices.take(rows)
         states = self.states[rows] if self.states.width else pl.DataFrame(height=len(rows))
         return replace(self, table=self.table[rows], states=states, bounds=bounds, **taken)

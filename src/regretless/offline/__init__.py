@@ -3,7 +3,14 @@
 from regretless.offline.acting import act
 from regretless.offline.api import evaluate, improve
 from regretless.offline.judge.support import Coverage
-from regretless.offline.results import Evaluation, Improvement, Judgement, Setting
+from regretless.offline.results import (
+    Evaluation,
+    Improvement,
+    Judgement,
+    Robustness,
+    Setting,
+    Shortfall,
+)
 from regretless.offline.rules import Rule
 from regretless.policies import Policy
 
@@ -13,8 +20,10 @@ __all__ = [
     "Improvement",
     "Judgement",
     "Policy",
+    "Robustness",
     "Rule",
     "Setting",
+    "Shortfall",
     "act",
     "evaluate",
     "improve",

@@ -1,7 +1,7 @@
 """The main job: what is a policy worth, and which would be better?"""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,7 +10,7 @@ import numpy as np
 
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
-from regretless.logs import Log, LogFiles
+from regretless.logs import Label, Log, LogFiles
 from regretless.logs.choices.amounts import refuse_vectors
 from regretless.models.flexible import cloned
 from regretless.offline import targets
@@ -21,16 +21,19 @@ from regretless.offline.data.folds import Folds
 from regretless.offline.data.opening import open_log
 from regretless.offline.data.portions import Request
 from regretless.offline.features import named_columns
-from regretless.offline.improvement import as_no_change, learn_policy, logged_again
+from regretless.offline.improvement import Learned, learn_policy, logged_again, within_budget
 from regretless.offline.judge.baseline import ObservedJudge
 from regretless.offline.judge.history import critic_features
 from regretless.offline.judge.protocol import Candidate, Judge, no_findings
 from regretless.offline.judge.sequential import SequentialJudge
 from regretless.offline.prepared import ModelOptions, PreparedLog
-from regretless.offline.results import Evaluation, Improvement, Setting, judgement_of
+from regretless.offline.questions.answers import Subject, answer
+from regretless.offline.questions.question import BASELINE_STATES, Question
+from regretless.offline.questions.rivals import always
+from regretless.offline.questions.spending import pricing_of, spending_of
+from regretless.offline.results import Costs, Evaluation, Improvement, Setting, judgement_of
 from regretless.offline.rules import Comparison
 from regretless.parallel.threads import serial_blas, using_workers
-from regretless.policies import LearnedPolicy
 from regretless.policies.provenance import LoggedRows, Provenance
 from regretless.tables.forks import check_polars
 
@@ -49,13 +52,9 @@ _ALL_LEARNED = (
     "The policy was learned on this log, so no row of it can judge the policy. Its verdict is the "
     "one that `improve` gave; for another, evaluate it on a later log."
 )
-_KEPT_LOGGED = (
-    "No learned policy was estimated to beat the logged one, so the policy is the logged one, as "
-    "estimated from the log."
-)
-_POOR_COPY = (
-    "That estimate does worse than the logged policy itself, which explores less or sees more than "
-    "the state columns. Keep the system that is running now."
+_BASELINE_LEARNED = (
+    "the baseline policy was learned on this log, so no row of it can judge that policy; give a "
+    "later log, or another baseline"
 )
 
 progress = logging.getLogger("regretless")
@@ -65,6 +64,9 @@ def evaluate(
     log: Log | LogFiles,
     *,
     policy: Any = None,
+    baseline: Any = None,
+    costs: Costs | None = None,
+    spend: Costs | None = None,
     discount: float = 0.99,
     level: float = 0.95,
     features: Any = None,
@@ -78,16 +80,24 @@ def evaluate(
 
     `policy` is any `Policy`, a trained bandit, or a function of the log's table. That returns rows
     × actions in the order of `log.action_labels`, or a table with a column for each action, or one
-    action for each row. The other options are as for `improve`.
+    action for each row. It may also be an action's label, which is then always taken, or the name
+    of a column of the log that holds a rule's choices. The other options are as for `improve`.
     """
     options = ModelOptions(features, outcome_model, behaviour_model, seed)
+    question = Question.of(baseline, costs, None, spend)
     if policy is None:
-        request = Request(discount, seed, partial(_check_columns, 0), compares=False)
+        if baseline is not None or spend is not None:
+            raise InputError("baseline and spend apply to a policy; give one, or leave them out")
+        check = partial(_check_columns, int(isinstance(costs, Mapping)))
+        prepare = partial(question.prepare, options.space)
+        request = Request(discount, seed, check, compares=False, prepare=prepare)
         return _run(_evaluate_logged, log, request, level, options, workers, client)
     space, log = grouped(log)
     options = replace(options, space=space)
-    request = Request(discount, seed, partial(_check_columns, 1), partial(space.answers, policy))
-    job = partial(_evaluate_policy, targets.provenance(policy))
+    ask, prepare = partial(space.answers, policy), partial(question.prepare, space)
+    request = Request(discount, seed, partial(_check_columns, 1), ask, prepare=prepare)
+    name = policy if targets.is_name(policy) else None
+    job = partial(_evaluate_policy, targets.provenance(policy), name, question.for_job())
     return _run(job, log, request, level, options, workers, client)
 
 
@@ -97,6 +107,10 @@ def improve(
     discount: float = 0.99,
     level: float = 0.95,
     exploration: float = 0.01,
+    baseline: Any = None,
+    costs: Costs | None = None,
+    budget: float | None = None,
+    spend: Costs | None = None,
     features: Any = None,
     outcome_model: Any = None,
     behaviour_model: Any = None,
@@ -104,9 +118,14 @@ def improve(
     workers: int | None = None,
     client: "Client | None" = None,
 ) -> Improvement:
-    """Learn a policy from a log, and judge it against the logged policy.
+    """Learn a policy from a log, and judge it against the logged policy or another baseline.
 
     exploration: the share of decisions spread over all actions, so that the next log can teach too.
+    baseline: what the gain is over, in any form that `evaluate` takes as its `policy`.
+    costs: taken off the reward. A dict from actions to numbers, or to the columns that hold them;
+        or the name of the column that has what each logged decision cost.
+    budget: the most that a decision may spend on average.
+    spend: what counts toward the budget, in the forms of `costs`; by default the costs.
     features: replaces the automatic ones: a function from a Polars frame of states to a matrix, or
         a scikit-learn transformer.
     outcome_model: a scikit-learn regressor that joins the models of a one-step reward.
@@ -115,10 +134,13 @@ def improve(
     workers: the most threads to use; by default one for each core.
     client: a Dask client. The work then runs on its cluster, and gives the same result.
     """
-    job = partial(_improve, check_fraction("exploration", exploration))
+    question = Question.of(baseline, costs, budget, spend)
+    job = partial(_improve, check_fraction("exploration", exploration), question.for_job())
     space, log = grouped(log)
     options = ModelOptions(features, outcome_model, behaviour_model, seed, space)
-    request = Request(discount, seed, partial(_check_columns, 2))
+    request = Request(
+        discount, seed, partial(_check_columns, 2), prepare=partial(question.prepare, space)
+    )
     return _run(job, log, request, level, options, workers, client)
 
 
@@ -182,53 +204,100 @@ def _baseline_judge(data: Folds, head: Log, options: ModelOptions) -> Judge:
 
 
 def _evaluate_policy(
-    provenance: Provenance | None, data: Folds, head: Log, setting: Setting, options: ModelOptions
+    provenance: Provenance | None,
+    name: Label | None,
+    question: Question,
+    data: Folds,
+    head: Log,
+    setting: Setting,
+    options: ModelOptions,
 ) -> Evaluation:
-    fresh, notes = data, []
-    rows = Column(_asked_rows, head.action_labels)
-    if provenance and provenance.overlaps(data.sum(_evidence, provenance, rows)):
-        fresh = data.changed(partial(_fresh_units, provenance, rows))
+    """`name` is the policy, if it was given as an action or a column."""
+    data, notes = _new_to_baseline(data, head, question)
+    fresh = _new_to(provenance, Column(_asked_rows, head.action_labels), data)
+    if fresh is not data:
         share = fresh.total.rows / setting.rows if fresh.numbers else 0
         notes.append(f"The policy was learned on part of this log, so {share:.0%} of it judged.")
     if len(fresh.numbers) < 2 or not fresh.total.starts:
-        comparison = Comparison.overall(head.action_labels, *data.sum(_action_counts))
+        comparison = Comparison.overall(
+            head.action_labels, *data.sum(_action_counts, Column(_asked))
+        )
         judge = _baseline_judge(data, head, options)
         found = no_findings(judge.baseline, _TOO_FEW if fresh is data else _ALL_LEARNED)
         judgement = judgement_of(judge, found, [], setting, comparison)
     else:
         log, policy = PreparedLog(fresh, head, options, learns=False), Column(_asked)
-        found = log.judge.judge(Candidate(policy))
-        judgement = judgement_of(log.judge, found, notes + log.notes, setting, log.compare(policy))
+        if name is not None and (action := targets.action_place(name, head)) >= 0:
+            policy = always(log, action)
+        subject = Subject(Candidate(policy), log.judge.judge(Candidate(policy)))
+        judgement = answer(log, question, setting, subject, notes + log.notes)
     return Evaluation(
         **vars(judgement.value), setting=setting, notes=judgement.notes, judgement=judgement
     )
 
 
 def _improve(
-    exploration: float, data: Folds, head: Log, setting: Setting, options: ModelOptions
+    exploration: float,
+    question: Question,
+    data: Folds,
+    head: Log,
+    setting: Setting,
+    options: ModelOptions,
 ) -> Improvement:
+    data, notes = _new_to_baseline(data, head, question)
     log = PreparedLog(data, head, options, learns=True)
-    judge: Judge
     if len(log.data.numbers) < 2:
-        judge, proposal, kept_logged = ObservedJudge(data), logged_again(log, exploration), True
-        found = no_findings(judge.baseline, _TOO_FEW)
-    else:
-        judge, (proposal, found) = log.judge, learn_policy(log, exploration)
-        if kept_logged := found.gain.mean.value < 0:
-            proposal = logged_again(log, exploration)
-            found = judge.judge(proposal.candidate)
-            if found.gain.estimate(setting.level).high < 0:
-                found = found._replace(notes=(_POOR_COPY, *found.notes))
-            else:
-                found = as_no_change(found)
-    comparison = log.compare(proposal.candidate.probabilities, proposal.tilt)
-    notes = log.notes + [_KEPT_LOGGED] * kept_logged
-    judgement = judgement_of(judge, found, notes, setting, comparison)
-    parts = log.state.view, log.logged.behaviour, proposal.tilt, log.provenance
-    policy = LearnedPolicy(head.action_labels, head.columns.roles.get("allowed"), *parts)
+        return _keep_logged(log, data, exploration, question, setting)
+    learned, pricing = learn_policy(log, exploration, setting.level), None
+    if (spending := spending_of(log, question)) is not None:
+        pricing = pricing_of(log, learned.tilts, spending)
+        if question.budget is not None:
+            learned = within_budget(log, learned, pricing, question.budget)
+    policy = learned.policy(log, question.baseline_action(head))
+    candidate, advantages = learned.proposal.candidate, learned.advantages(log)
+    subject = Subject(candidate, learned.found, policy, advantages, pricing)
+    judgement = answer(log, question, setting, subject, notes + log.notes + learned.notes)
     return Improvement(
-        **vars(judgement), policy=options.space.policy(policy), kept_logged=kept_logged
+        **vars(judgement), policy=options.space.policy(policy), kept_logged=learned.kept_logged
     )
+
+
+def _keep_logged(
+    log: PreparedLog, data: Folds, exploration: float, question: Question, setting: Setting
+) -> Improvement:
+    """For a log that is too small to learn from."""
+    if question.budget is not None or question.baseline is not None:
+        raise InputError(f"{setting.source}: no budget or baseline can be applied. {_TOO_FEW}")
+    judge = ObservedJudge(data)
+    found = no_findings(judge.baseline, _TOO_FEW)
+    learned = Learned(logged_again(log, exploration), found, {}, kept_logged=True)
+    counts = log.data.sum(_action_counts, learned.proposal.candidate.probabilities)
+    comparison = Comparison.overall(log.head.action_labels, *counts)
+    judgement = judgement_of(judge, found, log.notes + learned.notes, setting, comparison)
+    policy = log.options.space.policy(learned.policy(log))
+    return Improvement(**vars(judgement), policy=policy, kept_logged=True)
+
+
+def _new_to(provenance: Provenance | None, rows: Column[LoggedRows], data: Folds) -> Folds:
+    """The units that a policy was not learned on; `data` itself, if that is all of them."""
+    if provenance and provenance.overlaps(data.sum(_evidence, provenance, rows)):
+        return data.changed(partial(_fresh_units, provenance, rows))
+    return data
+
+
+def _new_to_baseline(data: Folds, head: Log, question: Question) -> tuple[Folds, list[str]]:
+    """The rows that a baseline policy learned from would flatter it, so they are set aside."""
+    fresh = _new_to(question.provenance, Column(_baseline_rows, head.action_labels), data)
+    if fresh is data:
+        return data, []
+    if len(fresh.numbers) < 2 or not fresh.total.starts:
+        raise InputError(f"{head.source}: {_BASELINE_LEARNED}")
+    share = fresh.total.rows / data.total.rows
+    return fresh, [f"The baseline was learned on part of this log, so {share:.0%} of it was used."]
+
+
+def _baseline_rows(batch: Batch, labels: tuple) -> LoggedRows:
+    return batch.logged_rows(batch.extras[BASELINE_STATES], labels)
 
 
 def _asked(batch: Batch) -> np.ndarray:
@@ -241,8 +310,8 @@ def _asked_rows(batch: Batch, labels: tuple) -> LoggedRows:
     return batch.logged_rows(batch.answers.states, labels)
 
 
-def _action_counts(batch: Batch) -> list[np.ndarray]:
-    asked = _asked(batch).sum(axis=0)
+def _action_counts(batch: Batch, policy: Column[np.ndarray]) -> list[np.ndarray]:
+    asked = batch[policy].sum(axis=0)
     return [np.bincount(batch.steps.actions, minlength=len(asked)), asked]
 
 

@@ -18,10 +18,8 @@ from regretless.offline.judge.protocol import Judge
 from regretless.offline.judge.sequential import SequentialJudge
 from regretless.offline.learn.outcomes import Outcomes, fit_outcomes
 from regretless.offline.logged import LoggedPolicy
-from regretless.offline.rules import SAMPLE, Comparison, Decisions
 from regretless.offline.space import ActionSpace
 from regretless.policies.provenance import Detail, Fingerprints, LoggedRows, hash_states
-from regretless.policies.tilt import Tilt
 
 progress = logging.getLogger("regretless")
 
@@ -85,17 +83,16 @@ class PreparedLog:
         return fit_outcomes(self.data, self.pilot, *designs, self.logged, regressor)
 
     @cached_property
+    def predictions(self) -> Column[np.ndarray]:
+        """Of the `outcomes`, for each row and action."""
+        return self.outcomes.predictions(self.state.design)
+
+    @cached_property
     def judge(self) -> Judge:
         if self.critic is None:
-            predictions = self.outcomes.predictions(self.state.design)
-            return OneStepJudge(self.data, self.logged, predictions)
+            return OneStepJudge(self.data, self.logged, self.predictions)
         is_run = self.head.kind == "run"
         return SequentialJudge(self.data, self.pilot, self.critic, self.logged, is_run)
-
-    def compare(self, policy: Column[np.ndarray], tilt: Tilt | None = None) -> Comparison:
-        """How a policy differs from the logged one, on a sample of the rows."""
-        parts = self.state, self.logged, self.head.action_labels, policy, tilt
-        return self.pilot.run(_compare, *parts, self.options.seed)
 
 
 def fingerprints(data: Folds, head: Log, columns: tuple[str, ...]) -> Fingerprints:
@@ -127,27 +124,3 @@ def _choose(pilot: Folds, names: list[str], actions: int, options: ModelOptions)
         critic = critic_features(pilot, named_columns(every), causes, code, seed)
     logged = LoggedPolicy.fit(pilot, state, causes, actions, options.behaviour_model)
     return _Choices(state, causes, critic, options.space.refined(logged, pilot, state, causes))
-
-
-def _compare(
-    pilot: Folds,
-    state: Features,
-    logged: LoggedPolicy,
-    labels: tuple,
-    policy: Column[np.ndarray],
-    tilt: Tilt | None,
-    seed: int,
-) -> Comparison:
-    rng, share = np.random.default_rng(seed), min(1.0, SAMPLE / pilot.total.rows)
-
-    def sampled(batch: Batch) -> list[np.ndarray]:
-        rows = np.sort(rng.choice(len(batch), round(share * len(batch)), replace=False))
-        usual, design = batch[logged.probabilities][rows], batch[state.design][rows]
-        if tilt is None:
-            return [batch[state.values][:, rows], usual.T, batch[policy][rows].T]
-        advantages = tilt.scale * tilt.advantages(design).astype(float)
-        return [batch[state.values][:, rows], usual.T, tilt(design, usual).T, advantages.T]
-
-    values, usual, new, *gains = map(np.hstack, zip(*pilot.each(sampled), strict=True))
-    advantages = gains[0] if gains else None
-    return Decisions(state.view.coding, labels, values, usual, new, advantages).compare()

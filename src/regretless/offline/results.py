@@ -1,10 +1,14 @@
 """What `evaluate` and `improve` return."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
+import polars as pl
+
 from regretless.core.intervals import Estimate
-from regretless.logs import Columns
+from regretless.logs import Columns, Label
+from regretless.offline.judge.interval import Uncertain
 from regretless.offline.judge.protocol import Findings, Judge
 from regretless.offline.judge.support import Coverage
 from regretless.offline.rules import Comparison, Rule
@@ -14,6 +18,9 @@ from regretless.policies import Policy
 _WIDE = 0.25  # share of what the rewards allow
 
 Verdict = Literal["better", "worse", "unclear"]
+BaselineKind = Literal["logged", "action", "column", "policy"]
+# For each action, a number or the column that holds it; or the column of what each row incurred.
+Costs = Mapping[Label, float | str] | str
 
 
 @dataclass(frozen=True)
@@ -47,9 +54,33 @@ class Setting:
         return f"state={list(self.columns.state)}, left_out={self.columns.left_out}"
 
 
+@dataclass(frozen=True)
+class Robustness:
+    """How strong a hidden cause would undo the verdict, beside the strongest column that is seen.
+
+    A strength is the share that a cause explains of what is otherwise unexplained, in the action
+    and in the reward alike.
+    """
+
+    strength: float  # 0 if the verdict is "unclear"
+    column: str | None
+    column_strength: float
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """How much more data would give a verdict four times in five, if the gain is as estimated.
+
+    Both are infinite if more of the same would not do.
+    """
+
+    rows: float
+    episodes: float  # 0 for one long run
+
+
 @dataclass(frozen=True, repr=False)
 class Judgement:
-    """A policy against the logged one."""
+    """A policy against its baseline, which is the logged policy unless another was chosen."""
 
     baseline: Estimate
     value: Estimate
@@ -58,6 +89,22 @@ class Judgement:
     setting: Setting
     notes: tuple[str, ...]  # why an interval is wide, where there is a reason to give
     comparison: Comparison = field(compare=False)
+    _: KW_ONLY
+    logged: Estimate  # the logged policy's value
+    against: Label | None = None  # the baseline's action or column; None for the logged policy
+    against_kind: BaselineKind = "logged"
+    actions: dict[Label, Estimate] = field(default_factory=dict, compare=False)  # if always taken
+    best_action: Label | None = None
+    over_constant: Estimate | None = None  # the gain over the best single action
+    outcomes: dict[str, Estimate] = field(default_factory=dict, compare=False)  # the change in each
+    costs: Costs | None = field(default=None, compare=False)  # all values are net of them
+    budget: float | None = None
+    spend: Estimate | None = None  # of one of the policy's decisions, on average
+    curve: pl.DataFrame | None = field(default=None, compare=False)  # budget, gain, low, high
+    # For each column that matters, the share of the decisions that shuffling it changes.
+    drivers: dict[str, Estimate] = field(default_factory=dict, compare=False)
+    robustness: Robustness | None = None  # where the log has no propensities
+    needed: Shortfall | None = None  # where the verdict is "unclear"
 
     @property
     def verdict(self) -> Verdict:
@@ -79,6 +126,8 @@ class Judgement:
         lines = [
             f"{name}={getattr(self, name)!r}" for name in ("verdict", "baseline", "value", "gain")
         ]
+        more = ("against", "best_action", "over_constant", "spend", "robustness", "needed")
+        lines += [f"{name}={vars(self)[name]!r}" for name in more if vars(self)[name] is not None]
         lines += [self.setting.describe_direction(), self.setting.describe_columns()]
         lines += [f"audit={line!r}" for line in self.audit]
         lines += [f"note={note!r}" for note in self.notes]
@@ -87,7 +136,7 @@ class Judgement:
 
 @dataclass(frozen=True, repr=False)
 class Improvement(Judgement):
-    """A learned policy against the logged one."""
+    """A learned policy against its baseline."""
 
     policy: Policy = field(compare=False)
     kept_logged: bool = False  # whether `policy` is the logged one, as nothing learned beat it
@@ -117,10 +166,19 @@ class Evaluation(Estimate):
 
 
 def judgement_of(
-    judge: Judge, found: Findings, notes: list[str], setting: Setting, comparison: Comparison
+    judge: Judge,
+    found: Findings,
+    notes: list[str],
+    setting: Setting,
+    comparison: Comparison,
+    other: Uncertain | None = None,
 ) -> Judgement:
-    """Turn findings into intervals that agree with each other and with what the rewards allow."""
-    baseline, value = judge.baseline.estimate(setting.level), found.value.estimate(setting.level)
+    """Turn findings into intervals that agree with each other and with what the rewards allow.
+
+    `other` is the value of the policy that the gain is over, unless that is the logged one.
+    """
+    logged, value = judge.baseline.estimate(setting.level), found.value.estimate(setting.level)
+    baseline = logged if other is None else other.estimate(setting.level)
     lowest, highest = judge.baseline.limits
     gain = found.gain.estimate(setting.level)
     # Where the value was moved to a limit, the gain moves with it.
@@ -135,5 +193,7 @@ def judgement_of(
             "Log more of them."
         )
     all_notes = tuple(dict.fromkeys([*notes, *reasons]))
-    baseline, value = setting.in_units(baseline), setting.in_units(value)
-    return Judgement(baseline, value, gain, found.coverage, setting, all_notes, comparison)
+    baseline, value, logged = map(setting.in_units, (baseline, value, logged))
+    return Judgement(
+        baseline, value, gain, found.coverage, setting, all_notes, comparison, logged=logged
+    )

@@ -13,12 +13,46 @@ from regretless.policies import Policy
 from regretless.policies.provenance import Provenance, hash_states
 from regretless.tables.labels import find_labels
 from regretless.tables.names import matching
+from regretless.tables.table import Table
+from regretless.tables.wording import listed, shown
 
 _ROUNDING = 1e-3
 
 
-def answers(policy: Any, log: Log) -> Answers:
+def is_name(policy: object) -> bool:
+    """Whether a policy is given as an action's label, or as the column that holds its choices."""
+    return isinstance(policy, str | int | float | np.generic)
+
+
+def named(name: object, log: Log, option: str) -> int | str:
+    """The place of the action that has this name; or else the column that has it."""
+    if (place := action_place(name, log)) >= 0:
+        return place
+    if isinstance(name, str) and matching(name, log.table.columns):
+        return as_table(log).find(name)
+    raise InputError(f"{option} is {unknown_action(name, log)}, and no column has that name")
+
+
+def action_place(label: object, log: Log) -> int:
+    """Among the log's actions, or -1."""
+    return find_labels([label], log.action_labels)[0]
+
+
+def unknown_action(label: object, log: Log) -> str:
+    """The end of a message about a label that is none of the log's actions."""
+    known = listed(log.action_labels)
+    return f"{shown(label)}, which is not an action of {log.source}; its actions are {known}"
+
+
+def as_table(log: Log) -> Table:
+    """For messages about its cells. A log no longer knows the lines that they came from."""
+    return Table(log.table, log.source, unit="decision {} in the log's own order")
+
+
+def answers(policy: Any, log: Log, option: str = "policy") -> Answers:
     """What the policy says of each row, and what it knows the row by."""
+    if is_name(policy):
+        return Answers(_chosen(named(policy, log, option), log), np.zeros(len(log), np.uint64))
     return Answers(probabilities(policy, log), known_states(policy, log))
 
 
@@ -51,10 +85,24 @@ def probabilities(policy: Any, log: Log) -> np.ndarray:
     if not callable(function):
         raise InputError(
             f"policy is a {type(policy).__name__}; give a policy from improve or load, "
-            "or a function from a table to probabilities"
+            "an action, a column of actions, or a function from a table to probabilities"
         )
     labels, chances = _labelled(function(log.table), getattr(policy, "actions", log.action_labels))
     return _in_log_order(labels, chances, log)
+
+
+def _chosen(name: int | str, log: Log) -> np.ndarray:
+    """The probabilities of one action always, or of those that a column holds."""
+    places = np.full(len(log), name if isinstance(name, int) else 0)
+    if isinstance(name, str):
+        table, column = as_table(log), log.table[name]
+        table.refuse(name, column.is_null(), "it is empty; give the rule's action in every row")
+        choices = column.unique(maintain_order=True).to_list()
+        known = find_labels(choices, log.action_labels)
+        places = column.replace_strict(choices, known, return_dtype=pl.Int32).to_numpy()
+        actions = listed(log.action_labels)
+        table.refuse(name, places < 0, f"{{}} is not one of the log's actions, which are {actions}")
+    return (places[:, None] == np.arange(len(log.action_labels))).astype(float)
 
 
 def _in_log_order(labels: Sequence[Label], chances: np.ndarray, log: Log) -> np.ndarray:

@@ -1,28 +1,38 @@
 """The policy that `improve` learns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from regretless.core.schema import Labels, Schema, State
+from regretless.core.errors import InputError
+from regretless.core.schema import COUNT, Labels, Maybe, Schema, State, expect
 from regretless.core.storage import stored
 from regretless.features.table.automatic import Automatic
+from regretless.features.table.design import Design
 from regretless.features.table.view import View
-from regretless.logs import Label, read_states
+from regretless.logs import Label, as_frame, read_allowed, read_states
 from regretless.logs.states import state_frame
 from regretless.models.behaviour.model import Behaviour
+from regretless.models.blend import Blend
 from regretless.parallel.threads import serial_blas
 from regretless.policies.policy import Policy, Preferences
 from regretless.policies.provenance import Provenance
 from regretless.policies.tilt import Tilt
+from regretless.tables.labels import find_labels
 from regretless.tables.table import Table
+from regretless.tables.wording import listed
 
 _MOST_CELLS = 2**22  # rows × (features + actions) that are worked on at once
 
 
-@stored("offline.Policy")
+def _without_effects(fields: State) -> State:
+    return fields | {"offset": None, "baseline": None}
+
+
+@stored("offline.Policy", upgrades=[_without_effects])
 @dataclass(frozen=True, eq=False, repr=False)
 class LearnedPolicy(Policy):
     """The estimated logged policy, tilted toward the actions that the log shows to be better."""
@@ -34,6 +44,8 @@ class LearnedPolicy(Policy):
         "behaviour": Behaviour,
         "tilt": Tilt,
         "provenance": Provenance,
+        "offset": Maybe(Blend),
+        "baseline": Maybe(COUNT),
     }
 
     actions: tuple[Label, ...]
@@ -42,6 +54,9 @@ class LearnedPolicy(Policy):
     behaviour: Behaviour
     tilt: Tilt
     provenance: Provenance
+    _: KW_ONLY
+    offset: Blend | None = None  # the model's advantages less the tilt's, which may bear a price
+    baseline: int | None = None  # the place of the action that effects are measured from
 
     @property
     def state_types(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -65,8 +80,53 @@ class LearnedPolicy(Policy):
     def _exploration(self) -> float:
         return self.tilt.exploration
 
-    @serial_blas()
+    def effects(self, table: object, *, baseline: Label | Policy | None = None) -> np.ndarray:
+        """Rows × actions: the reward, net of costs, that each action is expected to add.
+
+        That is over `baseline`, an action or a policy; by default over the action that `improve`
+        was given as its baseline, or else over the logged policy. A positive effect is good. In a
+        sequential log it counts all that follows, if the learned policy makes the later decisions.
+        """
+        frame, allowed, shares = as_frame(table), None, None
+        if baseline is None and self.baseline is not None:
+            baseline = self.actions[self.baseline]
+        if isinstance(baseline, Policy):
+            shares = baseline.probabilities(frame) @ self._one_hot(baseline.actions)
+        elif baseline is not None:
+            shares = self._one_hot([baseline])
+        elif self.allowed is not None:
+            allowed = read_allowed(frame, self.allowed, self.actions)
+
+        def leads(values: np.ndarray, design: Design, offers: np.ndarray | None) -> np.ndarray:
+            model = self.tilt.advantages(design).astype(float)
+            model += 0.0 if self.offset is None else self.offset(design)
+            if shares is None:
+                model -= (self.behaviour(values, design, offers) * model).sum(1, keepdims=True)
+            return self.tilt.scale * model
+
+        out = self._in_parts(leads, frame, allowed)
+        return out if shares is None else out - (shares * out).sum(axis=1, keepdims=True)
+
+    def _one_hot(self, labels: Sequence[Label]) -> np.ndarray:
+        places = np.array(find_labels(labels, self.actions))
+        if places.min() < 0:
+            raise InputError(
+                f"the baseline has {labels[places.argmin()]!r:.80}, which is not one of the "
+                f"policy's actions: {listed(self.actions)}"
+            )
+        return 1.0 * (places[:, None] == np.arange(len(self.actions)))
+
     def _of_frame(self, frame: pl.DataFrame, allowed: np.ndarray | None) -> np.ndarray:
+        return self._in_parts(lambda *rows: self._preferences(*rows).probabilities, frame, allowed)
+
+    @serial_blas()
+    def _in_parts(
+        self,
+        work: Callable[[np.ndarray, Design, np.ndarray | None], np.ndarray],
+        frame: pl.DataFrame,
+        allowed: np.ndarray | None,
+    ) -> np.ndarray:
+        """Rows × actions, from `work` on the values, features and offers of some rows at a time."""
         states = state_frame(Table(frame), *self.state_types)
         out = np.empty((frame.height, len(self.actions)))
         size = _MOST_CELLS // (len(self.view.features.layout.groups) + len(self.actions))
@@ -74,7 +134,7 @@ class LearnedPolicy(Policy):
             rows, part = slice(first, first + size), states.slice(first, size)
             values = self.view.coding.transform(part)
             offers = None if allowed is None else allowed[rows]
-            out[rows] = self._preferences(values, part, offers).probabilities
+            out[rows] = work(values, self._design(values, part), offers)
         return out
 
     def _of_cells(
@@ -85,17 +145,19 @@ class LearnedPolicy(Policy):
             columns = zip(*(a + b for a, b in zip(numbers, labels, strict=True)), strict=True)
             cells = dict(zip(coding.names, map(list, columns), strict=True))
             states = read_states(cells, *self.state_types)
-        return self._preferences(coding.transform_plain(numbers, labels), states, allowed)
+        values = coding.transform_plain(numbers, labels)
+        return self._preferences(values, self._design(values, states), allowed)
 
-    def _preferences(
-        self, values: np.ndarray, states: pl.DataFrame | None, allowed: np.ndarray | None
-    ) -> Preferences:
+    def _design(self, values: np.ndarray, states: pl.DataFrame | None) -> Design:
         features = self.view.features
         if isinstance(features, Automatic):
-            design = features.transform(values)
-        else:
-            assert states is not None
-            design = features.transform(states)
+            return features.transform(values)
+        assert states is not None
+        return features.transform(states)
+
+    def _preferences(
+        self, values: np.ndarray, design: Design, allowed: np.ndarray | None
+    ) -> Preferences:
         logged, advantages = self.behaviour(values, design, allowed), self.tilt.advantages(design)
         return Preferences(self.tilt.given(advantages, design, logged), advantages)
 
@@ -104,5 +166,8 @@ class LearnedPolicy(Policy):
         features, count = self.view.features, len(self.actions)
         shape = len(features.layout.groups), features.block_widths, count
         self.tilt.check_fits(*shape)
+        if self.offset is not None:
+            self.offset.check_fits(*shape)
+        expect(self.baseline is None or self.baseline < count, "the baseline")
         self.behaviour.logits.check_fits(*shape)
         self.behaviour.gaps.check_fits(len(self.state), count)

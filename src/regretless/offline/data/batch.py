@@ -17,6 +17,8 @@ from regretless.policies.provenance import LoggedRows
 Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
 
+GROSS_REWARDS = "gross_rewards"  # among the `extras`, if costs were taken off the rewards
+
 
 class Column(Generic[Value]):
     """Something that each batch has its own of, such as its features, held as the way to make it.
@@ -77,6 +79,7 @@ class Batch:
     outcomes: dict[str, np.ndarray] = field(default_factory=dict)  # other results, by their names
     observed: np.ndarray | None = None  # which rewards are known, if not all are
     choices: Choices | None = None  # the amounts or items, of which the actions are groups
+    extras: dict[str, np.ndarray] = field(default_factory=dict)  # see `Request.prepare`
     kept: dict[int, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -95,6 +98,10 @@ class Batch:
         if column not in self._known:
             self._known[column] = column.function(self, *column.arguments, **column.options)
         return self._known[column]
+
+    def forget(self, column: Column) -> None:
+        """Free what was worked out for a column that is needed only once."""
+        self._known.pop(column, None)
 
     @property
     def fold(self) -> int:
@@ -121,14 +128,15 @@ class Batch:
         outcomes = {name: values[rows] for name, values in self.outcomes.items()}
         answers = self.answers and self.answers.take(rows)
         known = states, propensities, allowed, answers, outcomes, observed
-        return Batch(steps, units, *known, self.choices and self.choices.take(rows))
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return Batch(steps, units, *known, self.choices and self.choices.take(rows), extras)
 
     def logged_rows(self, states: np.ndarray, labels: Sequence[Label]) -> LoggedRows:
         """The form in which a policy's provenance reads it."""
         steps, units = self.steps, self.units
         # Another log would be grouped otherwise, so rows are known by their very amounts or items.
         labels, actions = self.choices.labelled() if self.choices else (labels, steps.actions)
-        rows = actions, steps.rewards, units.bounds, steps.own
+        rows = actions, self.extras.get(GROSS_REWARDS, steps.rewards), units.bounds, steps.own
         return LoggedRows(states, labels, *rows, units.keys, units.ids, units.first_rows)
 
 

@@ -29,6 +29,7 @@ class Request:
     check: Callable[[Log], None]  # refuses a log that the job cannot use
     ask: Callable[[Log], Answers] | None = None  # the policy to be judged
     compares: bool = True  # false if all it wants is the logged policy's value
+    prepare: Callable[[Log], Log] = replace  # takes off costs, say; it is given each part once
 
 
 class Receipt(NamedTuple):
@@ -54,6 +55,7 @@ class Portions(NamedTuple):
 
 def deal_log(log: Log, request: Request) -> Portions:
     request.check(log)
+    log = request.prepare(log)
     if not request.compares and log.terminated.sum() == log.episodes and not log.options.missing:
         log = replace(log, states=pl.DataFrame(height=len(log)))  # returns alone will do
     size = LogSize(len(log), log.table.width, len(log.action_labels))
@@ -122,7 +124,7 @@ def portion(
     answers = answers and answers.take(rows)
     observed = ~np.isnan(part.rewards) if log.options.missing == "unknown" else None
     known = part.states, part.propensities, part.allowed
-    batch = Batch(steps, units, *known, answers, part.outcomes, observed, part.choices)
+    batch = Batch(steps, units, *known, answers, part.outcomes, observed, part.choices, part.extras)
     return Portion(batch, Receipt(summary(batch), steps.survival()))
 
 

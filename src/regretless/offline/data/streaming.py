@@ -34,8 +34,8 @@ def deal_files(log: LogFiles, request: Request, pool: Pool) -> Portions:
     deal = Deal.of(size, keys, request.seed, batches)
     sharded = stored.regrouped(deal)
     del stored  # frees its scratch space
-    head = head_of(sharded.sample)
-    request.check(head)
+    request.check(head_of(sharded.sample))
+    head = head_of(request.prepare(sharded.sample))
     if sharded.sample.clusters is not None:
         # A cluster that the sample lacks is small, and shares the group of another.
         deal = deal.with_clusters(few_keys(sharded.sample.clusters))
@@ -57,7 +57,7 @@ def _portions(
     """The fields of the shard's `count` portions, one after another."""
     if log is None:
         return [*Portion()] * count
-    order = np.argsort(deal.ranks(keys), kind="stable")
+    log, order = request.prepare(log), np.argsort(deal.ranks(keys), kind="stable")
     target = request.ask(log) if request.ask else None
     fields: list[object] = []
     parts = by_cluster(log, log.bounds, order, deal) if count > 1 else [(shard, order)]

@@ -1,5 +1,6 @@
 """The logged policy's value, where the log shows its whole return."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +28,9 @@ class ObservedJudge:
         if data.total.has_tail:
             self.baseline = replace(self.baseline, mean=replace(self.baseline.mean, samples=0))
         self.notes = tuple(baseline_notes(data, self.baseline))
+
+    def judge_all(self, candidates: Sequence[Candidate]) -> list[Findings]:
+        return [self.judge(candidate) for candidate in candidates]
 
     def judge(self, candidate: Candidate) -> Findings:
         return no_findings(self.baseline, "There is no model to judge a policy by.")

@@ -7,6 +7,7 @@ With Q a model of the reward and ρ = π(a) / propensity, a row's doubly robust 
 Its mean is the policy's value if either Q or the propensity is right (Dudík, Langford and Li 2011).
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,8 +55,16 @@ class OneStepJudge:
         self.notes = tuple(baseline_notes(data, self.baseline))
 
     def judge(self, candidate: Candidate) -> Findings:
-        total = self.data.total
         sums = self.data.sum(_sums, candidate.probabilities, self.logged, self.outcomes)
+        return self._findings(candidate, sums)
+
+    def judge_all(self, candidates: Sequence[Candidate]) -> list[Findings]:
+        policies = [candidate.probabilities for candidate in candidates]
+        sums = self.data.sum(_each_sums, policies, self.logged, self.outcomes)
+        return [self._findings(*pair) for pair in zip(candidates, sums, strict=True)]
+
+    def _findings(self, candidate: Candidate, sums: _Sums) -> Findings:
+        total = self.data.total
         weights, known = sums.weights, sums.weights.untried / total.starts
         sizes = typical(weights.rises), typical(weights.falls)
         rewards = total.reward_range, total.reward_mean
@@ -87,6 +96,19 @@ def _confounding_margin(sums: _Sums) -> float:
     rows, counts = sums.logged_counts.sum(), sums.logged_counts
     selection = (sums.prospects - counts * sums.prospects.sum() / rows) / counts.clip(1e-12)
     return ALLOWANCES.confounding * abs(float((sums.policy_counts - counts) @ selection)) / rows
+
+
+def _each_sums(
+    batch: Batch,
+    candidates: list[Column[np.ndarray]],
+    logged: LoggedPolicy,
+    outcomes: Column[np.ndarray],
+) -> list[_Sums]:
+    sums = []
+    for candidate in candidates:
+        sums.append(_sums(batch, candidate, logged, outcomes))
+        batch.forget(candidate)
+    return sums
 
 
 def _sums(

@@ -1,5 +1,6 @@
 """What is judged, who judges it, and what they find."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -48,6 +49,9 @@ class Judge(Protocol):
 
     def judge(self, candidate: Candidate) -> Findings:
         """Return the candidate's value and gain."""
+
+    def judge_all(self, candidates: Sequence[Candidate]) -> list[Findings]:
+        """As `judge` for each of them, in fewer passes over the log where that is possible."""
 
 
 def findings(

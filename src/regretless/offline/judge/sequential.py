@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -170,6 +171,9 @@ class SequentialJudge:
                 "not explain, so what follows is uncertain. Longer episodes would narrow it."
             )
         return tuple(notes)
+
+    def judge_all(self, candidates: Sequence[Candidate]) -> list[Findings]:
+        return [self.judge(candidate) for candidate in candidates]
 
     def judge(self, candidate: Candidate) -> Findings:
         assert self.logged is not None

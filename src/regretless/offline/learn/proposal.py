@@ -1,6 +1,6 @@
 """A learned policy, with the policies of the folds that stand in for it when it is judged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ class Proposal:
 
     tilt: Tilt
     candidate: Candidate
+    is_cross_fitted: bool = False
 
     @classmethod
     def fixed(cls, tilt: Tilt, design: Column[Design], logged: LoggedPolicy) -> Self:
@@ -35,20 +36,28 @@ class Proposal:
     ) -> Self:
         """Act on the mean of the folds' advantages, unless `tilts` has a fit on all rows."""
         parts = [tilt for fold, tilt in tilts.items() if fold != NO_FOLD]
-        first = parts[0]
-        variances = [tilt.variance for tilt in parts if tilt.variance]
-        variance = AdvantageVariance.mean(variances, 1 - 1 / len(parts)) if variances else None
-        advantages = Blend.mean([tilt.advantages for tilt in parts])
-        caution = float(np.mean([tilt.caution for tilt in parts]))
-        final = Tilt(advantages, first.scale, variance, first.floors, caution, first.exploration)
-        final = tilts.get(NO_FOLD, final)
+        first, final = parts[0], final_tilt(tilts)
         sums = pilot.sum(_compare, design, logged, final, parts)
         instability = sums.disagreement / (sums.departure + 1e-12)
         held_out = Column(held_out_tilted, design, logged, tilts)
         lead, by_fold = first.scale * sums.lead / sums.rows, None
         if NO_FOLD in tilts:
             by_fold = {fold: Column(tilted, design, logged, tilt) for fold, tilt in tilts.items()}
-        return cls(final, Candidate(held_out, instability, lead, by_fold))
+        return cls(final, Candidate(held_out, instability, lead, by_fold), True)
+
+
+def final_tilt(tilts: dict[int, Tilt]) -> Tilt:
+    """The fit on all rows, if there is one; or else the mean of the folds' advantages."""
+    if NO_FOLD in tilts:
+        return tilts[NO_FOLD]
+    parts = list(tilts.values())
+    variances = [tilt.variance for tilt in parts if tilt.variance]
+    return replace(
+        parts[0],
+        advantages=Blend.mean([tilt.advantages for tilt in parts]),
+        variance=AdvantageVariance.mean(variances, 1 - 1 / len(parts)) if variances else None,
+        caution=float(np.mean([tilt.caution for tilt in parts])),
+    )
 
 
 def tilted(batch: Batch, design: Column[Design], logged: LoggedPolicy, tilt: Tilt) -> np.ndarray:
