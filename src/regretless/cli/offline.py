@@ -21,6 +21,7 @@ from regretless.cli.options import (
     Workers,
     with_flags,
 )
+from regretless.cli.questions import Baseline, Budget, CostFlags, SpendFlags, amounts, policy_file
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
 from regretless.parallel.cluster import connected
@@ -48,7 +49,16 @@ def demo(seed: Seed = 0, json: Json = False, report: Report = Path("regretless-d
 @with_flags(Roles, Spelling)
 def evaluate(
     log: LogPath,
-    policy: Annotated[Path | None, Option(metavar="FILE", help="A saved policy or bandit.")] = None,
+    policy: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|ACTION|COLUMN",
+            help="A saved policy or bandit, one action always, or a column of a rule's choices.",
+        ),
+    ] = None,
+    baseline: Baseline = None,
+    costs: CostFlags = None,
+    spend: SpendFlags = None,
     discount: Discount = 0.99,
     level: Level = 0.95,
     seed: Seed = 0,
@@ -58,14 +68,17 @@ def evaluate(
     report: Report = None,
     **reading: Any,
 ) -> None:
-    """What is the logged policy worth, or a saved one?"""
-    console.check_outputs([report], [log, policy])
+    """What is the logged policy worth, or another one?"""
+    console.check_outputs([report], [log, policy_file(policy), policy_file(baseline)])
     with console.progress("Reading the log"), connected(scheduler) as client:
-        judged = None if policy is None else _load_policy(policy, "provenance")
+        judged, usual = _named_policy(policy), _named_policy(baseline)
         table = rl.read_log(log, **reading, stream=True if client else None)
         result = rl.evaluate(
             table,
             policy=judged,
+            baseline=usual,
+            costs=amounts("costs", costs),
+            spend=amounts("spend", spend),
             discount=discount,
             level=level,
             seed=seed,
@@ -82,6 +95,10 @@ def improve(
     discount: Discount = 0.99,
     level: Level = 0.95,
     exploration: Annotated[float, Option(help="Share of decisions left as they were.")] = 0.01,
+    baseline: Baseline = None,
+    costs: CostFlags = None,
+    budget: Budget = None,
+    spend: SpendFlags = None,
     seed: Seed = 0,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -90,7 +107,7 @@ def improve(
     **reading: Any,
 ) -> None:
     """Learn a better policy from a log, and say whether it really is better."""
-    console.check_outputs([out, report], [log])
+    console.check_outputs([out, report], [log, policy_file(baseline)])
     with console.progress("Reading the log"), connected(scheduler) as client:
         table = rl.read_log(log, **reading, stream=True if client else None)
         result = rl.improve(
@@ -98,6 +115,10 @@ def improve(
             discount=discount,
             level=level,
             exploration=exploration,
+            baseline=_named_policy(baseline),
+            costs=amounts("costs", costs),
+            budget=budget,
+            spend=amounts("spend", spend),
             seed=seed,
             workers=workers,
             client=client,
@@ -115,6 +136,9 @@ def act(
         list[str] | None,
         Option(metavar="COLUMN", help="Rows with the same key get the same draw in every run."),
     ] = None,
+    effects: Annotated[
+        bool, Option("--effects", help="Add each action's expected lead over the baseline.")
+    ] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     **reading: Any,
@@ -131,6 +155,7 @@ def act(
             sink,
             seed=seed,
             key=key or None,
+            effects=effects,
             workers=workers,
             client=client,
             **reading,
@@ -138,6 +163,12 @@ def act(
     for column, labels in unseen.items():
         note = f"Note: column {column!r} has labels that the log did not: {listed(labels, 5)}"
         print(printable(note), file=sys.stderr)
+
+
+def _named_policy(text: str | None) -> object:
+    """The policy in a file; or else the name itself, of an action or a column."""
+    path = policy_file(text)
+    return text if path is None else _load_policy(path, "provenance")
 
 
 def _load_policy(path: Path, needs: str = "inputs") -> Any:

@@ -8,8 +8,10 @@ import polars as pl
 
 from regretless.core.checks import check_count
 from regretless.tables.forks import polars_may_hang
-from regretless.tables.labels import Label
+from regretless.tables.labels import Label, label_text
 from regretless.tables.names import name_key
+
+_EFFECT = "effect_of_"
 
 
 def earlier_decisions(columns: Sequence[str]) -> dict[str, str]:
@@ -54,3 +56,24 @@ def with_decisions(frame: pl.DataFrame, action: pl.Series, propensity: np.ndarra
     names = earlier_decisions(frame.columns)
     kept = {names.get(name, name): column for name, column in frame.to_dict().items()}
     return pl.DataFrame({**kept, "action": action, "propensity": propensity})
+
+
+def with_effects(
+    frame: pl.DataFrame, actions: Sequence[Label], effects: np.ndarray
+) -> pl.DataFrame:
+    """Add a column for each action. Any that the frame had of those names is renamed."""
+    new = {
+        f"{_EFFECT}{label_text(a)}": column for a, column in zip(actions, effects.T, strict=True)
+    }
+    kept = {}
+    for name, column in frame.to_dict().items():
+        free = name
+        while free in new or (free != name and free in frame.columns):
+            free = "replaced_" + free
+        kept[free] = column
+    return pl.DataFrame({**kept, **new})
+
+
+def is_effect(name: str) -> bool:
+    """Whether this is a name that `with_effects` gives."""
+    return bool(re.match(f"(replaced_)*{_EFFECT}", name))

@@ -9,7 +9,7 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs.copies import relabels, rescales
-from regretless.logs.drawing import is_earlier_decision
+from regretless.logs.drawing import is_earlier_decision, is_effect
 from regretless.logs.episodes import EpisodeLayout
 from regretless.logs.log import Columns
 from regretless.logs.options import LogOptions
@@ -131,6 +131,8 @@ def _unfit_by_kind(column: pl.Series, is_label: bool) -> str | None:
         return None
     if is_unnamed(name):
         return "an unnamed index"
+    if is_effect(name):
+        return "an effect that `act` wrote"
     if is_earlier_decision(name):
         return "replaced by act"
     if key == "reward":

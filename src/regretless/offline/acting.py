@@ -13,7 +13,7 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
-from regretless.logs.drawing import earlier_decisions, uniform_draws, with_decisions
+from regretless.logs.drawing import earlier_decisions, uniform_draws, with_decisions, with_effects
 from regretless.logs.states import NEEDED, with_states
 from regretless.parallel.shards import Cluster, Disk, Pool
 from regretless.parallel.threads import using_workers
@@ -43,6 +43,7 @@ def act(
     *,
     seed: int | None = None,
     key: Key | None = None,
+    effects: bool = False,
     workers: int | None = None,
     client: "Client | None" = None,
     **notation: Any,
@@ -51,10 +52,13 @@ def act(
 
     The table's own cells pass through as they were written. Large files are read a piece at a
     time, here or on the cluster of a Dask `client`, with the same draws. Returns, by column, some
-    of the labels that the policy has never seen.
+    of the labels that the policy has never seen. With `effects`, each action also gets a column
+    `effect_of_<action>`, from `policy.effects`.
     """
     if not hasattr(policy, "inputs"):
         raise InputError(f"policy is a {type(policy).__name__}; give one from improve or load")
+    if effects and not hasattr(policy, "effects"):
+        raise InputError(f"a {type(policy).__name__} has no effects; give a policy from improve")
     check_polars()
     paths, as_text = source_paths(source), True
     if isinstance(out, str | os.PathLike):
@@ -81,7 +85,7 @@ def act(
         for name, new in earlier_decisions([*schema.types]).items():
             logging.getLogger("regretless").warning("the table's own %r is kept as %r", name, new)
         tasks = [(own[0], skip) for own, skip in zip(stored, accumulate((0, *rows)), strict=False)]
-        frames = pool.call(partial(_decide, policy, schema, seed), tasks)
+        frames = pool.call(partial(_decide, policy, schema, seed, effects), tasks)
         if isinstance(out, str | os.PathLike):
             write_parts(frames, out)
         else:
@@ -133,9 +137,11 @@ def _decide(
     policy: "Policy",
     schema: JointSchema,
     seed: int | None,
+    effects: bool,
     piece: tuple[pl.DataFrame, pl.DataFrame, np.ndarray | None],
     skip: int,
 ) -> pl.DataFrame:
     written, read, draws = piece
     uniforms = uniform_draws(read.height, seed, skip) if draws is None else draws
-    return with_decisions(schema.conformed(written), *policy._draw(read, uniforms))
+    decided = with_decisions(schema.conformed(written), *policy._draw(read, uniforms))
+    return with_effects(decided, policy.actions, policy.effects(read)) if effects else decided
