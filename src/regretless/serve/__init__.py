@@ -1,0 +1,8 @@
+"""Make decisions inside a running product, join their rewards, and watch the gain."""
+
+from regretless.logs.store.database import StoreError
+from regretless.serve.decider import Decider
+from regretless.serve.monitoring import Contrast, Watch, monitor
+from regretless.serve.requests import Decision, UnknownDecision
+
+__all__ = ["Contrast", "Decider", "Decision", "StoreError", "UnknownDecision", "Watch", "monitor"]
