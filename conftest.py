@@ -13,8 +13,12 @@ OPTIONAL = {
     "libsumo",
     "minari",
     "optuna",
+    "playwright",
+    "prometheus_client",
+    "psycopg",
     "pyarrow",
     "sumo",
+    "uvicorn",
 }
 
 

@@ -19,12 +19,14 @@ _ROOMS = (
     "mdp",
     "offline",
     "regression",
+    "serve",
     "traffic",
     "tune",
     "value",
 )
 _HOMES = {
     "BanditLog": "logs.bandit",
+    "Decider": "serve",
     "Estimate": "core.intervals",
     "InputError": "core.errors",
     "Log": "logs",
@@ -38,6 +40,7 @@ _HOMES = {
     "hash_text": "features.hashing",
     "improve": "offline",
     "load": "core.storage",
+    "monitor": "serve",
     "off_policy_values": "replaying.weighting",
     "read_bandit_log": "logs.bandit",
     "read_log": "logs",

@@ -10,6 +10,7 @@ from regretless.logs.building import build_log, reader_for
 from regretless.logs.log_files import LogFiles
 from regretless.logs.options import LogOptions
 from regretless.logs.states import with_states
+from regretless.logs.store import is_store
 from regretless.tables.names import as_names
 from regretless.tables.notation import Notation
 from regretless.tables.pieces import is_large
@@ -36,7 +37,8 @@ def read_log(source: object, *, stream: bool | None = None, **keywords: Any) -> 
     """Read and check a log with one row per decision.
 
     `source` is a path, a folder, a glob or a list of paths (CSV, TSV, Parquet, JSON Lines or
-    xlsx, gzipped or not; HDF5 or Minari), or a Polars or pandas frame. Each role from `reward` to
+    xlsx, gzipped or not; HDF5 or Minari), a Polars or pandas frame, or a `Decider`'s store.
+    Each role from `reward` to
     `allowed` names a column, by default the one of its own name in any letter case; only the
     reward must exist.
 
@@ -64,6 +66,10 @@ def read_log(source: object, *, stream: bool | None = None, **keywords: Any) -> 
     >>> read_log(visits, reward="profit", episode="customer", ends="cut")
     Log(the table: 3 decisions in 2 episodes, 0 actions, 1 state column)
     """
+    if is_store(source):
+        from regretless.logs.store.reading import read_store
+
+        return read_store(source, keywords)
     options, paths = LogOptions(**keywords), source_paths(source)
     reader = reader_for(options)
     if paths is not None and (is_large(paths) if stream is None else stream):

@@ -2,7 +2,9 @@
 
 import random
 from abc import ABC, abstractmethod
+from bisect import bisect
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -149,33 +151,40 @@ class Policy(Saveable, ABC):
         actions on offer, as labels or as dicts with an "id". In a list, a choice's probability is
         that of its action in its slot.
         """
-        context = self._checked(context)
-        if allowed is None:
-            allowed = self._listed_offer(context)
-        places = mask = None
-        if allowed is not None:
-            places, mask = (
-                records.offer(allowed, self.actions),
-                np.zeros((1, len(self.actions)), bool),
-            )
-            mask[0, [place for place in places if place >= 0]] = True
-        numbers, labels = self._read(context)
-        (chances,), (merits,) = self._of_cells([numbers], [labels], mask)
-
-        def choice(action: int, probability: float) -> Choice:
-            index = action if places is None else places.index(action)
-            return Choice(index, self.actions[action], probability)
-
+        places, mask, chances, merits = self._weigh(context, allowed)
         if k is None:
             weights = chances.tolist()
-            (action,) = _draws.choices(range(len(weights)), weights)
-            return choice(action, weights[action])
-        order = np.lexsort((-merits, -chances))
-        order = order if mask is None else order[mask[0, order]]
-        slots = min(check_count("k", k, least=1), len(order))
-        table = ranking.slot_probabilities(chances[order], slots, self._exploration)
-        drawn = enumerate(ranking.draw_list(table, _draws.random()))
-        return [choice(int(order[place]), float(table[slot, place])) for slot, place in drawn]
+            sums = list(accumulate(weights))
+            action = bisect(sums, _draws.random() * sums[-1], hi=len(sums) - 1)
+            index = action if places is None else places.index(action)
+            return Choice(index, self.actions[action], weights[action])
+        order, table = self._ranked(mask, chances, merits, check_count("k", k, least=1))
+        choices = []
+        for slot, rank in enumerate(ranking.draw_list(table, _draws.random())):
+            index = order[rank] if places is None else places.index(order[rank])
+            choices.append(Choice(index, self.actions[order[rank]], float(table[slot, rank])))
+        return choices
+
+    def decision_probability(
+        self, context: Fields | None, action: Label | list[Label], allowed: object = None
+    ) -> float | list[float]:
+        """The chance that `decide` gives this action, or each action of this list its slot."""
+        _, mask, chances, merits = self._weigh(context, allowed)
+        if not isinstance(action, list | tuple):
+            (place,) = records.places([action], self.actions)
+            return 0.0 if place < 0 else float(chances[place])
+        order, table = self._ranked(mask, chances, merits, max(len(action), 1))
+        return [
+            float(table[slot, order.index(place)]) if slot < len(table) and place in order else 0.0
+            for slot, place in enumerate(records.places(action, self.actions))
+        ]
+
+    def offer_in(self, context: Fields) -> list[Label] | None:
+        """The actions that a context lists among its own fields, as a row of its log did."""
+        if (offer := self._listed_offer(context)) is None:
+            return None
+        places = dict.fromkeys(records.offer(offer, self.actions))
+        return [self.actions[place] for place in places if place >= 0]
 
     def read_table(self, source: object, **notation: Any) -> pl.DataFrame:
         """Read a file of states with the column types of the log, as `read_log` reads files."""
@@ -192,6 +201,33 @@ class Policy(Saveable, ABC):
         if type(context) is not dict and not isinstance(context, Mapping):
             raise InputError(f"context is {context!r:.80}; give a dict of the state's fields")
         return context
+
+    def _weigh(
+        self, context: Fields | None, allowed: object
+    ) -> tuple[list[int] | None, np.ndarray | None, np.ndarray, np.ndarray]:
+        """For one dict: the offer as places and as a mask, and the row of `Preferences`."""
+        context = context if type(context) is dict else self._checked(context)
+        allowed = self._listed_offer(context) if allowed is None else allowed
+        places = mask = None
+        if allowed is not None:
+            places, mask = records.offer(allowed, self.actions), np.zeros(len(self.actions), bool)
+            mask[[place for place in places if place >= 0]] = True
+        return places, mask, *self._of_record(context, mask)
+
+    def _of_record(self, record: Fields, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """`_of_cells` for one dict."""
+        numbers, labels = self._read(record)
+        chances, merits = self._of_cells([numbers], [labels], None if mask is None else mask[None])
+        return chances[0], merits[0]
+
+    def _ranked(
+        self, mask: np.ndarray | None, chances: np.ndarray, merits: np.ndarray, k: int
+    ) -> tuple[list[int], np.ndarray]:
+        """The actions on offer, best first, and the probability of each in each slot of a list."""
+        order = np.lexsort((-merits, -chances))
+        order = order if mask is None else order[mask[order]]
+        table = ranking.slot_probabilities(chances[order], min(k, len(order)), self._exploration)
+        return order.tolist(), table
 
     def _read(self, record: Fields) -> tuple[list[float], list[str | None]]:
         numbers, labels = self.state_types

@@ -66,13 +66,18 @@ def offer(allowed: object, actions: tuple[Label, ...]) -> list[int]:
     if not isinstance(allowed, Iterable) or isinstance(allowed, Mapping):
         raise InputError(f"allowed is {allowed!r:.80}; give a list of actions")
     ids = tuple(item.get("id") if isinstance(item, Mapping) else item for item in allowed)
-    places = _places(tuple(label("allowed", item) for item in ids), actions)
-    if max(places, default=-1) < 0:
+    found = places(ids, actions)
+    if max(found, default=-1) < 0:
         raise InputError(
             f"allowed is {list(ids)!r:.80}, which has none of the actions {listed(actions)}; "
             "list those that can be taken"
         )
-    return places
+    return found
+
+
+def places(labels: Iterable[object], actions: tuple[Label, ...]) -> list[int]:
+    """For each label, the place of its action, or −1 if there is no such action."""
+    return _places(tuple(label("allowed", each) for each in labels), actions)
 
 
 _label_text = lru_cache(maxsize=65_536)(label_text)

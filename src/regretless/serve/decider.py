@@ -70,7 +70,10 @@ class Decider:
         self._key_field, self._is_closed = key, False
         model, control = _loaded(model), control if share else None
         control = load(control) if isinstance(control, os.PathLike) else control
-        packed, features = None if model is None else PackedModel.of(model), _features(control, model)
+        packed, features = (
+            None if model is None else PackedModel.of(model),
+            _features(control, model),
+        )
         if hasattr(control, "save"):
             if model is not None:
                 check_alike(model, control)
@@ -245,7 +248,9 @@ class Decider:
                 allowed = replica.model.offer_in(fields)
             offer = None if allowed is None else requests.checked_offer(allowed)
             offer_json = None if offer is None else requests.as_json("allowed", offer)
-            branch, action, propensity = worker.holdout.draw(fields, offer, k, unit, worker.state.salt)
+            branch, action, propensity = worker.holdout.draw(
+                fields, offer, k, unit, worker.state.salt
+            )
             head = worker.experiment, int(branch), unit, 0 if k is None else len(action)
         drawn = orjson.dumps(action).decode(), orjson.dumps(propensity).decode()
         decision = Decision("", action, propensity, replica.version, branch is Branch.CONTROL)
@@ -327,7 +332,9 @@ def _checked_holdout(holdout: object, control: object) -> float:
         return 0.0 if control is None else 0.05
     share = check_fraction("holdout", holdout, one=False)
     if share and control is None:
-        raise InputError(f"holdout is {share:g}, but there is no control; give an action or a model")
+        raise InputError(
+            f"holdout is {share:g}, but there is no control; give an action or a model"
+        )
     return share
 
 

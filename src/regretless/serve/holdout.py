@@ -36,7 +36,7 @@ class FixedActions:
     def __init__(self, control: object, model: object) -> None:
         given = list(control) if isinstance(control, list | tuple) else [control]
         given = [action.item() if hasattr(action, "item") else action for action in given]
-        if not given or not all(isinstance(a, str | int | float) and a == a for a in given):
+        if not given or not all(isinstance(action, str | int | float) for action in given):
             raise InputError(f"control is {control!r:.80}; give an action, a list, or a model")
         spellings = {label_text(action): action for action in known_actions(model)}
         self.actions = list(dict.fromkeys(spellings.get(label_text(a), a) for a in given))
@@ -92,7 +92,7 @@ class Holdout(NamedTuple):
     def draw(
         self, context: Context, allowed: Any, k: int | None, key: str | None, salt: int
     ) -> Drawn:
-        """Both sides read the request, so that whether it is refused does not depend on the draw."""
+        """Both sides read the request, so that a refusal does not depend on the draw."""
         serving, rival, share, continuous = self
         model, control, fixed = serving.model, None, None
         if rival is None:

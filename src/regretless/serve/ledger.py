@@ -108,7 +108,9 @@ def _by_slot(feedback: Feedback, slots: int) -> Sequence[float | None]:
     reward, slot = feedback.reward, feedback.slot
     if isinstance(reward, list):
         if len(reward) != slots:
-            raise InputError(f"reward has {len(reward):,} entries; give {slots}, one for each action")
+            raise InputError(
+                f"reward has {len(reward):,} entries; give {slots}, one for each action"
+            )
         return reward
     if slot is None:
         return [reward / slots] * slots

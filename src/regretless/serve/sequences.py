@@ -1,10 +1,10 @@
 """Confidence sequences: intervals that all hold at once, however often they are read.
 
 Each comes from a sum S of errors with variance V, for which exp(λS − ψ(λ)V) is a supermartingale at
-every λ. So is a mixture of those over λ, and by Ville's inequality it ever exceeds 1/α with a chance
-of at most α. The bound on S is where it would.
+every λ. So is a mixture of those over λ, and by Ville's inequality it ever exceeds 1/α with a
+chance of at most α. The bound on S is where it would.
 
-With ψ(λ) = −log(1 − λ) − λ this is exact for terms that are at least −1, also when their mean drifts
+With ψ(λ) = −log(1 − λ) − λ this is exact for terms that are at least −1, even if their mean drifts
 (Waudby-Smith, Wu, Ramdas, Karampatziakis and Mineiro, "Anytime-valid off-policy inference for
 contextual bandits"). With ψ(λ) = λ²/2 it is exact for normal terms, and asymptotic for others.
 """

@@ -111,7 +111,7 @@ def _listed(reading: Reading) -> list[object]:
 
 
 class Tallies:
-    """The tallies of a store, within one transaction. A reader advances them, and a writer saves."""
+    """The tallies of a store, in one transaction. A reader advances them, and a writer saves."""
 
     def __init__(self, database: Database, state: StoreState) -> None:
         self._database, self._state = database, state

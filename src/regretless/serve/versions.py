@@ -66,7 +66,14 @@ class PackedModel(NamedTuple):
     def add(self, database: Database, learned: int, *, is_control: bool = False) -> int:
         """Store it as a new version, which will learn what settles after the position `learned`."""
         version = database.rows("SELECT count(*) + 1 FROM regretless_models")[0][0]
-        values = version, self.kind, self.fingerprint, int(self.learns), int(is_control), time.time()
+        values = (
+            version,
+            self.kind,
+            self.fingerprint,
+            int(self.learns),
+            int(is_control),
+            time.time(),
+        )
         database.rows("INSERT INTO regretless_models VALUES (?, ?, ?, ?, ?, ?, 0)", *values)
         snapshot = version, learned, self.contents
         database.rows("INSERT INTO regretless_snapshots VALUES (?, ?, ?)", *snapshot)
@@ -240,4 +247,6 @@ def _scratch_file() -> Iterator[Path]:
     except (OSError, InputError) as error:
         if not isinstance(cause := error.__cause__ or error, OSError):
             raise
-        raise StoreError(f"cannot write a temporary file: {cause}; make room, or set TMPDIR") from cause
+        raise StoreError(
+            f"cannot write a temporary file: {cause}; make room, or set TMPDIR"
+        ) from cause

@@ -200,7 +200,10 @@ class Worker:
 
     def _renew_tallies(self) -> bool:
         with self.database.writing():
-            tallies, is_behind = Tallies(self.database, state := StoreState.read(self.database)), True
+            tallies, is_behind = (
+                Tallies(self.database, state := StoreState.read(self.database)),
+                True,
+            )
             for _ in range(2 * _TALLY_ROWS // ledger.SLICE):
                 is_behind = is_behind and tallies.advance()
             tallies.save()

@@ -88,13 +88,14 @@ def read_store(source: Any, keywords: dict[str, Any]) -> Log:
     given = _StoreOptions(**options | {k: v for k, v in keywords.items() if v is not None})
     used = (*given.roles.values(), *(given.state or ()))
     records = [spelt[c] for c in _RECORDS if c in spelt and spelt[c] not in used]
+    records += [c.name for c in contexts if c.name not in used and _is_key(c, rows["key"])]
     table = Table(own.rename(spelt).hstack(contexts.get_columns()), name)
     return build_log(table, replace(given, exclude=(*(given.exclude or ()), *records)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class _StoreOptions(LogOptions):
-    """A context's field is known when deciding, so none takes a role by its name, as "step" would."""
+    """No field of a context takes a role by its name, as a column called "step" would."""
 
     @property
     def roles(self) -> dict[str, str | None]:
@@ -207,6 +208,13 @@ def _own_columns(rows: pl.DataFrame) -> pl.DataFrame:
         offers = [every if text is None else ids(text) for text in rows["offer_json"]]
         own = own.with_columns(pl.Series("allowed", offers, pl.List(pl.String)))
     return own
+
+
+def _is_key(field: pl.Series, keys: pl.Series) -> bool:
+    """Whether the keys were taken from this field."""
+    if not keys.count() or not (field.dtype.is_integer() or field.dtype == pl.String):
+        return False
+    return bool((field.cast(pl.String).eq_missing(keys) | keys.is_null()).all())
 
 
 def _offered_ids(offer: str) -> list[str]:

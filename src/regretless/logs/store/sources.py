@@ -47,7 +47,7 @@ def is_export(path: Path) -> bool:
 
     if path.suffix.lower() not in PARQUET or not path.is_file() or polars_may_hang():
         return False
-    with suppress(OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        with path.open("rb") as file:
-            return set(EXPORT_MARKS) <= set(pl.read_parquet_schema(file))
+    faults = OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException
+    with suppress(*faults), path.open("rb") as file:
+        return set(EXPORT_MARKS) <= set(pl.read_parquet_schema(file))
     return False
