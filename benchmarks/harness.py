@@ -60,9 +60,13 @@ def report(case: str, learner: str, seconds: float, **rest: object) -> None:
 
 def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """Print a Markdown table, which `write_page.py` copies to the page of figures."""
+    print(markdown(header, rows), flush=True)
+
+
+def markdown(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     header = list(header)
     lines = [header, ["---"] * len(header), *rows]
-    print(*(f"| {' | '.join(map(cell, line))} |" for line in lines), "", sep="\n", flush=True)
+    return "".join(f"| {' | '.join(map(cell, line))} |\n" for line in lines)
 
 
 def cell(value: object) -> str:

@@ -56,9 +56,10 @@ def ball(world: MDP, radius: float) -> list[int]:
 
 def sampled(world: MDP, steps: int, seed: int) -> Learner:
     (states, actions), edges = world.shape, world.transitions.toarray().cumsum(axis=1)
-    learner = QLearning(states=states, actions=actions)
+    learner = QLearning(states=states, actions=actions, allowed=world.allowed)
+    pairs = np.flatnonzero(world.allowed)
     for step, draw in enumerate(np.random.default_rng(seed).random(steps)):
-        pair = step % len(edges)
+        pair = pairs[step % len(pairs)]
         after = np.searchsorted(edges[pair], draw * edges[pair, -1], "right")
         learner.observe(*divmod(pair, actions), 0.0, after)
     return learner

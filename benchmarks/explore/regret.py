@@ -31,7 +31,6 @@ from bisect import bisect
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
-from time import perf_counter
 
 import numpy as np
 
@@ -73,13 +72,13 @@ def drive(act: Act, observe: Observe, mdp: MDP, steps: int, seed: int) -> tuple[
     edges = mdp.transitions.toarray().cumsum(axis=1)[:, :-1].reshape(*mdp.shape, -1).tolist()
     draws = np.random.default_rng([seed, 1]).random(steps).tolist()
     rewards, gaps = mdp.rewards.tolist(), mdp.solve_average().gaps.tolist()
-    state, lost, start = int(mdp.start.argmax()), 0.0, perf_counter()
+    state, lost, start = int(mdp.start.argmax()), 0.0, harness.clock()
     for draw in draws:
         action = int(act(state))
         after = bisect(edges[state][action], draw)
         observe(state, action, rewards[state][action], after)
         state, lost = after, lost + gaps[state][action]
-    return perf_counter() - start, lost
+    return harness.clock() - start, lost
 
 
 def spread(gaps: np.ndarray) -> dict[str, float]:
@@ -97,8 +96,8 @@ def compare(case: str, name: str, args: Namespace) -> None:
             seconds, gaps = np.transpose(runs)
             harness.report(case, f"{name} {label}", float(np.median(seconds)), **spread(gaps))
     work = partial(rl.explore.simulate, OURS[name](), mdp, args.steps, seed=args.seed)
-    alone = harness.timed(work, 5)[0]
-    seconds, run = harness.timed(partial(work, runs=args.runs))
+    alone = harness.computed(work, 5)[0]
+    seconds, run = harness.computed(partial(work, runs=args.runs))
     figures = {"alone": alone, "regret": run.regret, **spread(run.gap_curves[:, -1])}
     harness.report(case, f"{name} simulate", seconds / args.runs, **figures)
 
@@ -106,7 +105,7 @@ def compare(case: str, name: str, args: Namespace) -> None:
 def large(args: Namespace) -> None:
     mdp = rl.envs.random_mdp(1000, 4, 3, seed=args.seed)
     rl.explore.simulate(rl.explore.UCRL(), mdp, 10)
-    seconds, run = harness.timed(lambda: rl.explore.simulate(rl.explore.UCRL(), mdp, args.steps))
+    seconds, run = harness.computed(lambda: rl.explore.simulate(rl.explore.UCRL(), mdp, args.steps))
     held = len(pickle.dumps(run.learner)) / 1e6
     figures = {"held_mb": held, "seen": run.learner.counts_.nnz, "rounds": run.learner.rounds_}
     harness.report("large", "ucrl simulate", seconds, gaps=run.gap_regret, **figures)

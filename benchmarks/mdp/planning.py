@@ -66,8 +66,8 @@ def compare(case: str, args: Namespace) -> None:
         partial(peer.solve, "mpi", epsilon=TOLERANCE, max_iter=MOST_ITERATIONS, k=k) for k in SWEEPS
     ]
     ours(), tries[-1]()  # compiles
-    theirs = min(tries, key=lambda work: harness.timed(work, 2)[0])
-    times = [(harness.timed(theirs)[0], harness.timed(ours)[0]) for _ in range(args.repeats)]
+    theirs = min(tries, key=lambda work: harness.computed(work, 2)[0])
+    times = [(harness.computed(theirs)[0], harness.computed(ours)[0]) for _ in range(args.repeats)]
     slow, fast = map(median, zip(*times, strict=True))
     apart = float(np.abs(theirs().v - ours().values).max())
     rewards, options = mdp.rewards.copy(), theirs.keywords
@@ -75,7 +75,9 @@ def compare(case: str, args: Namespace) -> None:
         lambda: DiscreteDP(rewards.ravel(), moves, args.discount, *pairs).solve("mpi", **options),
         lambda: MDP(moves, rewards).solve(args.discount, tol=TOLERANCE),
     )
-    built = median(np.divide(*(harness.timed(b)[0] for b in builds)) for _ in range(args.repeats))
+    built = median(
+        np.divide(*(harness.computed(b)[0] for b in builds)) for _ in range(args.repeats)
+    )
     harness.report(case, "quantecon", slow, k=theirs.keywords["k"])
     harness.report(case, "regretless", fast, speedup=slow / fast, built=built, apart=apart)
 
@@ -87,8 +89,8 @@ def memory(args: Namespace) -> None:
     del source
     given = sum(part.nbytes for part in (moves.data, moves.indices, moves.indptr, rewards))
     tracemalloc.start()
-    building, mdp = harness.timed(lambda: MDP(moves, rewards))
-    seconds, best = harness.timed(lambda: mdp.solve(args.discount))
+    building, mdp = harness.computed(lambda: MDP(moves, rewards))
+    seconds, best = harness.computed(lambda: mdp.solve(args.discount))
     peak = tracemalloc.get_traced_memory()[1]
     sizes = {"model_mb": given / 1e6, "added_mb": peak / 1e6, "ratio": 1 + peak / given}
     harness.report("memory", "regretless", seconds, building=building, error=best.error, **sizes)
