@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def public_data():
-    """The folder of public data sets that docs/reference/benchmarks.md lists."""
+    """The folder of public data sets that docs/contributors/benchmarking.md lists."""
     folder = os.environ.get("REGRETLESS_DATA")
     if not folder or not Path(folder).is_dir():
         pytest.skip("REGRETLESS_DATA does not name the folder of public data sets")

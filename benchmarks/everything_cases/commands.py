@@ -53,6 +53,7 @@ CASES = [
         "explore", lambda g: ["riverswim", "--runs", 4, "--steps", g.size], "steps", 100, 20_000
     ),
     command("inverse", lambda g: [repairs(g), "--ends", "cut"], "rows", 500, 5000),
+    command("warm", lambda g: ["regression"], "run", 1),
     command("tune", tuning, "trials", 20),
     command("traffic", lambda g: ["2x2", "--hours", 1, "--runs", 3, "--seconds", 600], "run", 1),
 ]
