@@ -1,5 +1,142 @@
 # /// script
-# dependencies = ["regretless", "econml==0.16.0", "lightgbm", "pystreed"]
+# dependencies = ["econml==0.17.1", "lightgbm", "pystreed==1.4.0", "regretless"]
 # [tool.uv.sources]
 # regretless = { path = "../..", editable = true }
 # ///
+"""Policy trees: the exact search beside pystreed, and `improve(depth=2)` beside EconML.
+
+    uv run benchmarks/offline/trees.py --case search --case loss --case coverage
+
+search    The same binned problem for both, at depth 2. `apart` is the difference of the two sums.
+          pystreed is left out of the largest, where `job` is all that `depth=2` adds to `improve`.
+loss      The share of the possible gain that a tree misses, on the `effects` of one_step.py.
+coverage  How often the interval holds the true gain of the very tree that was returned.
+"""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+import harness
+
+# isort: split
+import warnings
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import polars as pl
+from offline import one_step, truth
+from offline.worlds import WORLDS
+
+import regretless as rl
+from regretless.offline.learn.trees.search import Search
+
+ACTIONS = 4
+# From a table of normal columns to each action's mean, in standard errors of an action's mean.
+SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "no effect": lambda x: 0 * x[:, :3],
+    "one action leads a little": lambda x: 0 * x[:, :3] + [0, 0, 2],
+    "faint segments": lambda x: np.sign(x[:, :3]) * [2, 2, 0],
+    "clear segments": lambda x: np.sign(x[:, :3]) * [6, 6, 0],
+    "smooth": lambda x: 3 * (x[:, :3] + x[:, 1:4]),
+}
+
+
+def binned(rows: int, columns: int, bins: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    rng = np.random.default_rng(seed)
+    table = rng.integers(bins, size=(rows, columns), dtype=np.uint8)
+    best = 2 * (table[:, 0] < bins // 2) + (table[:, 1] < bins // 3)
+    return table, 0.2 * np.eye(ACTIONS)[best] + rng.normal(size=(rows, ACTIONS))
+
+
+def ours(table: np.ndarray, scores: np.ndarray, bins: int) -> float:
+    walks = [range(1, bins)] * table.shape[1]
+    return Search.of(table.T, scores, [bins] * len(walks), walks).best(2)[0]
+
+
+def streed(table: np.ndarray, scores: np.ndarray, bins: int) -> tuple[float, float]:
+    """The seconds of its solver alone, without its checks of the input, and its sum."""
+    from pystreed import STreeDPrescriptivePolicyGenerator
+
+    below = (table[:, :, None] <= np.arange(bins - 1)).reshape(len(table), -1).astype(np.intc)
+    rows = np.arange(len(table))
+    teacher = np.column_stack([rows % ACTIONS, 0 * rows, 1 + 0 * rows, scores])
+    model = STreeDPrescriptivePolicyGenerator(2, teacher_method="DM", feature_ordering="in-order")
+    seconds = harness.computed(lambda: model.fit(below, teacher))[0]
+    solving = min(seconds, model.fit_result.time())
+    return solving, scores[rows, model.predict(below).astype(int)].sum()
+
+
+def search(args: Namespace) -> None:
+    ours(*binned(100, 2, 4, 0), 4)
+    lines: list[list[object]] = []
+    for rows, columns, bins in ((10_000, 10, 2), (10_000, 10, 16), (100_000, 30, 4)):
+        problem = *binned(rows, columns, bins, args.seed), bins
+        seconds, total = harness.computed(lambda problem=problem: ours(*problem), 3)
+        theirs, their_total = streed(*problem)
+        apart = round(abs(total - their_total), 6)
+        lines.append([f"{rows:,} × {columns} × {bins}", seconds, theirs, theirs / seconds, apart])
+    harness.table(["rows × columns × bins", "seconds", "pystreed", "speedup", "apart"], lines)
+
+    rng = np.random.default_rng(args.seed)
+    x, action = rng.normal(size=(100_000, 30)), rng.integers(ACTIONS, size=100_000)
+    reward = 0.2 * (action == 2 * (x[:, 0] < 0) + (x[:, 1] < 0.5)) + rng.normal(size=len(x))
+    log = rl.read_log(pl.DataFrame(x).with_columns(action=action, reward=reward, propensity=0.25))
+    rl.improve(rl.read_log(log.table[:2000]), depth=2)
+    times = [harness.computed(lambda d=d: rl.improve(log, depth=d))[0] for d in (None, 2, 3, 4)]
+    header = ["100,000 × 30 × 4 actions", "no tree", "depth 2", "depth 3", "depth 4"]
+    harness.table(header, [["seconds of `improve`", *times]])
+
+
+def policy_tree(case: one_step.Case) -> np.ndarray:
+    from econml.policy import DRPolicyTree
+    from lightgbm import LGBMClassifier
+
+    z, n, count = one_step.standard(case.states), case.known, case.means.shape[1]
+    chooser = LGBMClassifier(n_estimators=40, num_leaves=8, n_jobs=1, verbose=-1)
+    models = {"model_regression": one_step.boosting(), "model_propensity": chooser}
+    with warnings.catch_warnings(action="ignore"):
+        tree = DRPolicyTree(max_depth=2, min_propensity=0.02, cv=5, random_state=0, **models)
+        return np.eye(count)[tree.fit(case.rewards[:n], case.actions[:n], X=z[:n]).predict(z[n:])]
+
+
+def loss(args: Namespace) -> None:
+    rows = []
+    for seed in range(args.seed, args.seed + args.seeds):
+        for case in one_step.effect_cases(one_step.EFFECT_TABLES, seed):
+            result = rl.improve(rl.read_log(case.log()), depth=2, seed=seed)
+            policy = result.policy.probabilities(case.states[case.known :])
+            is_covered = result.gain.low <= case.gain(policy) <= result.gain.high
+            rows.append([case.loss(policy), case.loss(policy_tree(case)), is_covered])
+    header = ["cases", "loss at depth 2", "DRPolicyTree", "our interval covers"]
+    harness.table(header, [[len(rows), *np.mean(rows, axis=0)]])
+
+
+def one_step_runs(shape: str, runs: int, seed: int, rows: int = 1_500) -> Iterator[list[bool]]:
+    """For each run, whether the interval held the tree's true gain, and whether it was "better"."""
+    for run in range(runs):
+        rng = np.random.default_rng([seed, run])
+        x, action = rng.normal(size=(rows + 20_000, 5)), rng.integers(3, size=rows)
+        means, states = SHAPES[shape](x) * (3 / rows) ** 0.5, pl.DataFrame(x)
+        reward = means[np.arange(rows), action] + x[:rows, 4] + rng.normal(size=rows)
+        log = states[:rows].with_columns(action=action, reward=reward, propensity=1 / 3)
+        result = rl.improve(rl.read_log(log), depth=2, seed=run)
+        gain = ((result.policy.probabilities(states) - 1 / 3) * means)[rows:].sum(axis=1).mean()
+        yield [result.gain.low <= gain <= result.gain.high, result.verdict == "better"]
+
+
+def coverage(args: Namespace) -> None:
+    lines = [[s, *np.mean([*one_step_runs(s, args.runs, args.seed)], axis=0)] for s in SHAPES]
+    for name in args.worlds.split():
+        found = truth.judge(WORLDS[name](), args.sequential, args.seed, depth=2)
+        lines.append([f"sequential: {name}", found["gain_covered"], found["better"]])
+    harness.table(["world", "covered", "better"], lines)
+
+
+if __name__ == "__main__":
+    cases = {"search": search, "loss": loss, "coverage": coverage}
+    sizes = {"seeds": 3, "runs": 200, "sequential": 40, "worlds": "machines placebo"}
+    options = harness.options(__doc__, cases, **sizes)
+    for name in options.cases:
+        cases[name](options)

@@ -13,7 +13,7 @@ from regretless.policies.tree import Leaf, leaf_probabilities, leaves_of, route
 MOST_COLUMNS = 40  # that are searched; of more, those along which the scores vary most
 _SCAN_WORK = 2.5e7  # (columns × bins)² × actions
 _PASS_WORK = 2e9  # pairs of columns × rows × actions
-_EVIDENT = 2.5  # standard errors by which a subtree must beat a leaf, as it is the best of many
+_EVIDENT = 2.0  # standard errors by which a tree must beat a simpler one
 _GROUPED = 3.0  # z-score of a column of many labels, from which they may be put in groups
 _FEWEST_ROWS = 5  # in a leaf
 
@@ -44,7 +44,7 @@ class BinnedTree:
         scores = rows.scores
         if not rows.allowed.all():
             scores = np.where(rows.allowed, scores, _earned(rows, overall)[:, None])
-        cuts = _pruned(_searched(rows.bins.T, scores, columns, depth), rows.bins.T, scores)
+        cuts = _simplest(rows.bins.T, scores, columns, depth)
         nodes, leaves = nodes_of(cuts, rows.bins.T), {}
         for node in leaves_of(cuts):
             first = scores[nodes == node].sum(axis=0).argmax()
@@ -69,9 +69,11 @@ def affordable_bins(columns: int, actions: int) -> int:
     return int(np.clip(most, 16, MOST_BINS))
 
 
-def _searched(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int) -> Cuts:
-    scores = scores - scores.mean(axis=1, keepdims=True)
-    room = len(columns)
+def _search(
+    bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int
+) -> tuple[Search, list[int]]:
+    """Return the search, and the places of the columns that it has."""
+    scores, room = scores - scores.mean(axis=1, keepdims=True), len(columns)
     if depth > 1:
         room = int(np.clip((2 * _PASS_WORK / scores.size) ** 0.5, 6, MOST_COLUMNS))
     profiles = {
@@ -85,8 +87,29 @@ def _searched(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], dep
     means = {j: mean for j, (mean, strength) in profiles.items() if strength > _GROUPED}
     walks, sizes = [columns[j].walk(means.get(j)) for j in kept], [columns[j].size for j in kept]
     smallest = max(_FEWEST_ROWS, int(len(scores) ** 0.5 / 2))
-    cuts = Search.of(bins[kept], scores, sizes, walks, smallest).best(depth)[1]
-    return {node: Cut(kept[cut.column], cut.inside) for node, cut in cuts.items()}
+    return Search.of(bins[kept], scores, sizes, walks, smallest), kept
+
+
+def _simplest(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int) -> Cuts:
+    """The best tree of each depth, pruned, replaces a simpler one if it is evidently better.
+
+    Pruning alone is not enough: levels that only fit noise also pull the root away from the truth.
+    """
+    search, kept = _search(bins, scores, columns, depth)
+    cuts, earned = _pruned({}, bins, scores)
+    for level in range(1, depth + 1):
+        found = {n: Cut(kept[cut.column], cut.inside) for n, cut in search.best(level)[1].items()}
+        deeper, more = _pruned(found, bins, scores)
+        if _is_evident(more, earned):
+            cuts, earned = deeper, more
+    return cuts
+
+
+def _is_evident(better: np.ndarray, worse: np.ndarray) -> bool:
+    """Whether the lead of one list of rows' scores over another is more than luck or rounding."""
+    leads = (better - worse)[better != worse]
+    error = leads.std() * len(leads) ** 0.5 if len(leads) else 0.0
+    return bool(leads.sum() > _EVIDENT * error + 1e-9 * abs(worse).sum())
 
 
 def _profile(bins: np.ndarray, scores: np.ndarray, size: int) -> tuple[np.ndarray, float]:
@@ -107,8 +130,11 @@ def _profile(bins: np.ndarray, scores: np.ndarray, size: int) -> tuple[np.ndarra
     return sums / (counts + _FEWEST_ROWS), max(between, (sides.max() / variance) ** 0.5 - 1)
 
 
-def _pruned(cuts: Cuts, bins: np.ndarray, scores: np.ndarray) -> Cuts:
-    """From the leaves up, drop each subtree whose lead over a single action may be luck."""
+def _pruned(cuts: Cuts, bins: np.ndarray, scores: np.ndarray) -> tuple[Cuts, np.ndarray]:
+    """From the leaves up, drop each subtree whose lead over a single action may be luck.
+
+    Return what is left, and each row's score under it.
+    """
     nodes, kept = nodes_of(cuts, bins), dict(cuts)
 
     def prune(node: int) -> np.ndarray:
@@ -118,17 +144,13 @@ def _pruned(cuts: Cuts, bins: np.ndarray, scores: np.ndarray) -> Cuts:
         if node not in cuts:
             return plain
         earned = prune(2 * node) + prune(2 * node + 1)
-        leads = earned - plain
-        leads = leads[leads != 0]
-        rounding = 1e-9 * abs(plain).sum()
-        if len(leads) and leads.sum() > _EVIDENT * leads.std() * len(leads) ** 0.5 + rounding:
+        if _is_evident(earned, plain):
             return earned
         for below in [k for k in kept if k >> max(k.bit_length() - node.bit_length(), 0) == node]:
             del kept[below]
         return plain
 
-    prune(1)
-    return kept
+    return kept, prune(1)
 
 
 def _leaf(rows: Rows, ranking: np.ndarray | None) -> Leaf:
