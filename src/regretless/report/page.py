@@ -1,5 +1,6 @@
 """Build one self-contained HTML page. Plain strings are always escaped."""
 
+import re
 from html import escape
 from importlib.resources import files
 
@@ -28,8 +29,15 @@ def table(header: list[str], rows: list[list[object]], kind: str = "") -> Html:
     return tag("div", tag("table", head, body, class_=kind), class_="scrolls")
 
 
+def fragment(*children: object) -> Html:
+    """A part of another's page, such as a notebook. Its styles apply only inside it."""
+    rules = re.sub(r"(:root|\bbody|\bmain) \{", "& {", _style())
+    style = tag("style", Html(f".regretless {{\n{rules}& {{ margin: 0; padding: 0.5rem 1rem; }} }}"))
+    return tag("div", style, *children, class_="regretless")
+
+
 def page(title: str, *children: object) -> str:
-    style = Html(files("regretless.report").joinpath("page.css").read_text("utf-8"))
+    style = _style()
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -38,3 +46,7 @@ def page(title: str, *children: object) -> str:
         f"{tag('title', title)}{tag('style', style)}</head>"
         f"{tag('body', tag('main', *children))}</html>\n"
     )
+
+
+def _style() -> Html:
+    return Html(files("regretless.report").joinpath("page.css").read_text("utf-8"))

@@ -9,6 +9,8 @@ from regretless.core.text import printable as printable  # noqa: PLC0414
 if TYPE_CHECKING:
     from regretless.core.intervals import Estimate
 
+_ROUNDING = 1e-7  # of a value; an interval that is narrower than this shows only rounding
+
 
 def finite(value: float) -> float | None:
     """JSON has no infinity, and takes null in its place."""
@@ -21,8 +23,13 @@ def figures(estimate: "Estimate") -> dict[str, float | None]:
 
 
 def decimals(width: float, size: float) -> int:
-    """Decimal places that show two digits of an interval's half-width, or else four of `size`."""
-    for measure, digits in ((width / 2, 2), (abs(size), 4)):
+    """Decimal places that show two digits of an interval's half-width, or else four of `size`.
+
+    >>> decimals(0.5, 3.0), decimals(1e-16, 3.0)
+    (2, 3)
+    """
+    half = width / 2 if width > _ROUNDING * abs(size) else 0.0
+    for measure, digits in ((half, 2), (abs(size), 4)):
         if 0 < measure < math.inf:
             return min(max(digits - 1 - math.floor(math.log10(measure)), 0), 15)
     return 0
@@ -34,6 +41,11 @@ def number(value: float, places: int, *, signed: bool = False) -> str:
     if math.isinf(value):
         return "+∞" if value > 0 else "-∞"
     return f"{value:{'+' if signed else ''}z,.{places}f}"
+
+
+def label(value: object) -> str:
+    """A label as it is, unless it is a number with many digits."""
+    return f"{value:.6g}" if isinstance(value, float) and len(repr(value)) > 12 else str(value)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,0 +1,257 @@
+"""The sections of a report that answer the reader's questions. One with no blocks is left out."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from regretless.core.intervals import Estimate
+from regretless.offline import Evaluation, Improvement, Judgement
+from regretless.offline.results import Shortfall
+from regretless.offline.rules import Rule
+from regretless.report import words
+from regretless.report.offline.blocks import (
+    Block,
+    Cell,
+    Colour,
+    Curve,
+    Folded,
+    Grid,
+    Paragraph,
+    Plot,
+    Section,
+    Share,
+    Span,
+)
+from regretless.report.offline.phrases import (
+    Wording,
+    capitalised,
+    figures,
+    gain_span,
+    in_brackets,
+    percent,
+    places_for,
+)
+
+_BRIEF_ROWS = 3  # of a long table, on a terminal
+_MOST_DRIVERS = 8
+
+
+def values(say: Wording) -> Section:
+    """The baseline, the policy and the gain, and why they are not surer."""
+    judgement, truth = say.judgement, say.truth or {}
+    if judgement is None:
+        assert isinstance(say.result, Evaluation)
+        rows = [[*_value_row(say, "Logged policy", say.result, "old", 0.0)[:3], None]]
+    else:
+        mark = judgement.baseline.value
+        titles = (capitalised(name.removeprefix("the ")) for name in (say.baseline, say.policy))
+        rows = [
+            _value_row(say, next(titles), judgement.baseline, "old", mark),
+            _value_row(say, next(titles), judgement.value, "new", mark),
+            ["Gain", *figures(judgement.gain, say.places, signed=True), None],
+        ]
+        if judgement.against_kind != "logged" and judgement.logged is not None:
+            rows.insert(0, _value_row(say, "Logged policy", judgement.logged, "old", mark))
+    for row, name in zip(rows, truth, strict=False):
+        row.insert(3, words.number(truth[name], say.places, signed=name == "gain"))
+    header = ["", say.reward, say.interval, *["Truth"] * bool(truth), ""]
+    blocks: list[Block] = [Grid(header, rows, range(1, len(header) - 1), range(len(rows)))]
+    blocks.append(Paragraph(_meaning(say), "soft", is_brief=True))
+    if judgement and judgement.needed and judgement.coverage.rows and not say.kept_logged:
+        blocks.append(Paragraph(_needed(say, judgement.needed), is_brief=True))
+    blocks += [Paragraph(note, "note", is_brief=True) for note in say.result.notes]
+    return Section("", blocks)
+
+
+def actions(say: Wording, judgement: Judgement) -> Section:
+    """Each action taken always, best first, and whether targeting beats the best of them."""
+    if not judgement.actions:
+        return Section("", [])
+    sign, mark = 1 if say.setting.minimize else -1, judgement.baseline.value
+    ranked = sorted(
+        judgement.actions.items(), key=lambda item: (say.is_unbounded(item[1]), sign * item[1].value)
+    )
+    rows = [_value_row(say, words.label(a), estimate, "old", mark) for a, estimate in ranked]
+    own = _value_row(say, capitalised(say.policy), judgement.value, "new", mark)
+    header = ["Always taking", say.reward, say.interval, ""]
+    brief = range(min(len(rows), _BRIEF_ROWS + 1) if say.setting.kind == "one-step" else 0)
+    blocks: list[Block] = [Grid(header, [*rows, own], (1, 2), brief)]
+    if judgement.over_constant is not None and not say.kept_logged:
+        blocks.append(Paragraph(_over_constant(say, judgement), is_brief=True))
+    notes = [f"The dashed line is {say.baseline}."]
+    if "allowed" in say.setting.columns.roles:
+        notes.append("Where an action is not allowed, the logged policy decides.")
+    if len(rows) < (count := len(judgement.comparison.logged)):
+        notes.append(f"These are the most promising of {count:,} actions.")
+    return Section("The actions side by side", [*blocks, Paragraph(" ".join(notes), "soft")])
+
+
+def response(say: Wording, judgement: Judgement) -> Section:
+    """The reward against the amount, overall and in each segment."""
+    table: pl.DataFrame | None = getattr(judgement, "response", None)
+    if table is None:
+        return Section("", [])
+    amount, curves = say.setting.columns.roles["action"], []
+    for (segment,), part in table.group_by("segment", maintain_order=True):
+        x, y, low, high = (part[name].to_numpy() for name in ("amount", "reward", "low", "high"))
+        marks: list[tuple[str, float, Colour]] = [
+            ("logged", float(x @ part["logged"].to_numpy()), "old"),
+            ("new", float(x @ part["new"].to_numpy()), "new"),
+        ]
+        curves.append(Curve("All rows" if segment == "all" else segment, x, y, low, high, marks))
+    y_label = say.reward if say.setting.kind == "one-step" else f"change in {say.reward}"
+    note = (
+        f"The band is the {say.interval} at each amount. The dashed lines are the mean amounts of "
+        f"the logged policy and of {say.policy}."
+    )
+    title = f"How {say.reward} depends on {amount}"
+    return Section(title, [Plot(amount, y_label, curves), Paragraph(note, "soft")])
+
+
+def rule(say: Wording, judgement: Judgement) -> Section:
+    """Who gets what, and what each segment gains."""
+    if say.kept_logged:
+        return Section("", [])
+    tree, blocks = say.tree, list[Block]()
+    if tree is not None and (tree.splits or tree.allowed):
+        blocks.append(Paragraph(str(tree), "code", is_brief=True))
+    blocks.append(_segments(say, judgement.rules, is_brief=not blocks))
+    notes = [f"It changes about {percent(judgement.comparison.changed)} of the logged decisions."]
+    if len(judgement.rules) > 1:
+        notes += [f"These segments sum up {say.policy}, which is finer."] * (tree is None)
+        notes.append(f"Their {say.interval}s hold together.")
+    if say.setting.kind != "one-step":
+        notes.append(
+            "A segment's gain is that of changing one decision, later rewards included, with the "
+            "logged policy going on from there."
+        )
+    if tree is not None and isinstance(judgement, Improvement):
+        if judgement.given_up is not None:
+            blocks.append(Paragraph(_given_up(say, judgement.given_up), is_brief=True))
+        if tree.exploration:
+            share = f"{100 * tree.exploration:g}%"
+            notes.append(f"The figures count on {share} of exploration, which the SQL leaves out.")
+        blocks.append(Folded("The rule as SQL", tree.to_sql()))
+    blocks.append(Paragraph(" ".join(notes), "soft"))
+    return Section("The rule" if tree else "Who gets what", blocks + _drivers(say, judgement))
+
+
+def budget(say: Wording, judgement: Judgement) -> Section:
+    """What the policy spends, and what other budgets would gain."""
+    spend, curve, blocks = judgement.spend, judgement.curve, list[Block]()
+    if spend is None:
+        return Section("", [])
+    limit = "" if judgement.budget is None else f", of a budget of {judgement.budget:,g}"
+    spent = in_brackets(spend, min(places_for([spend]), words.decimals(0.0, spend.value)))
+    text = f"{capitalised(say.policy)} spends {spent} a {say.decision}{limit}."
+    blocks.append(Paragraph(text, is_brief=True))
+    if isinstance(costs := judgement.costs, str):
+        blocks.append(Paragraph(f"The costs are those in the column “{costs}”.", "soft"))
+    elif costs:
+        each = (f"“{action}” {words.label(cost)}" for action, cost in costs.items())
+        blocks.append(Paragraph(f"Costs: {', '.join(each)}.", "soft"))
+    if curve is not None and len(curve) > 1:
+        points = (curve[name].to_numpy() for name in ("budget", "gain", "low", "high"))
+        marks: list[tuple[str, float, Colour]] = [("spent", spend.value, "new")]
+        y_label = f"gain in {say.reward} {say.each}"
+        plot = Plot(f"budget a {say.decision}", y_label, [Curve("", *points, marks=marks)], True)
+        policy = "the full policy" if say.tree else "the policy"
+        note = (
+            f"The gain over {say.baseline} of {policy} that each budget would give. The "
+            f"{say.interval}s of the band hold together."
+        )
+        blocks += [plot, Paragraph(note, "soft")] if np.isfinite(curve["gain"]).all() else []
+    return Section("What it costs", blocks)
+
+
+def outcomes(say: Wording, judgement: Judgement) -> Section:
+    """The change in each other result. Nobody has said which way is good for those."""
+    rows: list[list[Cell]] = []
+    for name, change in judgement.outcomes.items():
+        moves = "rises" if change.low > 0 else "falls" if change.high < 0 else "unclear"
+        rows.append([name, *figures(change, places_for([change]), signed=True), moves])
+    header = ["Outcome", f"Change {say.each}", say.interval, ""]
+    return Section("What else moves", [Grid(header, rows, (1, 2), range(len(rows)))] if rows else [])
+
+
+def _value_row(
+    say: Wording, title: str, estimate: Estimate, colour: Colour, mark: float
+) -> list[Cell]:
+    if say.is_unbounded(estimate):
+        is_finite = math.isfinite(estimate.high - estimate.low)
+        interval = figures(estimate, say.places)[1]
+        return [title, "unknown", f"anything from {interval}" if is_finite else interval, None]
+    return [title, *figures(estimate, say.places), Span(estimate, colour, mark)]
+
+
+def _meaning(say: Wording) -> str:
+    setting = say.setting
+    goal = "Less is better, so a gain is a fall" if setting.minimize else "More is better"
+    if setting.kind == "one-step":
+        return f"{goal}. A value is the mean over {say.decision}s."
+    start = "a typical row" if setting.kind == "run" else "an episode's start"
+    return f"{goal}. A value is the sum from {start}, at discount {setting.discount:g}."
+
+
+def _needed(say: Wording, needed: Shortfall) -> str:
+    if math.isinf(needed.rows):
+        return "More of the same rows would probably not settle it."
+    more = f"{needed.rows:,.0f} more {say.decision}s"
+    if say.setting.kind == "episodes":
+        more = f"{needed.episodes:,.0f} more episodes"
+    return f"If the gain is as estimated, about {more} would probably settle it."
+
+
+def _over_constant(say: Wording, judgement: Judgement) -> str:
+    lead, best = judgement.over_constant, f"“{words.label(judgement.best_action)}”"
+    assert lead is not None
+    is_learned = isinstance(judgement, Improvement)
+    if is_learned and not judgement.drivers and len(judgement.rules) == 1 and lead.low <= 0:
+        if judgement.budget is None and max(judgement.comparison.new.values()) > 0.9:
+            return f"No targeting was found that beats the best single action, {best}."
+    rival = f"always {best}" if judgement.budget is None else f"{best} at random within the budget"
+    verb = "beats" if lead.low > 0 else "loses to" if lead.high < 0 else "is not shown to beat"
+    subject = "Targeting" if is_learned else capitalised(say.policy)
+    return f"{subject} {verb} {rival}: {in_brackets(lead, say.places, signed=True)}."
+
+
+def _given_up(say: Wording, given_up: Estimate) -> str:
+    figure = f"{in_brackets(given_up, say.places, signed=True)} {say.each}"
+    if given_up.low > 0:
+        return f"For being simple, the rule gives up {figure} against the full policy."
+    if given_up.high < 0:
+        return f"The rule gives up nothing: the full policy's lead over it is {figure}."
+    return f"The full policy is not shown to beat the rule: its lead is {figure}."
+
+
+def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Grid:
+    gains = [own.gain for own in rules if own.gain is not None]
+    places = say.places if len(gains) == 1 and say.setting.kind == "one-step" else places_for(gains)
+    rows: list[list[Cell]] = [
+        [
+            " and ".join(own.conditions) or "everyone",
+            percent(own.share),
+            say.mix(own.logged),
+            say.mix(own.new),
+            "" if own.gain is None else in_brackets(own.gain, places, signed=True),
+            None if own.gain is None or len(rules) == 1 else gain_span(own.gain),
+        ]
+        for own in rules
+    ]
+    changes = [r.share * sum(abs(r.new[a] - r.logged[a]) for a in r.new) for r in rules]
+    brief = sorted(np.argsort(changes)[::-1][: _BRIEF_ROWS * is_brief].tolist())
+    header = ["When", "Rows", "Was", "Now", f"Gain a {say.decision}", ""]
+    return Grid(header, rows, (1, 4), brief, (0, 2, 3))
+
+
+def _drivers(say: Wording, judgement: Judgement) -> list[Block]:
+    shown = list(judgement.drivers.items())[:_MOST_DRIVERS]
+    if not shown:
+        return []
+    rows: list[list[Cell]] = [
+        [name, Share(e.value, percent(e.value), "new"), f"{percent(e.low)} to {percent(e.high)}"]
+        for name, e in shown
+    ]
+    header = ["Column that drives it", "Decisions that change if it is shuffled", say.interval]
+    return [Grid(header, rows, (2,))]

@@ -1,0 +1,99 @@
+"""The sections of a report that say how far it can be trusted."""
+
+from regretless.offline import Judgement
+from regretless.offline.results import Robustness
+from regretless.report import words
+from regretless.report.offline.blocks import Block, Bullets, Cell, Grid, Paragraph, Section, Share
+from regretless.report.offline.phrases import Wording, capitalised, percent
+
+_MOST_ACTIONS = 12
+_NO_HIDDEN_CAUSE = (
+    "There is no hidden cause of both action and reward: whatever swayed the logged "
+    "decisions is in the state columns or the propensities."
+)
+
+
+def overlap(say: Wording, judgement: Judgement) -> Section:
+    """How much of what the policy does the log has tried."""
+    coverage, comparison = judgement.coverage, judgement.comparison
+    text = (
+        f"{words.counted(coverage.rows, say.decision)} judged {say.policy}. They tell as much as "
+        f"{coverage.effective_rows:,.0f} of its own would. "
+    )
+    if coverage.untried:
+        text += (
+            f"{capitalised(percent(coverage.untried))} of its decisions are actions that the log "
+            "does not try in such states."
+        )
+    else:
+        text += "It takes no action that the log does not try in such states."
+    shares = [(action, old, comparison.new[action]) for action, old in comparison.logged.items()]
+    commonest = sorted(shares, key=lambda row: -max(row[1:]))
+    shown, rest = [row for row in shares if row in commonest[:_MOST_ACTIONS]], commonest[_MOST_ACTIONS:]
+    if rest:
+        title = words.counted(len(rest), "rarer action")
+        shown.append((title, sum(row[1] for row in rest), sum(row[2] for row in rest)))
+    rows: list[list[Cell]] = [
+        [words.label(action), Share(old, percent(old), "old"), Share(new, percent(new), "new")]
+        for action, old, new in shown
+    ]
+    header = [say.setting.columns.roles["action"], "In the log", f"By {say.policy}"]
+    return Section("How well the log covers it", [Paragraph(text), Grid(header, rows)])
+
+
+def audit(say: Wording) -> Section:
+    lines = [Paragraph(line, "note", is_brief=True) for line in say.setting.audit]
+    return Section("What the audit of the log found", lines or [Paragraph("Nothing to report.")])
+
+
+def assumptions(say: Wording) -> Section:
+    setting, judgement = say.setting, say.judgement
+    units = "Episodes" if setting.kind == "episodes" else "Rows"
+    if cluster := setting.columns.roles.get("cluster"):
+        units += f" with different {cluster}"
+    items = ["The future resembles the log.", f"{units} do not affect each other."]
+    if setting.kind == "run":
+        items[1] = "The run forgets its past within a small part of its length."
+    blocks: list[Block] = []
+    if judgement:
+        items[:0] = [_NO_HIDDEN_CAUSE, "The state columns were known before each decision."]
+        if "propensity" not in setting.columns.roles:
+            items.append("The log has no propensities, so they were estimated from the state.")
+        if setting.kind != "one-step":
+            items.append(
+                "An action's later effects show in the next state. This is checked against "
+                "observed returns, which can miss a small failure."
+            )
+        if judgement.robustness and judgement.verdict != "unclear":
+            blocks.append(Paragraph(_hidden_cause(judgement.robustness), is_brief=True))
+        else:
+            text = "This assumes no hidden cause of both action and reward."
+            blocks.append(Paragraph(text, "terminal", is_brief=True))
+    if setting.cut_off:
+        items.append("What follows a cut resembles what followed such states within the log.")
+    title = "What the verdict assumes" if judgement else "What this assumes"
+    return Section(title, [Bullets(items), *blocks])
+
+
+def columns(say: Wording) -> Section:
+    """Every column is named, as one that came after the decision would spoil the verdict."""
+    used = say.setting.columns
+    roles = [role if role == name else f"{name} ({role})" for role, name in used.roles.items()]
+    left_out = [f"{name or '(unnamed)'} ({why})" for name, why in used.left_out.items()]
+    lists = {"State, as numbers": used.numbers, "State, as labels": used.labels}
+    lists = {"Roles": tuple(roles), **lists, "Left out": tuple(left_out)}
+    rows = [[title, words.listed(names)] for title, names in lists.items() if names]
+    brief = {"State": used.state} | ({"Left out": left_out} if left_out else {})
+    lines = [Paragraph(f"{k}: {words.listed(v)}", "terminal", True) for k, v in brief.items()]
+    return Section("Columns", [Grid(["", ""], rows), *lines])
+
+
+def _hidden_cause(found: Robustness) -> str:
+    text = (
+        "Unless the actions were drawn at random, a hidden cause of both action and reward could "
+        f"undo the verdict. It would have to explain {percent(found.strength)} of what is "
+        "unexplained in each."
+    )
+    if found.column is None:
+        return text
+    return f"{text} The strongest column, {found.column}, explains {percent(found.column_strength)}."

@@ -1,0 +1,70 @@
+"""The sentence that a report opens with: what to do, what that is worth, and how sure it is."""
+
+import math
+
+from regretless.core.intervals import Estimate
+from regretless.offline import Evaluation, Judgement
+from regretless.report import words
+from regretless.report.offline.phrases import Wording, figures, roughly
+
+_ALWAYS = 0.97  # share of the decisions
+
+
+def headline(say: Wording) -> tuple[str, str]:
+    """The advice, and the rest of the sentence."""
+    judgement = say.judgement
+    if judgement is None:
+        assert isinstance(say.result, Evaluation)
+        value, interval = figures(say.result, say.places)
+        worth = f"The logged policy is worth {value}"
+        return worth, f" in {say.reward} {say.each} ({say.interval}: {interval})."
+    is_action = judgement.against_kind == "action"
+    keep = f"Stay with “{judgement.against}”" if is_action else f"Keep {say.baseline}"
+    if not judgement.coverage.rows:
+        return f"{keep} for now", f": this log cannot tell whether {say.policy} is better."
+    if say.kept_logged and judgement.verdict != "better":
+        reason = "nothing that was learned is estimated to beat the logged policy"
+        saved = "so the policy that is returned and saved is a copy of that, as the log shows it"
+        return keep, f": {reason}, {saved}."
+    if judgement.verdict != "worse" and say.is_unbounded(judgement.value):
+        return f"{keep} for now", f": this log cannot tell whether {say.policy} is better."
+    worth = _worth(say, judgement)
+    if judgement.verdict == "better":
+        return _advice(say, judgement), f": that is better than {say.baseline}, as it {worth}."
+    if judgement.verdict == "worse":
+        return keep, f": {say.policy} is worse, as it {worth}."
+    return f"{keep} for now", f": it is unclear whether {say.policy} is better, as it {worth}."
+
+
+def _advice(say: Wording, judgement: Judgement) -> str:
+    shares, column = judgement.comparison.new, say.setting.columns.roles["action"]
+    action = max(shares, key=shares.__getitem__)
+    is_constant = shares[action] >= _ALWAYS and not judgement.drivers
+    if say.tree:
+        is_constant = not (say.tree.splits or say.tree.allowed)
+    if not is_constant or getattr(say.setting, "actions", "labels") != "labels":
+        return "Follow the rule below" if say.tree else f"Switch to {say.policy}"
+    if column.casefold() == "action":
+        return f"Always choose “{action}”"
+    return f"Always set {column} to “{action}”"
+
+
+def _worth(say: Wording, judgement: Judgement) -> str:
+    """In the reward's own direction, and counted in the direction that the verb gives."""
+    setting, gain = say.setting, judgement.gain
+    change = setting.in_units(gain)
+    is_clear = judgement.verdict != "unclear"
+    verb = ("raises" if change.value > 0 else "lowers") if is_clear else "changes"
+    if verb == "lowers":
+        change = Estimate(-change.value, -change.high, -change.low)
+    count, unit, places = setting.rows, say.decision, say.places
+    if setting.kind == "episodes":
+        count, unit = setting.episodes, "episode"
+    elif setting.kind == "run":  # a value sums so many discounted decisions
+        share = 1 - setting.discount
+        change = Estimate(change.value * share, change.low * share, change.high * share)
+        places += round(-math.log10(share)) if share else 0
+    value, interval = figures(change, places, signed=not is_clear)
+    each = f"{value} {'an' if unit == 'episode' else 'a'} {unit} ({say.interval}: {interval})"
+    total = roughly(change.value * count, signed=not is_clear)
+    return f"{verb} {say.reward} by {each}, or about {total} over {words.counted(count, unit)}"
