@@ -52,6 +52,12 @@ class BinnedTree:
             leaves[node] = _leaf(rows.take(nodes == node), ranking)
         return cls(cuts, leaves)
 
+    def with_merits(self, rows: Rows) -> "BinnedTree":
+        """The same decisions, with what these rows say of each leaf's actions."""
+        nodes = nodes_of(self.cuts, rows.bins.T)
+        merits = {node: _leaf(rows.take(nodes == node), None).merits for node in self.leaves}
+        return BinnedTree(self.cuts, {k: replace(x, merits=merits[k]) for k, x in self.leaves.items()})
+
     def __call__(
         self, bins: np.ndarray, allowed: np.ndarray | None, exploration: float
     ) -> np.ndarray:
@@ -61,6 +67,10 @@ class BinnedTree:
 
 def nodes_of(cuts: Cuts, bins: np.ndarray) -> np.ndarray:
     return route(cuts, lambda cut: cut.inside[bins[cut.column]], bins.shape[1])
+
+
+def smallest_leaf(rows: int) -> int:
+    return max(_FEWEST_ROWS, int(rows**0.5 / 2))
 
 
 def affordable_bins(columns: int, actions: int) -> int:
@@ -86,8 +96,7 @@ def _search(
         kept = sorted(sorted(kept, key=lambda j: -profiles[j][1])[:room])
     means = {j: mean for j, (mean, strength) in profiles.items() if strength > _GROUPED}
     walks, sizes = [columns[j].walk(means.get(j)) for j in kept], [columns[j].size for j in kept]
-    smallest = max(_FEWEST_ROWS, int(len(scores) ** 0.5 / 2))
-    return Search.of(bins[kept], scores, sizes, walks, smallest), kept
+    return Search.of(bins[kept], scores, sizes, walks, smallest_leaf(len(scores))), kept
 
 
 def _simplest(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int) -> Cuts:

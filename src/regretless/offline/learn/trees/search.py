@@ -109,8 +109,12 @@ class Search:
         order = np.lexsort((-totals.ravel(), ranks.ravel()))
         for place in order[totals.ravel()[order] > -np.inf][:count].tolist():
             column, step = divmod(place, totals.shape[1])
-            visits = np.bincount(abs(self.walks[column, : step + 1]) - 1, None, self.sizes[column])
-            yield Cut(column, visits % 2 == 1)
+            yield Cut(column, walked(self.walks[column, : step + 1], self.sizes[column]))
+
+
+def walked(moves: np.ndarray, size: int) -> np.ndarray:
+    """Which of so many bins are in the set after these moves."""
+    return np.bincount(abs(moves) - 1, minlength=size) % 2 == 1
 
 
 @kernel
