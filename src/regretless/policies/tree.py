@@ -11,7 +11,7 @@ import polars as pl
 from regretless.core.schema import Array, Labels, Maybe, Number, Schema, State, expect
 from regretless.core.storage import Stored, stored
 from regretless.features.table.coding import Coding
-from regretless.logs import Label, read_states
+from regretless.logs import Label, as_frame, read_states
 from regretless.policies import sql
 from regretless.policies.policy import Policy, Preferences
 from regretless.policies.provenance import Provenance
@@ -49,12 +49,12 @@ class Leaf(Stored):
     _SCHEMA: ClassVar[Schema] = {
         "explored": Array(bool, "actions"),
         "ranking": Array(np.int64, "actions", below="actions"),
-        "merits": Array(float, "actions"),
+        "effects": Array(float, "actions"),
     }
 
     ranking: np.ndarray
     explored: np.ndarray  # the actions that the log tries all over this leaf
-    merits: np.ndarray  # each action's mean score here, less the mean of all
+    effects: np.ndarray  # each action's mean lead over the logged policy here
 
     def chosen(self, allowed: np.ndarray) -> np.ndarray:
         """Each row's action, from rows × actions."""
@@ -107,6 +107,7 @@ class TreePolicy(Policy):
         "leaves": dict[int, Leaf],
         "coding": Coding,
         "exploration": Number(float, 0, 1),
+        "baseline": Maybe(Number(int, 0)),
         "provenance": Provenance,
         "learned_from": tuple[tuple[str, ...], tuple[str, ...]],
     }
@@ -117,6 +118,7 @@ class TreePolicy(Policy):
     leaves: dict[int, Leaf]
     coding: Coding  # of the columns of labels that it tests
     exploration: float
+    baseline: int | None  # the place of the action that `effects` are measured from
     provenance: Provenance
     learned_from: tuple[tuple[str, ...], tuple[str, ...]]  # the log's numbers and labels
 
@@ -139,6 +141,17 @@ class TreePolicy(Policy):
         as `call|nothing`, and the expression is NULL where that lists none of the actions.
         """
         return "\n".join(self._sql(1))
+
+    def effects(self, table: object, *, baseline: Label | Policy | None = None) -> np.ndarray:
+        """Rows × actions, as for a full policy, but the same for all rows of a leaf.
+
+        They are means over the rows that the tree was learned on, and may flatter its choices.
+        """
+        frame, by_node = as_frame(table), np.zeros((max(self.leaves) + 1, len(self.actions)))
+        by_node[list(self.leaves)] = [leaf.effects for leaf in self.leaves.values()]
+        out = by_node[self._nodes_of(frame)]
+        shares = self._baseline_shares(frame, baseline, self.baseline)
+        return out if shares is None else out - (shares * out).sum(axis=1, keepdims=True)
 
     def unseen_labels(self, table: object) -> dict[str, list[str]]:
         return self.coding.unseen(read_states(table, (), self.coding.labels))
@@ -226,6 +239,7 @@ class TreePolicy(Policy):
         expect(all(node == 1 or node // 2 in splits for node in splits), "a split")
         expect(all(1 <= node < 2**MOST_DEPTH for node in splits), "a split")
         expect(set(self.leaves) == set(leaves_of(splits)) and not self.coding.numbers, "a leaf")
+        expect((self.baseline or 0) < count, "the baseline")
         for leaf in self.leaves.values():
             expect(sorted(leaf.ranking) == list(range(count)), "a ranking")
         for split in splits.values():

@@ -51,7 +51,7 @@ def values(say: Wording) -> Section:
             _value_row(say, next(titles), judgement.value, "new", mark),
             ["Gain", *figures(judgement.gain, say.places, signed=True), None],
         ]
-        if judgement.against_kind != "logged" and judgement.logged is not None:
+        if judgement.against_kind != "logged":
             rows.insert(0, _value_row(say, "Logged policy", judgement.logged, "old", mark))
     for row, name in zip(rows, truth, strict=False):
         row.insert(3, words.number(truth[name], say.places, signed=name == "gain"))

@@ -42,7 +42,7 @@ def _advice(say: Wording, judgement: Judgement) -> str:
     is_constant = shares[action] >= _ALWAYS and not judgement.drivers
     if say.tree:
         is_constant = not (say.tree.splits or say.tree.allowed)
-    if not is_constant or getattr(say.setting, "actions", "labels") != "labels":
+    if not is_constant or say.setting.actions != "labels":
         return "Follow the rule below" if say.tree else f"Switch to {say.policy}"
     if column.casefold() == "action":
         return f"Always choose “{action}”"

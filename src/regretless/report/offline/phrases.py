@@ -97,7 +97,7 @@ class Wording:
 
     def mix(self, shares: dict[Label, float]) -> str:
         """What a policy does, from each action's share of its decisions."""
-        if getattr(self.setting, "actions", "") == "amounts":
+        if self.setting.actions == "amounts":
             mean = sum(float(amount) * share for amount, share in shares.items())
             spread = max(map(float, shares)) - min(map(float, shares))
             return f"about {words.number(mean, words.decimals(spread / 4, mean))}"

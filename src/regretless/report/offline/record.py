@@ -19,8 +19,7 @@ def render(result: Evaluation | Judgement, truth: dict[str, float] | None = None
     say = Wording(result, truth)
     record = {"headline": "".join(headline(say))} | _plain(result.setting)
     record["columns"]["state"] = list(result.columns.state)
-    if "actions" in record:  # the judgement has a field of that name too
-        record["action_kind"] = record.pop("actions")
+    record["action_kind"] = record.pop("actions")  # the judgement has a field of that name too
     if say.judgement:
         record |= {"verdict": say.judgement.verdict} | _plain(say.judgement)
         record["rules"] = record["comparison"].pop("rules")

@@ -59,7 +59,7 @@ class BudgetSearch:
             raise InputError(
                 f"no tree of depth {self.depth} was found that meets the budget; raise the budget"
             )
-        return best.tree.with_merits(self.rows)
+        return best.tree.with_effects(self.rows)
 
     @property
     def _slack(self) -> float:

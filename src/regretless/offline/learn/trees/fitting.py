@@ -22,7 +22,8 @@ class Rows(NamedTuple):
     """What a tree is learned from."""
 
     bins: np.ndarray  # rows × columns
-    scores: np.ndarray  # rows × actions
+    scores: np.ndarray  # rows × actions: the lead over the logged policy, times the weight
+    weights: np.ndarray  # rows × 1
     allowed: np.ndarray  # rows × actions
     untried: np.ndarray  # rows × actions: allowed, but the log does not try it there
 
@@ -52,11 +53,11 @@ class BinnedTree:
             leaves[node] = _leaf(rows.take(nodes == node), ranking)
         return cls(cuts, leaves)
 
-    def with_merits(self, rows: Rows) -> "BinnedTree":
+    def with_effects(self, rows: Rows) -> "BinnedTree":
         """The same decisions, with what these rows say of each leaf's actions."""
         nodes = nodes_of(self.cuts, rows.bins.T)
-        merits = {node: _leaf(rows.take(nodes == node), None).merits for node in self.leaves}
-        return BinnedTree(self.cuts, {k: replace(x, merits=merits[k]) for k, x in self.leaves.items()})
+        effects = {node: _leaf(rows.take(nodes == node), None).effects for node in self.leaves}
+        return BinnedTree(self.cuts, {k: replace(x, effects=effects[k]) for k, x in self.leaves.items()})
 
     def __call__(
         self, bins: np.ndarray, allowed: np.ndarray | None, exploration: float
@@ -166,9 +167,10 @@ def _leaf(rows: Rows, ranking: np.ndarray | None) -> Leaf:
     """Rank the actions by their mean lead where they are allowed, unless `ranking` earns more."""
     offered = rows.allowed * 1.0
     usual = (offered * rows.scores).sum(axis=1, keepdims=True) / offered.sum(axis=1, keepdims=True)
-    merits = (offered * (rows.scores - usual)).sum(axis=0) / offered.sum(axis=0).clip(1)
-    order = np.lexsort((-merits, ~rows.allowed.any(axis=0)))
-    leaf = Leaf(order, ~rows.untried.any(axis=0), merits)
+    sizes = (offered * rows.weights).sum(axis=0).clip(1e-300)
+    leads, effects = ((offered * x).sum(axis=0) / sizes for x in (rows.scores - usual, rows.scores))
+    order = np.lexsort((-leads, ~rows.allowed.any(axis=0)))
+    leaf = Leaf(order, ~rows.untried.any(axis=0), effects)
     if ranking is None or rows.allowed.all():
         return leaf
     return max(leaf, replace(leaf, ranking=ranking), key=lambda own: _earned(rows, own).sum())

@@ -3,26 +3,37 @@
 import logging
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
+from regretless.core.errors import InputError
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
 from regretless.offline.features import Features
 from regretless.offline.judge.protocol import Candidate
 from regretless.offline.learn.trees.bins import Bins, fit_bins
-from regretless.offline.learn.trees.fitting import BinnedTree, Rows, affordable_bins, nodes_of
+from regretless.offline.learn.trees.budget import BudgetSearch
+from regretless.offline.learn.trees.fitting import BinnedTree, Rows, affordable_bins
+from regretless.offline.learn.trees.search import Cut
 from regretless.offline.logged import LoggedPolicy
-from regretless.policies.tree import Split, leaves_of
+from regretless.policies.tree import Split, leaves_of, route
 
 MOST_ROWS = 2_000_000  # that a tree is learned on; all rows judge it
 _MOST_CELLS = 20_000_000  # rows × (actions + columns / 8)
 _BINNED_ROWS = 20_000  # of each fold, from which the bins are chosen
 _SAMPLE = 1_000  # rows of each fold
+_EXPLORED = 0.05  # the largest share of a budget that exploration may take
 _CONTENDING = 4.0  # standard errors behind the best action
 
 progress = logging.getLogger("regretless")
+
+
+class Budget(NamedTuple):
+    """The most that a decision may spend on average, and each row's spend on each action."""
+
+    most: float
+    spend: Column[np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,40 +42,9 @@ class TreeProposal:
 
     tree: BinnedTree
     columns: list[Bins]
-    bins: Column[np.ndarray]  # columns × rows
+    exploration: float
     candidate: Candidate
-    probabilities: Column[np.ndarray]  # of `tree` itself
-    contenders: int  # if it is one action, judged on all rows: how many others might have won
-
-    @classmethod
-    def learn(
-        cls,
-        data: Folds,
-        pilot: Folds,
-        state: Features,
-        logged: LoggedPolicy,
-        scores: Column[np.ndarray],
-        depth: int,
-        exploration: float,
-    ) -> Self:
-        """`scores` are rows × actions, from models that did not see the row's fold."""
-        progress.info("Searching for the best tree of depth %d", depth)
-        columns = pilot.run(_choose_bins, state, logged.actions)
-        bins = Column(_bins, columns, state.values)
-        most = min(MOST_ROWS, _MOST_CELLS / (logged.actions + len(columns) / 8))
-        penalty, share = data.total.reward_spread, min(1.0, most / data.total.rows)
-        parts = data.each(_rows, bins, scores, logged, penalty, share)
-        rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
-        folds = np.repeat(data.groups, [len(part.scores) for part in parts])
-        tree = BinnedTree.fit(rows, columns, depth)
-        shipped = Column(_probabilities, bins, dict.fromkeys(data.numbers, tree), exploration)
-        if not tree.cuts:
-            return cls(tree, columns, bins, Candidate(shipped), shipped, _contenders(rows.scores))
-        trees = {k: BinnedTree.fit(rows.take(folds != k), columns, depth) for k in data.numbers}
-        sums = pilot.sum(_compare, bins, logged, tree, [*trees.values()], exploration)
-        held_out = Column(_probabilities, bins, trees, exploration)
-        candidate = Candidate(held_out, sums.disagreement / (sums.departure + 1e-12))
-        return cls(tree, columns, bins, candidate, shipped, 1)
+    contenders: int = 1  # if it is one action, judged on all rows: how many might have won
 
     @property
     def splits(self) -> dict[int, Split]:
@@ -75,10 +55,14 @@ class TreeProposal:
         """In words, for each leaf, in the order in which they are read."""
         return [self._conditions(node) for node in leaves_of(self.tree.cuts)]
 
-    @property
-    def leaves(self) -> Column[np.ndarray]:
-        """Each row's place in `conditions`."""
-        return Column(_leaves, self.bins, self.tree)
+    def places(self, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """Each row's place in `conditions`, from the state's values, columns × rows."""
+
+        def passes(cut: Cut) -> np.ndarray:
+            return cut.inside[self.columns[cut.column](values[cut.column])]
+
+        nodes = route(self.tree.cuts, passes, len(positions))
+        return (nodes[:, None] == leaves_of(self.tree.cuts)).argmax(axis=1)
 
     def _conditions(self, leaf: int) -> tuple[str, ...]:
         sides: dict[int, list[np.ndarray]] = {}
@@ -86,6 +70,66 @@ class TreeProposal:
             cut, fails = self.tree.cuts[leaf >> level], bool(leaf >> level - 1 & 1)
             sides.setdefault(cut.column, []).append(cut.inside ^ fails)
         return tuple(self.columns[j].words(reduce(np.logical_and, own)) for j, own in sides.items())
+
+
+@dataclass(frozen=True, eq=False)
+class TreeLearner:
+    """`scores` are rows × actions, from models that did not see the row's fold."""
+
+    state: Features
+    logged: LoggedPolicy
+    scores: Column[np.ndarray]
+    depth: int
+    budget: Budget | None
+
+    def learn(self, data: Folds, pilot: Folds, exploration: float) -> TreeProposal:
+        progress.info("Searching for the best tree of depth %d", self.depth)
+        columns = pilot.run(_choose_bins, self.state, self.logged.actions)
+        bins = Column(_bins, columns, self.state.values)
+        most = min(MOST_ROWS, _MOST_CELLS / (self.logged.actions + len(columns) / 8))
+        parts = data.each(self._rows, bins, data.total.reward_spread, most / data.total.rows)
+        *arrays, excess, folds = map(np.concatenate, zip(*parts, strict=True))
+        rows = Rows(*arrays)
+        if not len(folds):
+            raise InputError("no decision's outcome is in the log, so no tree can be learned")
+        if self.budget is not None:
+            exploration = _with_room(rows, excess, exploration)
+
+        def fit(kept: np.ndarray) -> BinnedTree:
+            if self.budget is None:
+                return BinnedTree.fit(rows.take(kept), columns, self.depth)
+            return BudgetSearch(rows.take(kept), excess[kept], columns, self.depth, exploration).best()
+
+        tree = fit(folds >= 0)
+        if not tree.cuts:  # as in `choose_policy`, one action is judged on all rows
+            shipped = Column(_probabilities, bins, dict.fromkeys(data.numbers, tree), exploration)
+            contenders = _contenders(rows.scores)
+            return TreeProposal(tree, columns, exploration, Candidate(shipped), contenders)
+        trees = {fold: fit(folds != fold) for fold in data.numbers}
+        sums = pilot.sum(_compare, bins, self.logged, tree, [*trees.values()], exploration)
+        held_out = Column(_probabilities, bins, trees, exploration)
+        candidate = Candidate(held_out, sums.disagreement / (sums.departure + 1e-12))
+        return TreeProposal(tree, columns, exploration, candidate)
+
+    def _rows(
+        self, batch: Batch, bins: Column[np.ndarray], penalty: float, share: float
+    ) -> list[np.ndarray]:
+        """The arrays of `Rows`, the excess of the spend, and the fold, for a share of the batch.
+
+        An action that the log does not try in a state is taken to lose `penalty` there.
+        """
+        steps, scores, logged = batch.steps, batch[self.scores], self.logged
+        allowed = np.ones(scores.shape, bool) if batch.allowed is None else batch.allowed
+        untried = (logged.untried(batch, allowed * 1.0) > 0.5) & allowed
+        usual = np.einsum("ia,ia->i", scores, batch[logged.probabilities])
+        weights = steps.reach[:, None]
+        leads = weights * np.where(untried, -penalty, scores - usual[:, None])
+        excess = np.zeros((len(batch), 0))
+        if self.budget is not None:
+            excess = weights * (batch[self.budget.spend] - self.budget.most)
+        rows = Rows(batch[bins].T, leads, weights, allowed, untried)
+        kept = (steps.weights * steps.reach > 0) & (np.arange(len(batch)) < share * len(batch))
+        return [*rows.take(kept), excess[kept], np.full(kept.sum(), batch.fold, np.int8)]
 
 
 class _Departures(NamedTuple):
@@ -107,22 +151,13 @@ def _bins(batch: Batch, columns: list[Bins], values: Column[np.ndarray]) -> np.n
     return out
 
 
-def _rows(
-    batch: Batch,
-    bins: Column[np.ndarray],
-    scores: Column[np.ndarray],
-    logged: LoggedPolicy,
-    penalty: float,
-    share: float,
-) -> Rows:
-    """An action that the log does not try in a state is taken to lose `penalty` there."""
-    steps, own = batch.steps, batch[scores]
-    allowed = np.ones(own.shape, bool) if batch.allowed is None else batch.allowed
-    untried = (logged.untried(batch, allowed * 1.0) > 0.5) & allowed
-    usual = np.einsum("ia,ia->i", own, batch[logged.probabilities])
-    leads = np.where(untried, -penalty, own - usual[:, None]) * steps.reach[:, None]
-    rows = Rows(batch[bins].T, leads, allowed, untried)
-    return rows.take((steps.weights > 0) & (np.arange(len(batch)) < share * len(batch)))
+def _with_room(rows: Rows, excess: np.ndarray, exploration: float) -> float:
+    """A tight budget cuts exploration, so that it takes little of what there is to spend."""
+    offered = np.where(rows.allowed, excess, np.nan)
+    least, explored = np.nanmin(offered, axis=1).sum(), np.nanmean(offered, axis=1).sum()
+    if explored <= 0 or explored <= least:
+        return exploration
+    return float(min(exploration, _EXPLORED * max(-least, 0.0) / (explored - least)))
 
 
 def _contenders(scores: np.ndarray) -> int:
@@ -135,13 +170,6 @@ def _probabilities(
     batch: Batch, bins: Column[np.ndarray], trees: dict[int, BinnedTree], exploration: float
 ) -> np.ndarray:
     return trees[batch.fold](batch[bins], batch.allowed, exploration)
-
-
-def _leaves(batch: Batch, bins: Column[np.ndarray], tree: BinnedTree) -> np.ndarray:
-    nodes = leaves_of(tree.cuts)
-    places = np.zeros(max(nodes) + 1, int)
-    places[nodes] = np.arange(len(nodes))
-    return places[nodes_of(tree.cuts, batch[bins])]
 
 
 def _compare(
