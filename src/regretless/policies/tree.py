@@ -13,6 +13,7 @@ from regretless.core.storage import Stored, stored
 from regretless.features.table.coding import Coding
 from regretless.logs import Label, as_frame, read_states
 from regretless.policies import sql
+from regretless.policies.effects import baseline_shares
 from regretless.policies.policy import Policy, Preferences
 from regretless.policies.provenance import Provenance
 
@@ -150,7 +151,7 @@ class TreePolicy(Policy):
         frame, by_node = as_frame(table), np.zeros((max(self.leaves) + 1, len(self.actions)))
         by_node[list(self.leaves)] = [leaf.effects for leaf in self.leaves.values()]
         out = by_node[self._nodes_of(frame)]
-        shares = self._baseline_shares(frame, baseline, self.baseline)
+        shares = baseline_shares(frame, self.actions, baseline, self.baseline)
         return out if shares is None else out - (shares * out).sum(axis=1, keepdims=True)
 
     def unseen_labels(self, table: object) -> dict[str, list[str]]:
