@@ -20,7 +20,9 @@ import regretless as rl
 from regretless.envs.logged import LoggedWorld
 
 
-def judge(world: LoggedWorld, runs: int, seed: int, propensities: bool = True) -> dict[str, float]:
+def judge(
+    world: LoggedWorld, runs: int, seed: int, propensities: bool = True, depth: int | None = None
+) -> dict[str, float]:
     """Run `improve` with its defaults on fresh logs, and return means over the runs.
 
     `*_covered`: the interval held the truth. `false_better`: said "better" with no true gain.
@@ -35,7 +37,7 @@ def judge(world: LoggedWorld, runs: int, seed: int, propensities: bool = True) -
         log = rl.read_log(
             table if propensities else table.drop("propensity"), categorical=list(world.categorical)
         )
-        result = rl.improve(log, discount=world.discount, seed=run)
+        result = rl.improve(log, discount=world.discount, depth=depth, seed=run)
         seconds = time.perf_counter() - began
         start = world.start
         if log.kind == "run":

@@ -13,7 +13,12 @@ import regretless as rl
 
 ROWS = 3_000
 HOSTILE = ["it's", 'say "hi"', "'); DROP TABLE t; --", "50%_\\", "Ünï", "x"]
-TYPES = {pl.Float64: "DOUBLE PRECISION", pl.Int64: "INTEGER", pl.String: "TEXT", pl.Boolean: "BOOLEAN"}
+TYPES = {
+    pl.Float64: "DOUBLE PRECISION",
+    pl.Int64: "INTEGER",
+    pl.String: "TEXT",
+    pl.Boolean: "BOOLEAN",
+}
 
 
 def pick(rng, values):
@@ -28,13 +33,17 @@ def numbers(rng):
 
 
 def labels(rng):
-    table = pl.DataFrame({'the "plan"': pick(rng, [*HOSTILE, None]), "member": pick(rng, [True, False])})
+    table = pl.DataFrame(
+        {'the "plan"': pick(rng, [*HOSTILE, None]), "member": pick(rng, [True, False])}
+    )
     some = pl.col('the "plan"').is_in(HOSTILE[:5:2]).fill_null(True)
     return table, pl.when(some).then(0).when("member").then(1).otherwise(2), HOSTILE[:3]
 
 
 def codes(rng):
-    table = pl.DataFrame({"shop": rng.integers(12, size=ROWS), "womens": rng.integers(2, size=ROWS)})
+    table = pl.DataFrame(
+        {"shop": rng.integers(12, size=ROWS), "womens": rng.integers(2, size=ROWS)}
+    )
     best = pl.when(pl.col("womens") == 0).then(0).otherwise(1 + pl.col("shop").is_in([1, 4, 5, 9]))
     return table, best, ["Mail", "call", "No mail"]
 
@@ -61,7 +70,11 @@ def learned(world):
     log = table.with_columns(action=pl.Series(actions).gather(taken), reward=reward)
     log = rl.read_log(log, categorical=["shop"] * ("shop" in table))
     fresh = world(rng)[0]
-    return rl.improve(log, depth=2).policy, fresh, [actions[k] for k in fresh.select(best).to_series()]
+    return (
+        rl.improve(log, depth=2).policy,
+        fresh,
+        [actions[k] for k in fresh.select(best).to_series()],
+    )
 
 
 def decisions(policy, table):
@@ -85,7 +98,9 @@ def connect(database):
 def in_database(database, policy, table, types=TYPES):
     connection, mark = connect(database)
     table = table.with_row_index("n").cast({"n": pl.Int64})
-    names = ['"' + name.replace('"', '""') + f'" {types[kind]}' for name, kind in table.schema.items()]
+    names = [
+        '"' + name.replace('"', '""') + f'" {types[kind]}' for name, kind in table.schema.items()
+    ]
     with closing(connection):
         cursor = connection.cursor()
         cursor.execute(f"CREATE TEMPORARY TABLE t ({', '.join(names)})")

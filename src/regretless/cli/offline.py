@@ -99,6 +99,10 @@ def improve(
     costs: CostFlags = None,
     budget: Budget = None,
     spend: SpendFlags = None,
+    depth: Annotated[
+        int | None, Option(help="Learn a tree of at most so many levels, from 1 to 4.")
+    ] = None,
+    sql: Annotated[Path | None, Option(metavar="FILE", help="Write the tree as SQL.")] = None,
     seed: Seed = 0,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -107,7 +111,9 @@ def improve(
     **reading: Any,
 ) -> None:
     """Learn a better policy from a log, and say whether it really is better."""
-    console.check_outputs([out, report], [log, policy_file(baseline)])
+    if sql and depth is None:
+        raise InputError("--sql writes a tree; give --depth too")
+    console.check_outputs([out, sql, report], [log, policy_file(baseline)])
     with console.progress("Reading the log"), connected(scheduler) as client:
         table = rl.read_log(log, **reading, stream=True if client else None)
         result = rl.improve(
@@ -119,11 +125,12 @@ def improve(
             costs=amounts("costs", costs),
             budget=budget,
             spend=amounts("spend", spend),
+            depth=depth,
             seed=seed,
             workers=workers,
             client=client,
         )
-    _finish(result, json, report, out)
+    _finish(result, json, report, out, sql)
 
 
 @with_flags(Spelling)
@@ -186,17 +193,18 @@ def _finish(
     json: bool,
     report: Path | None,
     out: Path | None = None,
+    sql: Path | None = None,
     truth: dict[str, float] | None = None,
 ) -> None:
-    from regretless.report import offline_page, offline_record, offline_terminal
-    from regretless.report.offline_summary import Summary
+    from regretless.report.offline import page, record, summary, terminal
 
-    summary = Summary.of(result, truth)
-    writers = {report: lambda path: path.write_text(offline_page.render(summary), "utf-8")}
+    shown = summary.report(result, truth)
+    writers = {report: lambda path: path.write_text(page.render(shown), "utf-8")}
     if isinstance(result, rl.offline.Improvement):
         writers[out] = result.policy.save
+        writers[sql] = lambda path: path.write_text(result.policy.to_sql() + "\n", "utf-8")
     console.write_outputs(writers)
     if json:
-        console.show_json(offline_record.render(summary))
+        console.show_json(record.render(result, truth))
     else:
-        console.show(offline_terminal.render(summary, {"Policy": out, "Report": report}))
+        console.show(terminal.render(shown, {"Policy": out, "SQL": sql, "Report": report}))

@@ -39,7 +39,7 @@ def _main_job() -> None:
     policy.act(table.head(3))
     x = _numbers(4, 2000)
     steps = {"x": x[0], "shop": np.where(x[1] < 0.5, "a", "b"), "action": 1 * (x[2] < 0.5)}
-    rl.improve(rl.read_log(steps | {"reward": x[3] + x[0] * (x[2] < 0.5)}))
+    rl.improve(rl.read_log(steps | {"reward": x[3] + x[0] * (x[2] < 0.5)}), depth=2)
 
 
 def _bandits() -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
+from regretless.core.intervals import Estimate
 from regretless.logs import Label, Log, LogFiles
 from regretless.logs.choices.amounts import refuse_vectors
 from regretless.models.flexible import cloned
@@ -33,6 +34,7 @@ from regretless.offline.questions.rivals import always
 from regretless.offline.questions.spending import pricing_of, spending_of
 from regretless.offline.results import Costs, Evaluation, Improvement, Setting, judgement_of
 from regretless.offline.rules import Comparison
+from regretless.offline.simplifying import check_depth, simplified
 from regretless.parallel.threads import serial_blas, using_workers
 from regretless.policies.provenance import LoggedRows, Provenance
 from regretless.tables.forks import check_polars
@@ -111,6 +113,7 @@ def improve(
     costs: Costs | None = None,
     budget: float | None = None,
     spend: Costs | None = None,
+    depth: int | None = None,
     features: Any = None,
     outcome_model: Any = None,
     behaviour_model: Any = None,
@@ -126,6 +129,7 @@ def improve(
         or the name of the column that has what each logged decision cost.
     budget: the most that a decision may spend on average.
     spend: what counts toward the budget, in the forms of `costs`; by default the costs.
+    depth: from 1 to 4. The policy is then a tree of at most so many levels, and is judged as that.
     features: replaces the automatic ones: a function from a Polars frame of states to a matrix, or
         a scikit-learn transformer.
     outcome_model: a scikit-learn regressor that joins the models of a one-step reward.
@@ -135,8 +139,9 @@ def improve(
     client: a Dask client. The work then runs on its cluster, and gives the same result.
     """
     question = Question.of(baseline, costs, budget, spend)
-    job = partial(_improve, check_fraction("exploration", exploration), question.for_job())
+    exploration = check_fraction("exploration", exploration)
     space, log = grouped(log)
+    job = partial(_improve, exploration, check_depth(depth, space), question.for_job())
     options = ModelOptions(features, outcome_model, behaviour_model, seed, space)
     request = Request(
         discount, seed, partial(_check_columns, 2), prepare=partial(question.prepare, space)
@@ -181,7 +186,9 @@ def _setting(head: Log, data: Folds, discount: float, level: float) -> Setting:
     episodes = 1 if head.kind == "run" else total.episodes
     counts = total.rows, episodes, episodes - total.ended
     found = bool(head.options.minimize), head.audit
-    return Setting(head.source, head.kind, *counts, head.columns, discount, level, *found)
+    setting = Setting(head.source, head.kind, *counts, head.columns, discount, level, *found)
+    limits = setting.in_units(Estimate(0.0, *total.value_range))
+    return replace(setting, limits=(limits.low, limits.high))
 
 
 def _evaluate_logged(data: Folds, head: Log, setting: Setting, options: ModelOptions) -> Evaluation:
@@ -238,6 +245,7 @@ def _evaluate_policy(
 
 def _improve(
     exploration: float,
+    depth: int | None,
     question: Question,
     data: Folds,
     head: Log,
@@ -247,6 +255,8 @@ def _improve(
     data, notes = _new_to_baseline(data, head, question)
     log = PreparedLog(data, head, options, learns=True)
     if len(log.data.numbers) < 2:
+        if depth is not None:
+            raise InputError(f"{setting.source}: no tree can be learned. {_TOO_FEW}")
         return _keep_logged(log, data, exploration, question, setting)
     learned, pricing = learn_policy(log, exploration, setting.level), None
     if (spending := spending_of(log, question)) is not None:
@@ -256,6 +266,11 @@ def _improve(
     policy = learned.policy(log, question.baseline_action(head))
     candidate, advantages = learned.proposal.candidate, learned.advantages(log)
     subject = Subject(candidate, learned.found, policy, advantages, pricing)
+    if depth is not None:
+        tree, given_up = simplified(log, question, subject, depth, exploration, setting.level)
+        judgement = answer(log, question, setting, tree, notes + log.notes)
+        assert tree.policy is not None
+        return Improvement(**vars(judgement), policy=tree.policy, given_up=given_up)
     judgement = answer(log, question, setting, subject, notes + log.notes + learned.notes)
     return Improvement(
         **vars(judgement), policy=options.space.policy(policy), kept_logged=learned.kept_logged

@@ -1,8 +1,9 @@
 """What `evaluate` and `improve` return."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal
+from typing import Literal, cast
 
 import polars as pl
 
@@ -38,6 +39,7 @@ class Setting:
     minimize: bool = False  # whether less of the reward is better
     audit: tuple[str, ...] = ()  # what the audit did to the log, a sentence for each thing
     actions: ActionKind = "labels"
+    limits: tuple[float, float] = (-math.inf, math.inf)  # the values that the rewards allow
 
     def in_units(self, value: Estimate) -> Estimate:
         """A value in the reward's own sign. The job works on rewards of which more is better."""
@@ -78,8 +80,23 @@ class Shortfall:
     episodes: float  # 0 for one long run
 
 
+class Reportable:
+    """A result that has a report. The code for that is imported only when it is asked for."""
+
+    def to_html(self) -> str:
+        """The report as one page that needs no other file, as `--report` writes it."""
+        from regretless.report.offline import page, summary
+
+        return page.render(summary.report(cast("Evaluation | Judgement", self)))
+
+    def _repr_html_(self) -> str:
+        from regretless.report.offline import page, summary
+
+        return page.in_notebook(summary.report(cast("Evaluation | Judgement", self)))
+
+
 @dataclass(frozen=True, repr=False)
-class Judgement:
+class Judgement(Reportable):
     """A policy against its baseline, which is the logged policy unless another was chosen."""
 
     baseline: Estimate
@@ -140,10 +157,11 @@ class Improvement(Judgement):
 
     policy: Policy = field(compare=False)
     kept_logged: bool = False  # whether `policy` is the logged one, as nothing learned beat it
+    given_up: Estimate | None = None  # if `policy` is a tree: the full policy's gain over it
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Estimate):
+class Evaluation(Estimate, Reportable):
     """A policy's value. `judgement` sets it against the logged policy, if it is another."""
 
     setting: Setting

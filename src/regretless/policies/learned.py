@@ -1,13 +1,12 @@
 """The policy that `improve` learns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from regretless.core.errors import InputError
 from regretless.core.schema import COUNT, Labels, Maybe, Schema, State, expect
 from regretless.core.storage import stored
 from regretless.features.table.automatic import Automatic
@@ -18,12 +17,11 @@ from regretless.logs.states import state_frame
 from regretless.models.behaviour.model import Behaviour
 from regretless.models.blend import Blend
 from regretless.parallel.threads import serial_blas
+from regretless.policies.effects import baseline_shares
 from regretless.policies.policy import Policy, Preferences
 from regretless.policies.provenance import Provenance
 from regretless.policies.tilt import Tilt
-from regretless.tables.labels import find_labels
 from regretless.tables.table import Table
-from regretless.tables.wording import listed
 
 _MOST_CELLS = 2**22  # rows × (features + actions) that are worked on at once
 
@@ -87,14 +85,9 @@ class LearnedPolicy(Policy):
         was given as its baseline, or else over the logged policy. A positive effect is good. In a
         sequential log it counts all that follows, if the learned policy makes the later decisions.
         """
-        frame, allowed, shares = as_frame(table), None, None
-        if baseline is None and self.baseline is not None:
-            baseline = self.actions[self.baseline]
-        if isinstance(baseline, Policy):
-            shares = baseline.probabilities(frame) @ self._one_hot(baseline.actions)
-        elif baseline is not None:
-            shares = self._one_hot([baseline])
-        elif self.allowed is not None:
+        frame, allowed = as_frame(table), None
+        shares = baseline_shares(frame, self.actions, baseline, self.baseline)
+        if shares is None and self.allowed is not None:
             allowed = read_allowed(frame, self.allowed, self.actions)
 
         def leads(values: np.ndarray, design: Design, offers: np.ndarray | None) -> np.ndarray:
@@ -106,15 +99,6 @@ class LearnedPolicy(Policy):
 
         out = self._in_parts(leads, frame, allowed)
         return out if shares is None else out - (shares * out).sum(axis=1, keepdims=True)
-
-    def _one_hot(self, labels: Sequence[Label]) -> np.ndarray:
-        places = np.array(find_labels(labels, self.actions))
-        if places.min() < 0:
-            raise InputError(
-                f"the baseline has {labels[places.argmin()]!r:.80}, which is not one of the "
-                f"policy's actions: {listed(self.actions)}"
-            )
-        return 1.0 * (places[:, None] == np.arange(len(self.actions)))
 
     def _of_frame(self, frame: pl.DataFrame, allowed: np.ndarray | None) -> np.ndarray:
         return self._in_parts(lambda *rows: self._preferences(*rows).probabilities, frame, allowed)

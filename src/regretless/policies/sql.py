@@ -41,12 +41,19 @@ def among(column: str, labels: Sequence[str], missing: bool, levels: Sequence[st
         answers = {FLAGS[label.casefold()] for label in labels}
         spellings += [word for word in _COMMON_FLAGS if FLAGS[word] in answers]
     spellings += [f"{label}.0" for label in spellings if re.fullmatch(r"0|-?[1-9][0-9]*", label)]
-    # As in the policy, case counts only if it tells labels apart. SQLite can fold only ASCII.
-    if len({level.casefold() for level in levels}) == len(levels) and "".join(labels).isascii():
-        text, spellings = f"LOWER({text})", [label.lower() for label in spellings]
     if missing:
         text, spellings = f"COALESCE({text}, '')", [*spellings, ""]
-    return f"{text} IN ({', '.join(map(literal, dict.fromkeys(spellings)))})"
+    # As in the policy, case counts only if it tells labels apart. SQLite can fold only ASCII.
+    folds = len({level.casefold() for level in levels}) == len(levels)
+    lists = {
+        f"LOWER({text})": [label.lower() for label in spellings if folds and label.isascii()],
+        text: [label for label in spellings if not (folds and label.isascii())],
+    }
+    return " OR ".join(
+        f"{cell} IN ({', '.join(map(literal, dict.fromkeys(own)))})"
+        for cell, own in lists.items()
+        if own
+    )
 
 
 def offers(column: str, action: Label) -> str:

@@ -32,7 +32,9 @@ def table(header: list[str], rows: list[list[object]], kind: str = "") -> Html:
 def fragment(*children: object) -> Html:
     """A part of another's page, such as a notebook. Its styles apply only inside it."""
     rules = re.sub(r"(:root|\bbody|\bmain) \{", "& {", _style())
-    style = tag("style", Html(f".regretless {{\n{rules}& {{ margin: 0; padding: 0.5rem 1rem; }} }}"))
+    style = tag(
+        "style", Html(f".regretless {{\n{rules}& {{ margin: 0; padding: 0.5rem 1rem; }} }}")
+    )
     return tag("div", style, *children, class_="regretless")
 
 

@@ -18,14 +18,19 @@ CUSTOMERS = {
 }
 
 
-def _customers_policy():
+def _customers_policy(depth=None):
     rng, rows = np.random.default_rng(0), 2000
     table = {
         name: rng.choice(np.array(seen, object), rows).tolist() for name, seen in CUSTOMERS.items()
     }
     actions = rng.integers(2, size=rows)
-    rewards = actions * (np.array(table["age"]) < 50) + rng.normal(size=rows)
-    return rl.improve(rl.read_log(table | {"action": actions, "reward": rewards})).policy
+    gains = np.array(table["age"]) < 50
+    if depth:
+        gains = 2 * (gains & (np.array(table["plan"]) == "gold")) - 1
+    rewards = actions * gains + rng.normal(size=rows)
+    return rl.improve(
+        rl.read_log(table | {"action": actions, "reward": rewards}), depth=depth
+    ).policy
 
 
 @cache
@@ -90,6 +95,10 @@ KINDS = {
     "offline.Policy-cells": shop_policy(3_000),
     "offline.Policy-large": shop_policy(8_000, run=True),
     "offline.Policy-own": shop_policy(600, features=own_features),
+    "policies.Tree": (
+        partial(_customers_policy, depth=2),
+        lambda tree: [tree.probabilities(CUSTOMERS), len(tree.to_sql()) > len(str(tree))],
+    ),
     "mdp.MDP": (envs.riverswim, lambda mdp: [mdp.solve_average().gain.mean()]),
     "mdp.MDP-named": (
         _named_mdp,

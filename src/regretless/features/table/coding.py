@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -60,6 +60,11 @@ class Coding(Stored):
     @property
     def names(self) -> tuple[str, ...]:
         return self.numbers + self.labels
+
+    def of_labels(self, names: Collection[str]) -> Self:
+        """The coding of only those columns of labels that are among `names`."""
+        kept = {n: own for n, own in zip(self.labels, self.levels, strict=True) if n in names}
+        return type(self)((), np.zeros(0), np.zeros(0), tuple(kept), tuple(kept.values()))
 
     def _restore(self, state: State) -> None:
         super()._restore(state)

@@ -60,6 +60,12 @@ class Sample:
         """Undo the coding. A label that has no code of its own becomes a missing one."""
         coding, count = self.coding, len(self.coding.numbers)
         numbers = values[:count] * coding.units[:, None] + coding.centres[:, None]
+        for own, coded, centre, unit in zip(
+            numbers, values, coding.centres, coding.units, strict=False
+        ):
+            # A 5 must not come back as 4.9999999, which is on the other side of a tree's threshold.
+            short = own.round(4 - int(np.log10(unit)))
+            np.copyto(own, short, where=((short - centre) / unit).astype(np.float32) == coded)
         columns = [
             pl.Series(name, column, nan_to_null=True)
             for name, column in zip(coding.numbers, numbers, strict=True)

@@ -70,7 +70,8 @@ def actions(say: Wording, judgement: Judgement) -> Section:
         return Section("", [])
     sign, mark = 1 if say.setting.minimize else -1, judgement.baseline.value
     ranked = sorted(
-        judgement.actions.items(), key=lambda item: (say.is_unbounded(item[1]), sign * item[1].value)
+        judgement.actions.items(),
+        key=lambda item: (say.is_unbounded(item[1]), sign * item[1].value),
     )
     rows = [_value_row(say, words.label(a), estimate, "old", mark) for a, estimate in ranked]
     own = _value_row(say, capitalised(say.policy), judgement.value, "new", mark)
@@ -172,7 +173,9 @@ def outcomes(say: Wording, judgement: Judgement) -> Section:
         moves = "rises" if change.low > 0 else "falls" if change.high < 0 else "unclear"
         rows.append([name, *figures(change, places_for([change]), signed=True), moves])
     header = ["Outcome", f"Change {say.each}", say.interval, ""]
-    return Section("What else moves", [Grid(header, rows, (1, 2), range(len(rows)))] if rows else [])
+    return Section(
+        "What else moves", [Grid(header, rows, (1, 2), range(len(rows)))] if rows else []
+    )
 
 
 def _value_row(
@@ -207,9 +210,8 @@ def _over_constant(say: Wording, judgement: Judgement) -> str:
     lead, best = judgement.over_constant, f"“{words.label(judgement.best_action)}”"
     assert lead is not None
     is_learned = isinstance(judgement, Improvement)
-    if is_learned and not judgement.drivers and len(judgement.rules) == 1 and lead.low <= 0:
-        if judgement.budget is None and max(judgement.comparison.new.values()) > 0.9:
-            return f"No targeting was found that beats the best single action, {best}."
+    if is_learned and say.only_action is not None and lead.low <= 0:
+        return f"No targeting was found that beats the best single action, {best}."
     rival = f"always {best}" if judgement.budget is None else f"{best} at random within the budget"
     verb = "beats" if lead.low > 0 else "loses to" if lead.high < 0 else "is not shown to beat"
     subject = "Targeting" if is_learned else capitalised(say.policy)

@@ -29,7 +29,10 @@ def overlap(say: Wording, judgement: Judgement) -> Section:
         text += "It takes no action that the log does not try in such states."
     shares = [(action, old, comparison.new[action]) for action, old in comparison.logged.items()]
     commonest = sorted(shares, key=lambda row: -max(row[1:]))
-    shown, rest = [row for row in shares if row in commonest[:_MOST_ACTIONS]], commonest[_MOST_ACTIONS:]
+    shown, rest = (
+        [row for row in shares if row in commonest[:_MOST_ACTIONS]],
+        commonest[_MOST_ACTIONS:],
+    )
     if rest:
         title = words.counted(len(rest), "rarer action")
         shown.append((title, sum(row[1] for row in rest), sum(row[2] for row in rest)))
@@ -96,4 +99,6 @@ def _hidden_cause(found: Robustness) -> str:
     )
     if found.column is None:
         return text
-    return f"{text} The strongest column, {found.column}, explains {percent(found.column_strength)}."
+    return (
+        f"{text} The strongest column, {found.column}, explains {percent(found.column_strength)}."
+    )

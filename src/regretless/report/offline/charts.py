@@ -1,4 +1,4 @@
-"""Intervals and curves as inline SVG. Places are in per cent, so text keeps its size at any width."""
+"""Intervals and curves as inline SVG. Places are in per cent, so text keeps its size."""
 
 import math
 from collections.abc import Sequence
@@ -79,7 +79,9 @@ def plot(shown: Plot) -> Html:
 def _panel(shown: Plot, curve: Curve, across: Axis, up: Axis) -> Html:
     def points(xs: np.ndarray, ys: np.ndarray) -> str:
         pairs = zip(xs.tolist(), ys.tolist(), strict=True)
-        return " ".join(f"{across.at(x)},{100 - up.at(y):.2f}" for x, y in pairs if y == y)
+        return " ".join(
+            f"{across.at(x)},{100 - up.at(y):.2f}" for x, y in pairs if not math.isnan(y)
+        )
 
     parts = []
     for place, text in up.ticks():
@@ -90,7 +92,9 @@ def _panel(shown: Plot, curve: Curve, across: Axis, up: Axis) -> Html:
         parts.append(tag("text", text, x=f"{place}%", y="100%", dy="1.3em", text_anchor="middle"))
     outline = f"{points(curve.x, curve.low)} {points(curve.x[::-1], curve.high[::-1])}"
     lines = tag("polygon", points=outline), tag("polyline", points=points(curve.x, curve.y))
-    parts.append(tag("svg", *lines, viewBox="0 0 100 100", preserveAspectRatio="none", class_="new"))
+    parts.append(
+        tag("svg", *lines, viewBox="0 0 100 100", preserveAspectRatio="none", class_="new")
+    )
     for row, (name, amount, colour) in enumerate(curve.marks):
         x, is_right = f"{across.at(amount)}%", across.at(amount) > 70
         side = {"dx": -4, "text_anchor": "end"} if is_right else {"dx": 4}

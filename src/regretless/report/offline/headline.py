@@ -7,8 +7,6 @@ from regretless.offline import Evaluation, Judgement
 from regretless.report import words
 from regretless.report.offline.phrases import Wording, figures, roughly
 
-_ALWAYS = 0.97  # share of the decisions
-
 
 def headline(say: Wording) -> tuple[str, str]:
     """The advice, and the rest of the sentence."""
@@ -30,19 +28,15 @@ def headline(say: Wording) -> tuple[str, str]:
         return f"{keep} for now", f": this log cannot tell whether {say.policy} is better."
     worth = _worth(say, judgement)
     if judgement.verdict == "better":
-        return _advice(say, judgement), f": that is better than {say.baseline}, as it {worth}."
+        return _advice(say), f": that is better than {say.baseline}, as it {worth}."
     if judgement.verdict == "worse":
         return keep, f": {say.policy} is worse, as it {worth}."
     return f"{keep} for now", f": it is unclear whether {say.policy} is better, as it {worth}."
 
 
-def _advice(say: Wording, judgement: Judgement) -> str:
-    shares, column = judgement.comparison.new, say.setting.columns.roles["action"]
-    action = max(shares, key=shares.__getitem__)
-    is_constant = shares[action] >= _ALWAYS and not judgement.drivers
-    if say.tree:
-        is_constant = not (say.tree.splits or say.tree.allowed)
-    if not is_constant or say.setting.actions != "labels":
+def _advice(say: Wording) -> str:
+    action, column = say.only_action, say.setting.columns.roles["action"]
+    if action is None:
         return "Follow the rule below" if say.tree else f"Switch to {say.policy}"
     if column.casefold() == "action":
         return f"Always choose “{action}”"

@@ -34,7 +34,10 @@ def in_notebook(report: Report) -> str:
 
 def _opening(report: Report) -> list[Html]:
     advice = tag("strong", report.advice, class_=report.colour)
-    return [tag("h1", advice, report.grounds, class_="sentence"), tag("p", report.data, class_="soft")]
+    return [
+        tag("h1", advice, report.grounds, class_="sentence"),
+        tag("p", report.data, class_="soft"),
+    ]
 
 
 def _is_prominent(block: Block) -> bool:
@@ -82,7 +85,10 @@ def _grid(grid: Grid) -> Html:
     kinds = {j: kind(j) for j in columns}
     head = tag("tr", *(tag("th", grid.header[j], class_=kinds[j]) for j in columns))
     rows = (
-        tag("tr", *(tag("td", shown(row[j]), class_=kinds[j], title=grid.header[j]) for j in columns))
+        tag(
+            "tr",
+            *(tag("td", shown(row[j]), class_=kinds[j], title=grid.header[j]) for j in columns),
+        )
         for row in grid.rows
     )
     has_bars = any(isinstance(cell, Share) for cell in grid.rows[0])

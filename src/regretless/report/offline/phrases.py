@@ -41,6 +41,17 @@ class Wording:
         return isinstance(self.result, Improvement) and self.result.kept_logged
 
     @property
+    def only_action(self) -> Label | None:
+        """The action that the policy takes everywhere, but for its exploration, if there is one."""
+        assert self.judgement
+        shares = self.judgement.comparison.new
+        action = max(shares, key=shares.__getitem__)
+        if self.tree:
+            return None if self.tree.splits or self.tree.allowed else action
+        is_constant = shares[action] >= 1 - _MINOR and not self.judgement.drivers
+        return action if is_constant and self.setting.actions == "labels" else None
+
+    @property
     def reward(self) -> str:
         """The reward's own name."""
         is_net = self.judgement is not None and self.judgement.costs is not None
@@ -130,7 +141,10 @@ def figures(estimate: Estimate, places: int, *, signed: bool = False) -> list[st
         words.number(figure, places, signed=signed)
         for figure in (estimate.value, estimate.low, estimate.high)
     )
-    return [value, f"{low} to {high}" if math.isfinite(estimate.high - estimate.low) else "unbounded"]
+    return [
+        value,
+        f"{low} to {high}" if math.isfinite(estimate.high - estimate.low) else "unbounded",
+    ]
 
 
 def in_brackets(estimate: Estimate, places: int, *, signed: bool = False) -> str:

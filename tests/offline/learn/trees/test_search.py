@@ -39,28 +39,30 @@ def every_split(table):
                 yield frozenset(i for i, cell in enumerate(cells) if cell in passing)
 
 
-def brute_force(table, scores, depth, smallest):
+def brute_force(table, scores, depth, smallest, penalty=0):
     splits = set(every_split(table))
 
     @cache
     def best(rows, depth):
         sides = [(rows & split, rows - split) for split in splits] if depth else []
         fitting = [pair for pair in sides if min(map(len, pair)) >= smallest]
-        split_sums = [best(yes, depth - 1) + best(no, depth - 1) for yes, no in fitting]
+        split_sums = [best(yes, depth - 1) + best(no, depth - 1) - penalty for yes, no in fitting]
         return max([scores[list(rows)].sum(axis=0).max(), *split_sums])
 
     return best(frozenset(range(len(scores))), depth)
 
 
-def searched(table, scores, depth, smallest):
+def searched(table, scores, depth, smallest, penalty=0):
     coding = Coding.fit(table)
     values = coding.transform(table)
     columns = fit_bins(coding, values, 100)
     bins = np.array([column(own) for column, own in zip(columns, values, strict=True)])
     sizes, walks = [c.size for c in columns], [c.walk() for c in columns]
-    total, cuts = Search.of(bins, scores, sizes, walks, smallest).best(depth)
+    total, cuts = Search.of(bins, scores, sizes, walks, smallest, penalty).best(depth)
     nodes = nodes_of(cuts, bins)
-    assert total == pytest.approx(sum(scores[nodes == n].sum(axis=0).max() for n in set(nodes)))
+    assert total + penalty * len(cuts) == pytest.approx(
+        sum(scores[nodes == n].sum(axis=0).max() for n in set(nodes))
+    )
     assert np.unique(nodes, return_counts=True)[1].min() >= min(smallest, len(scores))
     assert nodes.max() < 2 ** (depth + 1)
     return total
@@ -72,8 +74,8 @@ def test_it_is_exact_on_small_tables(seed, rows, actions, smallest):
     rng = np.random.default_rng(seed)
     table, scores = small_table(rng, rows), rng.normal(size=(rows, actions))
     for depth in (1, 2, 3):  # a table this small affords every root at depth 3
-        expected = brute_force(table, scores, depth, smallest)
-        assert searched(table, scores, depth, smallest) == pytest.approx(expected)
+        expected = brute_force(table, scores, depth, smallest, penalty=seed % 2)
+        assert searched(table, scores, depth, smallest, seed % 2) == pytest.approx(expected)
 
 
 def test_depth_four_comes_near():

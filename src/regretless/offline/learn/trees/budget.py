@@ -99,7 +99,9 @@ class BudgetSearch:
             elsewhere = terms.sum(axis=1) - terms[:, here].sum(axis=1)
             extremes = self._by(-self.excess[here]), self._by(self.rows.scores[here])
             # Of leaves that begin with the same action, the tree's own is kept.
-            options = {own.ranking[0]: own for own in (*extremes, *map(tree.leaves.__getitem__, below))}
+            options = {
+                own.ranking[0]: own for own in (*extremes, *map(tree.leaves.__getitem__, below))
+            }
             rest = {k: leaf for k, leaf in tree.leaves.items() if k not in below}
             for yes, no in permutations(options.values(), 2):
                 earned, cut = self._best_cut(here, yes, no, elsewhere)
@@ -119,7 +121,9 @@ class BudgetSearch:
             walk = np.array(column.walk(), int)
             sums = np.array([np.bincount(bins, change, column.size) for change in changes])
             gains, spent, counts = (sums[:, abs(walk) - 1] * np.sign(walk)).cumsum(axis=1)
-            fits = (start[1] + spent <= slack) & (np.minimum(counts, len(here) - counts) >= smallest)
+            fits = (start[1] + spent <= slack) & (
+                np.minimum(counts, len(here) - counts) >= smallest
+            )
             if fits.any():
                 step = int(np.where(fits, gains, -np.inf).argmax())
                 if start[0] + gains[step] > best[0]:

@@ -14,6 +14,7 @@ MOST_COLUMNS = 40  # that are searched; of more, those along which the scores va
 _SCAN_WORK = 2.5e7  # (columns × bins)² × actions
 _PASS_WORK = 2e9  # pairs of columns × rows × actions
 _EVIDENT = 2.0  # standard errors by which a tree must beat a simpler one
+_PENALTY = 0.25  # standard errors of an action's sum that a split costs, so that ties go to fewer
 _GROUPED = 3.0  # z-score of a column of many labels, from which they may be put in groups
 _FEWEST_ROWS = 5  # in a leaf
 
@@ -57,7 +58,9 @@ class BinnedTree:
         """The same decisions, with what these rows say of each leaf's actions."""
         nodes = nodes_of(self.cuts, rows.bins.T)
         effects = {node: _leaf(rows.take(nodes == node), None).effects for node in self.leaves}
-        return BinnedTree(self.cuts, {k: replace(x, effects=effects[k]) for k, x in self.leaves.items()})
+        return BinnedTree(
+            self.cuts, {k: replace(x, effects=effects[k]) for k, x in self.leaves.items()}
+        )
 
     def __call__(
         self, bins: np.ndarray, allowed: np.ndarray | None, exploration: float
@@ -97,7 +100,8 @@ def _search(
         kept = sorted(sorted(kept, key=lambda j: -profiles[j][1])[:room])
     means = {j: mean for j, (mean, strength) in profiles.items() if strength > _GROUPED}
     walks, sizes = [columns[j].walk(means.get(j)) for j in kept], [columns[j].size for j in kept]
-    return Search.of(bins[kept], scores, sizes, walks, smallest_leaf(len(scores))), kept
+    penalty = _PENALTY * float(scores.var(axis=0).mean() * len(scores)) ** 0.5
+    return Search.of(bins[kept], scores, sizes, walks, smallest_leaf(len(scores)), penalty), kept
 
 
 def _simplest(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int) -> Cuts:

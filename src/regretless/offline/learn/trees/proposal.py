@@ -98,7 +98,9 @@ class TreeLearner:
         def fit(kept: np.ndarray) -> BinnedTree:
             if self.budget is None:
                 return BinnedTree.fit(rows.take(kept), columns, self.depth)
-            return BudgetSearch(rows.take(kept), excess[kept], columns, self.depth, exploration).best()
+            return BudgetSearch(
+                rows.take(kept), excess[kept], columns, self.depth, exploration
+            ).best()
 
         tree = fit(folds >= 0)
         if not tree.cuts:  # as in `choose_policy`, one action is judged on all rows
@@ -186,4 +188,6 @@ def _compare(
     inverse = 1 / usual.clip(1e-6)
     # The folds share most of their rows. Fits on fresh logs would be this much further apart.
     spread = (len(trees) - 1) ** 0.5 * ((policies - shipped) ** 2).mean(axis=0)
-    return _Departures((spread * inverse).sum(), (((policies - usual) ** 2).mean(0) * inverse).sum())
+    return _Departures(
+        (spread * inverse).sum(), (((policies - usual) ** 2).mean(0) * inverse).sum()
+    )

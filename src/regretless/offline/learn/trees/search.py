@@ -10,7 +10,7 @@ most promising roots in turn, as many as it can afford, and its last two levels 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,6 +41,7 @@ class Search:
     sizes: np.ndarray  # how many bins each column has
     walks: np.ndarray  # columns × steps: bin + 1 to add it, −(bin + 1) to take it out, 0 at the end
     smallest: int  # rows in a leaf
+    penalty: float  # what each split takes off the sum
 
     @classmethod
     def of(
@@ -50,6 +51,7 @@ class Search:
         sizes: Sequence[int],
         walks: Sequence[Sequence[int]],
         smallest: int = 1,
+        penalty: float = 0.0,
     ) -> Self:
         """`scores` are rows × actions."""
         steps = np.zeros((len(walks), max(map(len, walks), default=0) + 1), np.int16)
@@ -58,7 +60,7 @@ class Search:
         counted = np.ones((len(scores), scores.shape[1] + 1))
         counted[:, :-1] = scores
         bins = np.ascontiguousarray(bins, np.uint8)
-        return cls(bins, counted, np.array(sizes, np.int64), steps, smallest)
+        return cls(bins, counted, np.array(sizes, np.int64), steps, smallest, penalty)
 
     def best(self, depth: int) -> tuple[float, Cuts]:
         """Return the best tree of at most this depth that was found, with its sum of scores."""
@@ -77,13 +79,13 @@ class Search:
             inside = cut.inside[self.bins[cut.column]]
             first, yes = self._among(inside)._best(depth - 1, 2 * node, roots)
             second, no = self._among(~inside)._best(depth - 1, 2 * node + 1, roots)
-            if first + second > best[0]:
-                best = first + second, {node: cut} | yes | no
+            if first + second - self.penalty > best[0]:
+                best = first + second - self.penalty, {node: cut} | yes | no
         return best
 
     def _among(self, rows: np.ndarray) -> "Search":
         bins, scores = self.bins.compress(rows, axis=1), self.scores.compress(rows, axis=0)
-        return Search(bins, scores, self.sizes, self.walks, self.smallest)
+        return replace(self, bins=bins, scores=scores)
 
     def _one_level(self) -> np.ndarray:
         """For each column and step, the sum of the tree that has only that split."""
@@ -94,7 +96,7 @@ class Search:
     def _two_levels(self) -> np.ndarray:
         """For each column and step, the sum of the best tree of depth 2 with that root."""
         pairs = np.column_stack(np.triu_indices(len(self.bins)))
-        parts = self.bins, self.scores, self.sizes, self.walks, self.smallest
+        parts = self.bins, self.scores, self.sizes, self.walks, self.smallest, self.penalty
 
         def children(first: int, last: int) -> np.ndarray:
             best = np.full((*self.walks.shape, 2), -np.inf)
@@ -145,6 +147,7 @@ def _best_children(
     sizes: np.ndarray,
     walks: np.ndarray,
     smallest: int,
+    penalty: float,
     pairs: np.ndarray,
     best: np.ndarray,
 ) -> None:
@@ -156,14 +159,21 @@ def _best_children(
         for i in range(len(scores)):
             for a in range(width):
                 sums[bins[j, i], bins[k, i], a] += scores[i, a]
-        _walk_roots(sums, walks[j], walks[k], smallest, best[j])
+        _walk_roots(sums, walks[j], walks[k], smallest, penalty, best[j])
         if j != k:
-            _walk_roots(sums.transpose(1, 0, 2).copy(), walks[k], walks[j], smallest, best[k])
+            _walk_roots(
+                sums.transpose(1, 0, 2).copy(), walks[k], walks[j], smallest, penalty, best[k]
+            )
 
 
 @kernel
 def _walk_roots(
-    sums: np.ndarray, roots: np.ndarray, children: np.ndarray, smallest: int, best: np.ndarray
+    sums: np.ndarray,
+    roots: np.ndarray,
+    children: np.ndarray,
+    smallest: int,
+    penalty: float,
+    best: np.ndarray,
 ) -> None:
     """`sums` are by the root's bin, the child's bin and the action."""
     count, size, width = sums.shape
@@ -185,7 +195,7 @@ def _walk_roots(
                 for child in children:
                     if not child:
                         break
-                    value = max(value, _step(own, child, total, inside, smallest))
+                    value = max(value, _step(own, child, total, inside, smallest) - penalty)
                 best[step, side] = value
 
 
