@@ -9,6 +9,7 @@ OPTIONAL = {
     "cmaes",
     "dask",
     "distributed",
+    "duckdb",
     "h5py",
     "libsumo",
     "minari",
