@@ -113,3 +113,29 @@ def test_a_time_or_an_id_in_the_state_does_not_wipe_out_the_gain(column):
         id="u" + pl.int_range(2000).cast(str),
     )
     assert rl.improve(rl.read_log(table, state=["x", column])).gain.value > 0.65  # 0.8 at best
+
+
+def test_the_luckiest_of_many_equal_actions_is_not_called_better():
+    better = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        table = {"action": np.arange(2000) % 100, "reward": rng.normal(size=2000)}
+        gain = rl.improve(rl.read_log(table | {"propensity": np.full(2000, 0.01)})).gain
+        assert gain.high - gain.low < 2
+        better += gain.low > 0
+    assert better <= 1
+
+
+def test_an_action_that_the_log_never_shows_may_be_worth_any_reward():
+    rng = np.random.default_rng(0)
+    table = {"action": rng.choice(["a", "b"], 500), "reward": 100 + 1.0 * (rng.random(500) < 0.3)}
+
+    class Stranger:
+        actions = ("c",)
+
+        def probabilities(self, rows):
+            return np.ones((len(rows), 1))
+
+    found = rl.evaluate(rl.read_log(table), policy=Stranger())
+    assert (found.low, found.high) == pytest.approx((100, 101))
+    assert found.value == pytest.approx(100.3, abs=0.1)

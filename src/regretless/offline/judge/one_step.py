@@ -31,8 +31,13 @@ from regretless.offline.logged import LoggedPolicy
 def doubly_robust(
     policy: np.ndarray, outcomes: np.ndarray, ratios: np.ndarray, residuals: np.ndarray
 ) -> np.ndarray:
-    """Each row's term. `policy` and `outcomes` are rows × actions."""
-    return np.einsum("ia,ia->i", policy, outcomes) + ratios * residuals
+    """Each row's term. `policy` and `outcomes` are rows × actions.
+
+    What a row of the policy lacks of 1 went to actions that the log never shows. Those are taken
+    to be worth the mean of the others.
+    """
+    unknown = (1 - policy.sum(axis=1)) * outcomes.mean(axis=1)
+    return np.einsum("ia,ia->i", policy, outcomes) + unknown + ratios * residuals
 
 
 class _Sums(NamedTuple):

@@ -39,6 +39,7 @@ _SUSPECT, _REFUTED = 0.99, 0.9999  # levels at which two estimates differ
 _FEWEST_PRODUCTS = 50  # effective episodes
 _FORGETFUL = 0.05  # see `CriticFeatures.missed`
 _LONG_TAIL = 0.5
+_SLIGHT = 0.05  # share of a gain, by which a change of anchor is not worth a note
 _HOPELESS = 0.05  # share of untried decisions beyond which the states that follow are unknown too
 _MOST_NEGATIVE = 0.02  # share of the weights W
 _BLURRED = (
@@ -257,7 +258,8 @@ class SequentialJudge:
             elif difference.differs_from_zero(_SUSPECT):
                 rival = sturdier
         shift = gains[max(chosen, rival)].value - gains[trusting].value
-        if is_forgetful or abs(shift) > gains[trusting].standard_error:
+        slight = max(gains[trusting].standard_error, _SLIGHT * abs(gains[trusting].value))
+        if is_forgetful or abs(shift) > slight:
             notes.append(
                 "The state columns seem to miss something that matters later, so the interval "
                 "leans on observed returns and is wider. More state columns may help."

@@ -20,6 +20,7 @@ _CAUTION = 0.05  # standard errors of a mean reward
 _WORTH_TARGETING = 0.25  # standard errors of the gain, by the model's own account
 _REFUTED = 1.0  # standard errors by which held-out rows may find targeting worse
 _CONTENDING = 4.0  # standard errors behind the best action
+_FEW = 4  # contenders
 _BLUR = 0.012  # of the advantages' spread, for amounts; it costs about 2% of the gain
 _SAMPLE = 2_000  # rows of each fold
 
@@ -35,7 +36,8 @@ def choose_policy(
 ) -> tuple[Proposal, Findings]:
     """Target if the model expects that to pay, and the held-out rows do not say otherwise.
 
-    One action is judged on all rows, and its lower end holds for all that might have won.
+    The best of a few actions is judged on all rows, and its lower end holds for all that might have
+    won. The best of many is judged on held-out rows too: it is mostly luck, and in every fold.
     """
     error = outcomes.noise / data.total.rows**0.5
     caution = _CAUTION * error + 1e-9
@@ -52,9 +54,21 @@ def choose_policy(
     tilts = {fold: tilt(model) for fold, model in outcomes.contrasts.items()}
     targeted = Proposal.cross_fitted(tilts, pilot, design, logged)
 
-    sums, counts = pilot.sum(_level_sums, design, targeted.tilt.advantages)
-    levels, width = sums / counts.sum(), targeted.tilt.advantages.linear.dense.shape[1]
-    constant = Proposal.fixed(tilt(Blend(Effects.constant(levels, width))), design, logged)
+    models = list(outcomes.contrasts.values())
+    sums, counts = pilot.sum(_level_sums, design, models)
+    levels, width = sums / counts.sum(), models[0].linear.dense.shape[1]
+    contenders = _count_contenders(
+        levels.mean(axis=0), error / np.sqrt(counts.clip(1) / counts.sum())
+    )
+    constants = [
+        tilt(Blend(Effects.constant(own, width))) for own in (*levels, levels.mean(axis=0))
+    ]
+    if contenders <= _FEW:
+        constant = Proposal.fixed(constants[-1], design, logged)
+    else:
+        constant = Proposal.cross_fitted(
+            dict(zip(tilts, constants, strict=False)), pilot, design, logged
+        )
     plain = judge.judge(constant.candidate)
 
     lead = pilot.sum(_lead, design, logged, targeted.tilt, constant.tilt) / pilot.total.rows
@@ -62,12 +76,21 @@ def choose_policy(
         found = judge.judge(targeted.candidate)
         difference = found.gain.mean - plain.gain.mean
         if found.gain.mean.value > 0 and difference.value > -_REFUTED * difference.standard_error:
-            return targeted, found
-    errors = error / np.sqrt(counts.clip(1) / counts.sum())
+            # The allowance for instability already covers the luck of a few, as of smooth amounts.
+            is_covered = contenders <= _FEW or logged.places is not None
+            return targeted, found if is_covered else _best_of(found, contenders)
+    return constant, _best_of(plain, contenders)
+
+
+def _count_contenders(levels: np.ndarray, errors: np.ndarray) -> int:
+    """How many actions might have had the highest level, given their standard errors."""
     behind = (levels.max() - levels) / np.hypot(errors, errors[levels.argmax()]).clip(1e-12)
-    contenders = int(np.count_nonzero(behind < _CONTENDING))
-    value, gain = (replace(part, contenders=contenders) for part in (plain.value, plain.gain))
-    return constant, plain._replace(value=value, gain=gain)
+    return int(np.count_nonzero(behind < _CONTENDING))
+
+
+def _best_of(found: Findings, contenders: int) -> Findings:
+    value, gain = (replace(part, contenders=contenders) for part in (found.value, found.gain))
+    return found._replace(value=value, gain=gain)
 
 
 def _spread(
@@ -80,10 +103,10 @@ def _spread(
     return len(batch) * float(np.sqrt((usual * scores**2).sum(axis=1)).mean())
 
 
-def _level_sums(batch: Batch, design: Column[Design], model: Blend) -> list[np.ndarray]:
-    contrasts = model(batch[design][:_SAMPLE])
-    counts = np.bincount(batch.steps.actions, minlength=contrasts.shape[1])
-    return [len(batch) * contrasts.mean(axis=0, dtype=float), counts]
+def _level_sums(batch: Batch, design: Column[Design], models: list[Blend]) -> list[np.ndarray]:
+    """For each model and action, Σ of its contrast; and each action's count."""
+    means = np.array([model(batch[design][:_SAMPLE]).mean(axis=0, dtype=float) for model in models])
+    return [len(batch) * means, np.bincount(batch.steps.actions, minlength=means.shape[1])]
 
 
 def _lead(
