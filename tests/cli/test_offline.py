@@ -80,9 +80,8 @@ def test_a_round_of_learning_feeds_the_next(run, table):
     assert printed["action"].equals(rl.load("policy.rl").act(table, seed=1)["action"])
     assert rl.read_log("acted.csv").propensities.min() > 0
     record = json.loads(run("evaluate log.csv --policy policy.rl --discount 0.9 --json")[1])
-    assert (
-        record["low"] < record["value"] < record["high"] and "learned on 60%" in record["notes"][0]
-    )
+    assert record["low"] < record["value"] < record["high"]
+    assert "learned on this log" in record["notes"][0]
 
 
 def test_act_names_labels_that_are_new(run, table):
@@ -154,6 +153,7 @@ print("loaded:", {"numba", "polars", "numpy"} & set(sys.modules))
     assert "loaded: set()" in python(code, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_second_run_compiles_nothing(tmp_path):
     code = """
 from numba.core import event

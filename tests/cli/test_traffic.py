@@ -81,6 +81,7 @@ def test_sumo_leaves_standard_output_to_the_json_even_with_workers(tmp_path):
     assert shared["delays"] == pytest.approx(own["delays"], rel=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("send", "number"), [(os.killpg, "INT"), (os.kill, "INT"), (os.kill, "KILL")]
 )

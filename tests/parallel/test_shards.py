@@ -1,24 +1,23 @@
 import os
 import sys
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from regretless.logs.keys import id_keys
 from regretless.parallel.shards import Disk, Pool, Shards, others, regroup, shuffle
 
 
-@given(st.integers(1, 40), st.integers(1, 9), st.integers(2, 5), st.sampled_from([Pool, Disk]))
-def test_regrouping_is_a_stable_filter(shards, blocks, fan, pool):
+@given(st.integers(1, 40), st.integers(1, 9), st.sampled_from([Pool, Disk]))
+@example(shuffle.MOST_PIECES**2 + 1, 2, Pool)  # which takes three rounds
+def test_regrouping_is_a_stable_filter(shards, blocks, pool):
     labels = np.random.default_rng(shards).integers(shards, size=200)
     frame, pool = pl.DataFrame({"row": range(200), shuffle.SHARD: labels}), pool()
     tasks = [(frame[rows],) for rows in np.array_split(np.arange(200), blocks)]
-    with patch.object(shuffle, "MOST_PIECES", fan):
-        groups = regroup(pool, lambda block: block, tasks, shards)
+    groups = regroup(pool, lambda block: block, tasks, shards)
     found = [shuffle.unpacked(*pool.fetch(group))["row"].to_list() for group in groups]
     assert found == [np.flatnonzero(labels == shard).tolist() for shard in range(shards)]
 

@@ -17,7 +17,7 @@ from regretless.core.storage import Saveable, stored
 from regretless.labelling import curves, models
 from regretless.labelling.migrations import labeller_from_format_1
 from regretless.labelling.models import Label, Pool
-from regretless.labelling.sampling import Places, pick
+from regretless.labelling.sampling import CandidatePoints, pick
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -101,7 +101,7 @@ class Labeller(Saveable, Seeded, Locked):
         models.check_values(template, pool)
         with self._lock:
             self._features = models.rows_of(pool, self._candidates)
-            self._places = Places(
+            self._places = CandidatePoints(
                 self._features if self.sampling == "active" else None, self._nearest
             )
             self._classifier: BaseEstimator = template

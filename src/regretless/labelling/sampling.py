@@ -16,7 +16,7 @@ _FAR_TURN = 3
 _CLUSTERED = 4000
 
 
-class Places:
+class CandidatePoints:
     """The candidates as points, each column scaled by its range, and their distances from the rows
     already picked. A pool that is not all numbers, such as text, has no distances."""
 
@@ -57,7 +57,7 @@ class Places:
 
 
 def pick(
-    places: Places, margins: np.ndarray, free: np.ndarray, count: int, opening: np.ndarray
+    places: CandidatePoints, margins: np.ndarray, free: np.ndarray, count: int, opening: np.ndarray
 ) -> np.ndarray:
     """Active sampling: the `opening`, then the rows of least margin, but each third the farthest.
 

@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,9 @@ from regretless.core.errors import InputError
 from regretless.tables.labels import as_labels
 from regretless.tables.names import header_names
 from regretless.tables.wording import first_line
+
+if TYPE_CHECKING:
+    import pandas
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 _PERIODS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "s": "s"}
@@ -110,7 +113,7 @@ def _periods(counts: pl.Series, frequency: str) -> pl.Series:
     return pl.Series(text).set(counts.is_null(), None)
 
 
-def _from_pandas(frame: Any) -> pl.DataFrame:
+def _from_pandas(frame: "pandas.DataFrame") -> pl.DataFrame:
     """Convert column by column, because Polars' own conversion needs pyarrow."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     if levels:
@@ -123,7 +126,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     return pl.DataFrame(columns or None, height=len(frame))
 
 
-def _from_pandas_column(name: str, values: Any) -> pl.Series:
+def _from_pandas_column(name: str, values: "pandas.Series") -> pl.Series:
     if getattr(values.dtype, "tz", None) is not None:
         return _column(name, values.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
     if isinstance(values.dtype, np.dtype) and values.dtype.kind != "O":
@@ -134,7 +137,7 @@ def _from_pandas_column(name: str, values: Any) -> pl.Series:
     return as_categories(column) if values.dtype == "category" else column
 
 
-def _column(name: str, values: Any) -> pl.Series:
+def _column(name: str, values: object) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
     if hasattr(values, "iloc"):
@@ -167,12 +170,12 @@ def _fit_int64(values: list[int | None]) -> bool:
     return max(map(abs, filter(None, values)), default=0) < 2**63
 
 
-def _text(value: Any) -> str | None:
+def _text(value: object) -> str | None:
     is_missing = value is None or (isinstance(value, float) and math.isnan(value))
     return None if is_missing else str(value)
 
 
-def _texts(value: Any) -> list[str | None] | None:
+def _texts(value: object) -> list[str | None] | None:
     if _text(value) is None:
         return None
     return [_text(item) for item in (value if isinstance(value, _LISTS) else [value])]
