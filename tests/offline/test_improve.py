@@ -199,7 +199,7 @@ def test_a_scikit_learn_transformer_works(table, tmp_path):
     [
         ({}, "no column 'action'"),
         ({"action": "wait"}, "single action 'wait'"),
-        ({"action": np.arange(1200) / 7}, "limit is 1,000"),
+        ({"action": np.arange(1200) * 7}, "limit is 1,000"),
     ],
 )
 def test_actions_that_cannot_be_compared_are_refused(columns, message):

@@ -153,7 +153,7 @@ def _of_whole_lists(
     if not {"slot", "cluster"} <= set(columns.roles):
         return columns, states
     requests = table.frame[columns.roles["cluster"]].alias("request").to_frame()
-    firsts = requests.select(pl.int_range(pl.len()).first().over("request")).to_series()
+    firsts = requests.with_row_index().select(pl.col("index").first().over("request")).to_series()
     changes = {column.name: column.ne_missing(column.gather(firsts)) for column in states}
     left_out = {name: "differs within a list" for name, rows in changes.items() if rows.any()}
     for name in left_out if options.state is not None else ():

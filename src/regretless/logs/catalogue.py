@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs.choices.items import Catalogue, Items
+from regretless.logs.choices.items import Items, ItemTable
 from regretless.logs.choices.offers import places, read_offers
 from regretless.logs.options import LogOptions
 from regretless.logs.roles import read_actions
 from regretless.logs.state_columns import read_state_column
+from regretless.logs.states import state_frame
 from regretless.tables.labels import Label, holds_single_values, read_labels, whole_numbers
 from regretless.tables.names import is_unnamed, matching
 from regretless.tables.notation import Notation
@@ -32,16 +33,11 @@ def read_items(table: Table, roles: dict[str, str], options: LogOptions) -> Item
     cells = read_labels(table, name)
     table.refuse(name, cells.is_null(), "the item is missing; leave out a slot that stayed empty")
     if options.items is None:
-        ids = _typed(cells.unique()).sort()
-        catalogue = Catalogue(ids, pl.DataFrame(height=len(ids)))
+        ids = _typed(cells.unique(), table.source).sort()
+        catalogue = ItemTable(ids, pl.DataFrame(height=len(ids)))
     else:
         catalogue = catalogue_of(*item_table(options.items, name, options), options.decimal)
     catalogue = replace(catalogue, ids=catalogue.ids.alias(name))
-    if len(catalogue) > MOST_ITEMS:
-        raise InputError(
-            f"{table.source}: there are {len(catalogue):,} items, and the limit is {MOST_ITEMS:,}; "
-            "leave out those that are never shown"
-        )
     items = places(cells, catalogue.ids)
     problem = f"the item {{}} has no row in {option('items')}; add one, be its features empty"
     table.refuse(name, items < 0, problem)
@@ -54,10 +50,12 @@ def read_items(table: Table, roles: dict[str, str], options: LogOptions) -> Item
     return Items(catalogue, items, offers, *_read_slots(table, roles, items))
 
 
-def item_table(source: object, key: str, notation: Notation) -> tuple[Table, str]:
+def item_table(
+    source: object, key: str, notation: Notation, labels: tuple[str, ...] = ()
+) -> tuple[Table, str]:
     """Return the table, and its column of ids: that named `key`, or else one of the usual names."""
     names = (key, *_ID_NAMES)
-    table = load(source, Notation(decimal=notation.decimal), wanted=(), labels=names)
+    table = load(source, Notation(decimal=notation.decimal), wanted=(), labels=names + labels)
     if table.source == "the table":
         table = replace(table, source="the table of items")
     known = (name for name in names if matching(name, table.frame.columns))
@@ -71,17 +69,25 @@ def item_ids(table: Table, name: str) -> pl.Series:
         raise InputError(f"{table.source} has no rows; give one for each item")
     table.refuse(name, ids.is_null(), "the item's id is missing; give it one, or drop the row")
     table.refuse(name, ~ids.is_first_distinct(), "{} has an earlier row; give each item one row")
-    return _typed(ids)
+    return _typed(ids, table.source)
 
 
-def catalogue_of(table: Table, key: str, decimal: str | None) -> Catalogue:
+def catalogue_of(table: Table, key: str, decimal: str | None) -> ItemTable:
     """Every column but the ids and an unnamed index is a feature."""
     ids, columns = item_ids(table, key), []
     table = with_plain_cells(table)
     for column in table.frame.drop(key):
         if column.count() and not is_unnamed(column.name):
             columns.append(read_state_column(table, column.name, False, decimal))
-    return Catalogue(ids, pl.DataFrame(columns or None, height=len(ids)))
+    return ItemTable(ids, pl.DataFrame(columns or None, height=len(ids)))
+
+
+def catalogue_like(
+    source: object, key: str, numbers: tuple[str, ...], labels: tuple[str, ...]
+) -> ItemTable:
+    """Read a later table of items, with the features that an earlier one had."""
+    table, name = item_table(source, key, Notation(), labels)
+    return ItemTable(item_ids(table, name), state_frame(with_plain_cells(table), numbers, labels))
 
 
 def with_plain_cells(table: Table) -> Table:
@@ -99,14 +105,19 @@ def with_plain_cells(table: Table) -> Table:
                 cells = (lists.list.get(k, null_on_oob=True) for k in parts)
                 columns += [part.alias(f"{column.name}.{k}") for k, part in enumerate(cells)]
             else:
-                columns.append(lists.cast(pl.List(pl.String)).list.join(" ") + " ")
+                columns.append(lists.cast(pl.List(pl.String)).list.join(" "))
         else:
             problem = "{} is not a feature; give a number, a label, text, or a list of one of them"
             table.refuse(column.name, column.is_not_null(), problem)
     return replace(table, frame=pl.DataFrame(columns))
 
 
-def _typed(ids: pl.Series) -> pl.Series:
+def _typed(ids: pl.Series, source: str) -> pl.Series:
+    if len(ids) > MOST_ITEMS:
+        raise InputError(
+            f"{source} has {len(ids):,} items, and the limit is {MOST_ITEMS:,}; leave out those "
+            "that are never shown"
+        )
     whole = whole_numbers(ids)
     return ids if whole is None else whole
 

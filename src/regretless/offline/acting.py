@@ -13,7 +13,7 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.core.files import PathLike
-from regretless.logs.drawing import earlier_decisions, uniform_draws, with_decisions, with_effects
+from regretless.logs.drawing import earlier_decisions, uniform_draws, with_effects
 from regretless.logs.states import NEEDED, with_states
 from regretless.parallel.shards import Cluster, Disk, Pool
 from regretless.parallel.threads import using_workers
@@ -143,5 +143,5 @@ def _decide(
 ) -> pl.DataFrame:
     written, read, draws = piece
     uniforms = uniform_draws(read.height, seed, skip) if draws is None else draws
-    decided = with_decisions(schema.conformed(written), *policy._draw(read, uniforms))
+    decided = policy._decided(schema.conformed(written), read, uniforms)
     return with_effects(decided, policy.actions, policy.effects(read)) if effects else decided

@@ -16,6 +16,14 @@ from regretless.logs.choices.amounts import refuse_vectors
 from regretless.models.flexible import cloned
 from regretless.offline import targets
 from regretless.offline.actions import grouped
+from regretless.offline.actions.item_job import (
+    evaluate_items,
+    improve_items,
+    prepare_items,
+    prepared_answers,
+)
+from regretless.offline.actions.items import ItemSpace
+from regretless.offline.actions.response import with_response
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.dealing import MOST_ACTIONS
 from regretless.offline.data.folds import Folds
@@ -95,8 +103,12 @@ def evaluate(
         request = Request(discount, seed, check, compares=False, prepare=prepare)
         return _run(_evaluate_logged, log, request, level, options, workers, client)
     space, log = grouped(log)
-    options = replace(options, space=space)
+    options, policy = replace(options, space=space), space.as_policy(policy)
+    question = replace(question, baseline=space.as_policy(baseline))
     ask, prepare = partial(space.answers, policy), partial(question.prepare, space)
+    if isinstance(space, ItemSpace):
+        ask = partial(prepared_answers, policy, space)
+        prepare = partial(prepare_items, question, policy, space)
     request = Request(discount, seed, partial(_check_columns, 1), ask, prepare=prepare)
     name = policy if targets.is_name(policy) else None
     job = partial(_evaluate_policy, targets.provenance(policy), name, question.for_job())
@@ -138,14 +150,15 @@ def improve(
     workers: the most threads to use; by default one for each core.
     client: a Dask client. The work then runs on its cluster, and gives the same result.
     """
-    question = Question.of(baseline, costs, budget, spend)
-    exploration = check_fraction("exploration", exploration)
     space, log = grouped(log)
+    question = Question.of(space.as_policy(baseline), costs, budget, spend)
+    exploration = check_fraction("exploration", exploration)
     job = partial(_improve, exploration, check_depth(depth, space), question.for_job())
     options = ModelOptions(features, outcome_model, behaviour_model, seed, space)
-    request = Request(
-        discount, seed, partial(_check_columns, 2), prepare=partial(question.prepare, space)
-    )
+    prepare = partial(question.prepare, space)
+    if isinstance(space, ItemSpace):
+        prepare = partial(prepare_items, question, None, space)
+    request = Request(discount, seed, partial(_check_columns, 2), prepare=prepare)
     return _run(job, log, request, level, options, workers, client)
 
 
@@ -232,12 +245,16 @@ def _evaluate_policy(
         judge = _baseline_judge(data, head, options)
         found = no_findings(judge.baseline, _TOO_FEW if fresh is data else _ALL_LEARNED)
         judgement = judgement_of(judge, found, [], setting, comparison)
+    elif isinstance(options.space, ItemSpace):
+        log = PreparedLog(fresh, head, options, learns=False)
+        judgement = evaluate_items(log, options.space, question, setting, notes + log.notes)
     else:
         log, policy = PreparedLog(fresh, head, options, learns=False), Column(_asked)
         if name is not None and (action := targets.action_place(name, head)) >= 0:
             policy = always(log, action)
         subject = Subject(Candidate(policy), log.judge.judge(Candidate(policy)))
         judgement = answer(log, question, setting, subject, notes + log.notes)
+        judgement = with_response(judgement, log, subject)
     return Evaluation(
         **vars(judgement.value), setting=setting, notes=judgement.notes, judgement=judgement
     )
@@ -254,6 +271,8 @@ def _improve(
 ) -> Improvement:
     data, notes = _new_to_baseline(data, head, question)
     log = PreparedLog(data, head, options, learns=True)
+    if isinstance(options.space, ItemSpace):
+        return improve_items(log, options.space, exploration, question, setting, notes + log.notes)
     if len(log.data.numbers) < 2:
         if depth is not None:
             raise InputError(f"{setting.source}: no tree can be learned. {_TOO_FEW}")
@@ -272,6 +291,7 @@ def _improve(
         assert tree.policy is not None
         return Improvement(**vars(judgement), policy=tree.policy, given_up=given_up)
     judgement = answer(log, question, setting, subject, notes + log.notes + learned.notes)
+    judgement = with_response(judgement, log, subject)
     return Improvement(
         **vars(judgement), policy=options.space.policy(policy), kept_logged=learned.kept_logged
     )

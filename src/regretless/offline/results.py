@@ -118,6 +118,8 @@ class Judgement(Reportable):
     budget: float | None = None
     spend: Estimate | None = None  # of one of the policy's decisions, on average
     curve: pl.DataFrame | None = field(default=None, compare=False)  # budget, gain, low, high
+    # For amounts: segment, amount, reward, low, high, and the logged and new policies' shares.
+    response: pl.DataFrame | None = field(default=None, compare=False)
     # For each column that matters, the share of the decisions that shuffling it changes.
     drivers: dict[str, Estimate] = field(default_factory=dict, compare=False)
     robustness: Robustness | None = None  # where the log has no propensities

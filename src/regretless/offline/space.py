@@ -25,6 +25,10 @@ class ActionSpace:
     kind: ActionKind = "labels"
     notes: tuple[str, ...] = ()  # what the results assume of the groups
 
+    def as_policy(self, policy: Any) -> Any:
+        """What the user gave as a policy or a baseline, in a form that the job can ask."""
+        return policy
+
     def answers(self, policy: Any, log: Log) -> Answers:
         """A policy's probabilities of the groups, on the rows of the grouped log."""
         return targets.answers(policy, log)

@@ -2,8 +2,9 @@
 
 from regretless.policies import migrations as migrations  # registers the kinds of old files
 from regretless.policies.amounts import AmountPolicy
+from regretless.policies.items import ItemPolicy
 from regretless.policies.learned import LearnedPolicy
 from regretless.policies.policy import Policy
 from regretless.policies.tree import TreePolicy
 
-__all__ = ["AmountPolicy", "LearnedPolicy", "Policy", "TreePolicy"]
+__all__ = ["AmountPolicy", "ItemPolicy", "LearnedPolicy", "Policy", "TreePolicy"]

@@ -10,6 +10,9 @@ from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 from regretless.core.schema import Schema, State, expect
 from regretless.core.storage import stored
+from regretless.features.table.design import Design
+from regretless.logs import Label
+from regretless.policies import records
 from regretless.policies.bands import Bands
 from regretless.policies.learned import LearnedPolicy
 from regretless.policies.policy import Preferences, fresh_uniform
@@ -59,24 +62,32 @@ class AmountPolicy(LearnedPolicy):
                 "this policy draws one amount from a range, so it takes neither allowed nor k; to "
                 "choose among steps, list them in the amounts option when you read the log"
             )
-        numbers, labels = self._read(self._checked(context))
-        chances = self._of_cells([numbers], [labels], None).probabilities
+        chances = self._weigh(context, None)[2][None]
         amounts, densities = self.bands.draw(chances, np.array([fresh_uniform()]))
         return Choice(0, float(amounts[0]), float(densities[0]))
+
+    def decision_probability(
+        self, context: Fields | None, action: Label | list[Label], allowed: object = None
+    ) -> float | list[float]:
+        """The density with which `decide` gives this amount, or the chance of this step."""
+        if not self.continuous:
+            return super().decision_probability(context, action, allowed)
+        (band,), (density,) = self.bands.locate(np.array([records.number("action", action)]))
+        return float(self._weigh(context, None)[2][band] * density)
 
     def _draw(self, frame: pl.DataFrame, uniforms: np.ndarray) -> tuple[pl.Series, np.ndarray]:
         amounts, densities = self.bands.draw(self.probabilities(frame), uniforms)
         return pl.Series(amounts), densities
 
     def _preferences(
-        self, values: np.ndarray, states: pl.DataFrame | None, allowed: np.ndarray | None
+        self, values: np.ndarray, design: Design, allowed: np.ndarray | None
     ) -> Preferences:
         if self.bands.stepped.any():
             steps = np.tile(self.bands.stepped, (values.shape[1], 1))
             allowed = steps if allowed is None else steps & allowed
             if not allowed.any(axis=1).all():
                 raise InputError("an offer has none of the policy's steps; list at least one")
-        return super()._preferences(values, states, allowed)
+        return super()._preferences(values, design, allowed)
 
     def _restore(self, state: State) -> None:
         super()._restore(state)

@@ -69,6 +69,11 @@ class Bands(Stored):
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def points(self) -> np.ndarray:
+        """The amounts that are each a band."""
+        return self.lows[self.lows == self.highs]
+
     @cached_property
     def densities(self) -> np.ndarray:
         """Of each piece, given its band."""

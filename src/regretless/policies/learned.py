@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
 from regretless.core.schema import COUNT, Labels, Maybe, Schema, State, expect
 from regretless.core.storage import stored
-from regretless.features.table.automatic import Automatic
 from regretless.features.table.design import Design
 from regretless.features.table.view import View
-from regretless.logs import Label, as_frame, read_allowed, read_states
+from regretless.logs import Label, as_frame, read_allowed
 from regretless.logs.states import state_frame
 from regretless.models.behaviour.model import Behaviour
 from regretless.models.blend import Blend
@@ -21,6 +20,7 @@ from regretless.policies.effects import baseline_shares
 from regretless.policies.policy import Policy, Preferences
 from regretless.policies.provenance import Provenance
 from regretless.policies.tilt import Tilt
+from regretless.policies.viewing import ViewingPolicy
 from regretless.tables.table import Table
 
 _MOST_CELLS = 2**22  # rows × (features + actions) that are worked on at once
@@ -32,7 +32,7 @@ def _without_effects(fields: State) -> State:
 
 @stored("offline.Policy", upgrades=[_without_effects])
 @dataclass(frozen=True, eq=False, repr=False)
-class LearnedPolicy(Policy):
+class LearnedPolicy(ViewingPolicy):
     """The estimated logged policy, tilted toward the actions that the log shows to be better."""
 
     _SCHEMA: ClassVar[Schema] = {
@@ -55,20 +55,6 @@ class LearnedPolicy(Policy):
     _: KW_ONLY
     offset: Blend | None = None  # the model's advantages less the tilt's, which may bear a price
     baseline: int | None = None  # the place of the action that effects are measured from
-
-    @property
-    def state_types(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        return self.view.coding.numbers, self.view.coding.labels
-
-    @property
-    def features(self) -> Any:
-        """Your own `features`, as fitted, to pass to `load`; None if they are automatic."""
-        features = self.view.features
-        return None if isinstance(features, Automatic) else features.source.code
-
-    def unseen_labels(self, table: object) -> dict[str, list[str]]:
-        """By column, the labels that the log did not have. Their rows get no label's own effect."""
-        return self.view.coding.unseen(read_states(table, (), self.view.coding.labels))
 
     @property
     def _needed_offers(self) -> str | None:
@@ -116,28 +102,14 @@ class LearnedPolicy(Policy):
         size = _MOST_CELLS // (len(self.view.features.layout.groups) + len(self.actions))
         for first in range(0, frame.height, size):
             rows, part = slice(first, first + size), states.slice(first, size)
-            values = self.view.coding.transform(part)
             offers = None if allowed is None else allowed[rows]
-            out[rows] = work(values, self._design(values, part), offers)
+            out[rows] = work(*self._seen(part), offers)
         return out
 
     def _of_cells(
         self, numbers: list[list[float]], labels: list[list[str | None]], allowed: np.ndarray | None
     ) -> Preferences:
-        coding, states = self.view.coding, None
-        if not isinstance(self.view.features, Automatic):  # the user's code takes a frame
-            columns = zip(*(a + b for a, b in zip(numbers, labels, strict=True)), strict=True)
-            cells = dict(zip(coding.names, map(list, columns), strict=True))
-            states = read_states(cells, *self.state_types)
-        values = coding.transform_plain(numbers, labels)
-        return self._preferences(values, self._design(values, states), allowed)
-
-    def _design(self, values: np.ndarray, states: pl.DataFrame | None) -> Design:
-        features = self.view.features
-        if isinstance(features, Automatic):
-            return features.transform(values)
-        assert states is not None
-        return features.transform(states)
+        return self._preferences(*self._seen_in_cells(numbers, labels), allowed)
 
     def _preferences(
         self, values: np.ndarray, design: Design, allowed: np.ndarray | None

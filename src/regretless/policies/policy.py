@@ -103,13 +103,16 @@ class Policy(Saveable, ABC):
             columns = {column.name: column.to_list() for column in frame}
             rows = [{name: c[i] for name, c in columns.items()} for i in range(frame.height)]
             return self._of_records(rows)
-        name, allowed = self._needed_offers, None
-        if name is None and "allowed" not in map(str.casefold, self.state):
-            found = matching("allowed", frame.columns)
-            name = found[0] if found and not holds_flags(frame[found[0]]) else None
-        if name is not None:
-            allowed = read_allowed(frame, name, self.actions)
+        name = self._offer_column(frame)
+        allowed = None if name is None else read_allowed(frame, name, self.actions)
         return self._of_frame(frame, allowed)
+
+    def _offer_column(self, frame: pl.DataFrame) -> str | None:
+        """The column that lists each row's allowed actions, if there is one."""
+        if self._needed_offers is not None or "allowed" in map(str.casefold, self.state):
+            return self._needed_offers
+        found = matching("allowed", frame.columns)
+        return found[0] if found and not holds_flags(frame[found[0]]) else None
 
     def act(
         self, table: object, *, seed: int | None = None, key: Key | None = None
@@ -126,7 +129,13 @@ class Policy(Saveable, ABC):
             uniforms = key_draws(Table(frame), names, self.provenance.digest, seed)
         else:
             uniforms = uniform_draws(frame.height, seed)
-        return with_decisions(frame, *self._draw(frame, uniforms))
+        return self._decided(frame, frame, uniforms)
+
+    def _decided(
+        self, written: pl.DataFrame, read: pl.DataFrame, uniforms: np.ndarray
+    ) -> pl.DataFrame:
+        """The rows of `written` with their decisions. `read` has the same rows, for the state."""
+        return with_decisions(written, *self._draw(read, uniforms))
 
     def _draw(self, frame: pl.DataFrame, uniforms: np.ndarray) -> tuple[pl.Series, np.ndarray]:
         """Each row's action and its propensity, given a uniform draw from [0, 1) for each row."""

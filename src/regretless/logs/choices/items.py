@@ -11,7 +11,7 @@ from regretless.tables.labels import Label
 
 
 @dataclass(frozen=True, eq=False)
-class Catalogue:
+class ItemTable:
     """A row for each item."""
 
     ids: pl.Series  # distinct whole numbers or text, named as the log's action column
@@ -25,7 +25,7 @@ class Catalogue:
 class Items:
     """Each row's item, and what it was chosen from."""
 
-    catalogue: Catalogue
+    catalogue: ItemTable
     shown: np.ndarray  # int32 places in the catalogue
     offers: Offers | None  # None if every row could have had any item
     slot_labels: tuple[Label, ...]  # sorted; empty unless the rows are the slots of lists

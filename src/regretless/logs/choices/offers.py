@@ -26,6 +26,17 @@ class Offers:
         entries = np.ones(known.sum(), bool), (owners[known], items[known])
         return cls(codes, sparse.csr_array(entries, shape=(codes.max(initial=-1) + 1, count)))
 
+    @classmethod
+    def single(cls, items: list[int], count: int) -> Self:
+        """The offer of one row."""
+        known = np.array(sorted({item for item in items if item >= 0}), np.int32)
+        entries = np.ones(len(known), bool), known, np.array([0, len(known)], np.int32)
+        return cls(np.zeros(1, int), sparse.csr_array(entries, shape=(1, count)))
+
+    def of_row(self, row: int) -> np.ndarray:
+        code, ends = self.codes[row], self.sets.indptr
+        return self.sets.indices[ends[code] : ends[code + 1]]
+
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, codes=self.codes[rows])
 
@@ -35,6 +46,8 @@ class Offers:
 
     def counts(self, groups: np.ndarray, count: int) -> np.ndarray:
         """Rows × groups: how many items of each group are on offer."""
+        if len(self.codes) == 1:
+            return np.bincount(groups[self.of_row(0)], minlength=count)[None]
         used, codes = np.unique(self.codes, return_inverse=True)
         sets = self.sets[used]
         entries = np.ones(sets.nnz, np.int32), groups[sets.indices], sets.indptr
@@ -51,12 +64,10 @@ def read_offers(table: Table, name: str, ids: pl.Series) -> Offers:
         distinct = text.unique()
         codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
         lists = distinct.str.split("|")
-        others = (
-            ~distinct.str.contains("|", literal=True) & (places(distinct, ids) < 0)
-        ).arg_true()
-        if len(others):
+        others = np.flatnonzero(~distinct.str.contains("|", literal=True).to_numpy())
+        if len(others := others[places(distinct.gather(others), ids) < 0]):
             cells = lists.to_list()
-            for place in others:
+            for place in others.tolist():
                 cells[place] = offered_items(distinct[place], ())
             lists = pl.Series(cells, dtype=pl.List(pl.String))
     lengths = lists.list.len().fill_null(0).to_numpy()

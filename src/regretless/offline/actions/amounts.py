@@ -11,9 +11,11 @@ shape g within it.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs import Log
@@ -74,6 +76,13 @@ class AmountSpace(ActionSpace):
         )
         return cls(bands, place, _step_notes(bands, amounts, place)), banded
 
+    def as_policy(self, policy: Any) -> Any:
+        """One amount for all rows is no action of the job's, unless it is a band by itself."""
+        is_number = isinstance(policy, int | float | np.number) or label_number(policy) is not None
+        if not (targets.is_name(policy) and is_number) or float(policy) in self.bands.points:
+            return policy
+        return partial(_always, float(policy))
+
     def answers(self, policy: Any, log: Log) -> Answers:
         """Take a policy over amounts or numeric labels, an amount, a column or a function."""
         if isinstance(policy, AmountPolicy) and not policy.bands.stepped.any():
@@ -90,7 +99,7 @@ class AmountSpace(ActionSpace):
         else:
             amounts = _asked_amounts(policy, log)
             chances = self.bands.split(amounts)
-        if not np.isin(amounts, self.bands.lows[self.bands.lows == self.bands.highs]).all():
+        if not np.isin(amounts, self.bands.points).all():
             self.notes = (*self.notes, _ROUNDED)
         return Answers(chances, targets.known_states(policy, log))
 
@@ -181,6 +190,10 @@ def _step_notes(bands: Bands, amounts: Amounts, place: str) -> tuple[str, ...]:
     if (bands.stepped[bands.owners] & (bands.lows < bands.highs)).any():
         notes.append(_ROUNDED)
     return tuple(notes)
+
+
+def _always(amount: float, table: pl.DataFrame) -> np.ndarray:
+    return np.full(table.height, amount)
 
 
 def _asked_amounts(policy: Any, log: Log) -> np.ndarray:

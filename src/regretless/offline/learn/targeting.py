@@ -21,7 +21,7 @@ _WORTH_TARGETING = 0.25  # standard errors of the gain, by the model's own accou
 _REFUTED = 1.0  # standard errors by which held-out rows may find targeting worse
 _CONTENDING = 4.0  # standard errors behind the best action
 _FEW = 4  # contenders
-_BLUR = 0.012  # of the advantages' spread, for amounts; it costs about 2% of the gain
+_BLUR = 0.006  # of the advantages' spread, for amounts; it costs about 2% of the gain
 _SAMPLE = 2_000  # rows of each fold
 
 

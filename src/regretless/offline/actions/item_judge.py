@@ -1,0 +1,230 @@
+"""Judge a policy over items: its groups by their weights, and its choice within them by the model.
+
+With q the model's reward of an item, and q̄ that of its group's typical item, a row's lead is
+
+    Σᵢ π(i | x) (q(x, i) − q̄) − ρ d,    d = q(x, logged item) − q̄.
+
+Its mean is what the model expects the choice within the groups to add. A model overrates the items
+that it picks, so the lead counts only λ times, where λ is the slope of held-out rewards on d.
+"""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from regretless.core.intervals import Mean
+from regretless.features.table.design import Design
+from regretless.features.table.landmarks import spread_out
+from regretless.logs.choices import Items
+from regretless.models.items.reward import ItemRows, ItemWeights, Link, cross_fit_items
+from regretless.models.items.search import PROBES, ScoredItems
+from regretless.offline.actions.items import ItemSpace
+from regretless.offline.calibration import ALLOWANCES
+from regretless.offline.data.batch import Batch, Column
+from regretless.offline.data.folds import Folds
+from regretless.offline.judge.baseline import group_starts
+from regretless.offline.judge.interval import Uncertain
+from regretless.offline.judge.one_step import OneStepJudge
+from regretless.offline.judge.protocol import Candidate, Findings
+from regretless.offline.logged import LoggedPolicy
+from regretless.offline.prepared import PreparedLog
+from regretless.policies.lists import SlotChances
+
+_SLOPE, _SLOPE_SPREAD = 0.5, 0.5  # what is believed of λ before any row is seen
+_MOST_WEIGHT = 10.0
+_PROBED = 2_000  # rows of each fold
+
+progress = logging.getLogger("regretless")
+
+
+@dataclass(frozen=True, eq=False)
+class FittedItems:
+    """One fit of the model, on the log's catalogue."""
+
+    weights: ItemWeights
+    link: Link
+    items: ScoredItems
+    typical: np.ndarray  # groups × axes: the mean vector of each group's items, and last their bias
+
+    @classmethod
+    def of(cls, weights: ItemWeights, link: Link, space: ItemSpace, sample: Design) -> Self:
+        described, count = space.described, space.known.count
+        queries = weights.queries(sample)
+        probes = spread_out(
+            queries * (np.arange(queries.shape[1]) > 0), PROBES, np.random.default_rng(0)
+        )
+        probes = np.unique(np.concatenate([probes, 0 * queries[:1]]), axis=0)
+        items = ScoredItems(
+            described.vectors, described.biases(weights), described.groups, count, probes
+        )
+        shown = (own[described.known[own] >= 0] for own in items.members)
+        typical = [
+            np.append(items.vectors[own].mean(axis=0), items.biases[own].mean()) for own in shown
+        ]
+        return cls(weights, link, items, np.array(typical))
+
+    def of_groups(self, queries: np.ndarray, slots: np.ndarray) -> np.ndarray:
+        """q̄, rows × groups."""
+        scores = queries @ self.typical[:, :-1].T + self.typical[:, -1]
+        return self.link(scores + self.weights.positions[slots, None])
+
+    def of_items(self, queries: np.ndarray, slots: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """q, for one item in each row."""
+        return self.link(self.items.scores(queries, items) + self.weights.positions[slots])
+
+
+def fit_items(
+    pilot: Folds, space: ItemSpace, design: Column[Design], rewards: Column[np.ndarray], slots: int
+) -> dict[int, FittedItems]:
+    """For each fold of a resident pilot, a fit on the other folds."""
+    progress.info("Modelling the reward of %s items", f"{len(space.described.known):,}")
+    described = space.described
+
+    def rows(batch: Batch) -> ItemRows:
+        items = items_of(batch)
+        shown = described.known[items.shown], items.slots
+        return ItemRows(batch[design], *shown, batch[rewards], batch.steps.weights)
+
+    folds = dict(zip(pilot.groups, pilot.each(rows), strict=True))
+    link = Link.of(np.concatenate([part.rewards for part in folds.values()]))
+    known = np.flatnonzero(described.known >= 0)
+    parts = described.vectors[known], space.known.axis_groups, described.words[known]
+    fits = cross_fit_items(folds, *parts, slots, link)
+    return {
+        k: FittedItems.of(fit, link, space, folds[k].design[:_PROBED]) for k, fit in fits.items()
+    }
+
+
+def items_of(batch: Batch) -> Items:
+    assert isinstance(batch.choices, Items)
+    return batch.choices
+
+
+class ItemJudge:
+    """Holds the models of one outcome, which are those that `data` has as its rewards."""
+
+    def __init__(self, log: PreparedLog, data: Folds, fits: dict[int, FittedItems]) -> None:
+        self.data, self.logged, self.fits = data, log.logged, fits
+        self.queries = Column(_queries, log.state.design, fits)
+        self.typical = Column(_typical, self.queries, fits)
+        self.excess = Column(_excess, self.queries, self.typical, fits)
+        self.by_groups = OneStepJudge(data, log.logged, self.typical)
+        self.slope = self._slope()
+
+    def leads(self, policy: Column[SlotChances], groups: Column[np.ndarray]) -> Column[np.ndarray]:
+        """Each row's lead, as the model has it. `groups` are the policy's chances of those."""
+        return Column(
+            _leads, self.queries, self.typical, self.excess, self.fits, self.logged, policy, groups
+        )
+
+    def judge(self, candidate: Candidate, leads: Column[np.ndarray]) -> Findings:
+        """The candidate's probabilities are those of the groups."""
+        found, slope = self.by_groups.judge(candidate), self.slope
+        lead = Mean.of(*self.data.sum(_lead_sums, leads))
+        errors = slope.value * lead.errors + lead.value * slope.errors
+        margin = ALLOWANCES.within_groups * abs(slope.value * lead.value)
+
+        def raised(part: Uncertain) -> Uncertain:
+            mean = replace(
+                part.mean,
+                value=part.mean.value + slope.value * lead.value,
+                errors=part.mean.errors + errors,
+                extra_variance=part.mean.extra_variance + lead.value**2 * slope.extra_variance,
+            )
+            return replace(part, mean=mean).widened(margin, margin)
+
+        return found._replace(value=raised(found.value), gain=raised(found.gain))
+
+    def _slope(self) -> Mean:
+        """λ, by least squares within the groups, with a weak prior for logs that cannot tell."""
+        sums, weights = self.data.sum(_excess_sums, self.excess, self.logged)
+        parts = self.excess, self.typical, self.logged, sums / weights.clip(1e-12)
+        products, squares, noise = self.data.sum(_slope_sums, *parts)
+        size = squares.sum()
+        # The prior counts as much as rows whose slope would have its spread.
+        prior = noise / size / _SLOPE_SPREAD**2 if size > 0 and noise > 0 else float(size <= 0)
+        slope = (products.sum() + prior * _SLOPE) / (size + prior)
+        doubt = (_SLOPE_SPREAD * prior / (size + prior)) ** 2
+        return Mean(slope, (products - slope * squares) / (size + prior), len(squares), doubt)
+
+
+def _queries(batch: Batch, design: Column[Design], fits: dict[int, FittedItems]) -> np.ndarray:
+    return fits[batch.fold].weights.queries(batch[design])
+
+
+def _typical(batch: Batch, queries: Column[np.ndarray], fits: dict[int, FittedItems]) -> np.ndarray:
+    return fits[batch.fold].of_groups(batch[queries], items_of(batch).slots)
+
+
+def _excess(
+    batch: Batch,
+    queries: Column[np.ndarray],
+    typical: Column[np.ndarray],
+    fits: dict[int, FittedItems],
+) -> np.ndarray:
+    """d, which is exactly 0 for an item that is a group by itself."""
+    items, fit = items_of(batch), fits[batch.fold]
+    excess = fit.of_items(batch[queries], items.slots, items.shown) - batch.steps.taken(
+        batch[typical]
+    )
+    return excess * (abs(excess) > 1e-5 * fit.link.scale)
+
+
+def _leads(
+    batch: Batch,
+    queries: Column[np.ndarray],
+    typical: Column[np.ndarray],
+    excess: Column[np.ndarray],
+    fits: dict[int, FittedItems],
+    logged: LoggedPolicy,
+    policy: Column[SlotChances],
+    groups: Column[np.ndarray],
+) -> np.ndarray:
+    fit, slots, rows = fits[batch.fold], items_of(batch).slots, np.arange(len(batch))
+    leads = -logged.ratios(batch, batch[groups]) * batch[excess]
+    for items, chances in zip(batch[policy].items.T, batch[policy].chances.T, strict=True):
+        usual = batch[typical][rows, fit.items.groups[items]]
+        leads += chances * (fit.of_items(batch[queries], slots, items) - usual)
+    return leads
+
+
+def _lead_sums(batch: Batch, leads: Column[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    return batch.steps.by_group(batch.steps.start * batch[leads]), group_starts(batch)
+
+
+def _evening_weights(batch: Batch, logged: LoggedPolicy) -> np.ndarray:
+    """Where propensities are logged, these undo the logged policy's choice within a group."""
+    usual = batch.steps.taken(batch[logged.informed]) / batch[logged.propensities]
+    return batch.steps.start * (1.0 if logged.is_estimated else usual.clip(max=_MOST_WEIGHT))
+
+
+def _excess_sums(
+    batch: Batch, excess: Column[np.ndarray], logged: LoggedPolicy
+) -> list[np.ndarray]:
+    weights, actions = _evening_weights(batch, logged), batch.steps.actions
+    return [
+        np.bincount(actions, terms, logged.actions) for terms in (weights * batch[excess], weights)
+    ]
+
+
+class _SlopeSums(NamedTuple):
+    products: np.ndarray  # Σ w d (r − q̄), by group of rows
+    squares: np.ndarray  # Σ w d²
+    noise: float  # Σ (w d (r − q̄))²
+
+
+def _slope_sums(
+    batch: Batch,
+    excess: Column[np.ndarray],
+    typical: Column[np.ndarray],
+    logged: LoggedPolicy,
+    means: np.ndarray,
+) -> _SlopeSums:
+    steps = batch.steps
+    centred = _evening_weights(batch, logged) * (batch[excess] - means[steps.actions])
+    products = centred * (steps.rewards - steps.taken(batch[typical]))
+    return _SlopeSums(
+        steps.by_group(products), steps.by_group(centred * batch[excess]), products @ products
+    )

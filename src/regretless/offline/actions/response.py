@@ -1,0 +1,92 @@
+"""The reward against the amount, with a band, over all rows and in a few segments.
+
+A point is the mean doubly robust score of one band of the amount. It is left out where the log
+seldom takes that band in such states, as the model alone would then have drawn it.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from regretless.core.intervals import Mean
+from regretless.offline.data.batch import Batch, Column
+from regretless.offline.logged import LoggedPolicy
+from regretless.offline.prepared import PreparedLog
+from regretless.offline.questions.answers import Subject
+from regretless.offline.questions.sample import Sample
+from regretless.offline.questions.scores import Scores, observed_scores, row_weights
+from regretless.offline.questions.segments import Segments
+from regretless.offline.results import Judgement
+from regretless.offline.rules import Decisions
+
+_MOST_SEGMENTS = 4
+_FEWEST_ROWS = 15  # that took the band in the segment
+_MOST_UNTRIED = 0.1  # share of the segment's rows
+_COLUMNS = ("amount", "reward", "low", "high", "logged", "new")
+
+
+class _Sums(NamedTuple):
+    """Each has an entry for each segment."""
+
+    scores: np.ndarray  # then by band, and by group of rows
+    rows: np.ndarray  # by group of rows
+    counts: (
+        np.ndarray
+    )  # by band: the rows that took it, their weight, the policy's, and the untried
+
+
+def with_response(judgement: Judgement, log: PreparedLog, subject: Subject) -> Judgement:
+    """Add `response`, if the actions are amounts. Segments are where the policy's differ most."""
+    setting, policy = judgement.setting, subject.candidate.probabilities
+    if setting.actions != "amounts":
+        return judgement
+    amounts, sample = np.array(log.head.action_labels), Sample.of(log, [policy])
+    chosen = sample.columns[policy] @ amounts
+    standard = ((chosen - chosen.mean()) / max(chosen.std(), 0.02 * np.ptp(amounts)))[None]
+    decisions = Decisions(
+        sample.coding, (0,), sample.values, sample.positions, standard, standard, None
+    )
+    leaves = decisions.leaves()
+    for depth in range(max(map(len, leaves)), 0, -1):
+        if len(leaves := [*dict.fromkeys(path[:depth] for path in leaves)]) <= _MOST_SEGMENTS:
+            break
+    segments = Segments.of(decisions, leaves)
+    names = ["all", *(" and ".join(each) for each in segments.conditions if each)]
+    scores, is_weighted = observed_scores(log, subject.advantages), log.head.weights is not None
+    parts = segments, log.state.values, scores, policy, log.logged
+    sums = log.data.sum(_sums, len(names), *parts, log.critic is not None, is_weighted)
+    points = []
+    for name, by_band, rows, (taken, *shares) in zip(names, *sums, strict=True):
+        logged, new, untried = np.array(shares) / max(rows.sum(), 1e-12)
+        for band in np.flatnonzero((taken >= _FEWEST_ROWS) & (untried <= _MOST_UNTRIED)):
+            mean = setting.in_units(Mean.of(by_band[band], rows).estimate(setting.level))
+            if np.isfinite(mean.low):
+                ends = mean.value, mean.low, mean.high
+                points.append((name, amounts[band], *ends, logged[band], new[band]))
+    schema = {"segment": pl.String, **dict.fromkeys(_COLUMNS, pl.Float64)}
+    return replace(judgement, response=pl.DataFrame(points, schema, orient="row"))
+
+
+def _sums(
+    batch: Batch,
+    count: int,
+    segments: Segments,
+    values: Column[np.ndarray],
+    scores: Scores,
+    policy: Column[np.ndarray],
+    logged: LoggedPolicy,
+    is_sequential: bool,
+    is_weighted: bool,
+) -> _Sums:
+    steps, bands = batch.steps, logged.actions
+    by_band = (batch[scores.by_action] - is_sequential * batch[scores.observed][:, None]).T
+    untried = batch[logged.blocked] | (batch[logged.informed] < logged.floors)
+    owners, parts = 1 + segments.places(batch[values], steps.position), []
+    for segment in range(count):
+        own = row_weights(batch, is_weighted) * ((owners == segment) | (segment == 0))
+        taken = [np.bincount(steps.actions, terms, bands) for terms in (own > 0, own)]
+        sums = [steps.by_group(own * band) for band in by_band]
+        parts.append((sums, steps.by_group(own), [*taken, own @ batch[policy], own @ untried]))
+    return _Sums(*map(np.array, zip(*parts, strict=True)))
