@@ -1,7 +1,6 @@
 """What `act` does to a table, with a policy that needs no fitting."""
 
 import io
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -13,17 +12,16 @@ from regretless.logs import read_states
 from regretless.tables import pieces
 
 
-@dataclass
-class Threshold:
-    actions: tuple = ("low", "high")
-    inputs: tuple = (["x"], [])
+class Threshold(rl.Policy):
+    actions = ("low", "high")
+    state_types = (("x",), ())
 
-    def probabilities(self, table):
-        is_high = read_states(table, ["x"], [])["x"].fill_null(0).to_numpy() > 2
+    def _of_frame(self, frame, allowed):
+        is_high = read_states(frame, ["x"], [])["x"].fill_null(0).to_numpy() > 2
         return np.eye(2)[1 * is_high]
 
-    def unseen_labels(self, table):
-        return {}
+    def _of_cells(self, numbers, labels, allowed):
+        raise NotImplementedError
 
 
 def acted(source, **options):
