@@ -1,6 +1,8 @@
 """Export a store's old decisions to Parquet, and delete them."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +15,6 @@ from regretless.tables.files.formats import PARQUET
 
 if TYPE_CHECKING:
     import polars as pl
-
-_DELETED_AT_ONCE = 5_000  # so that other writers wait only a moment
 
 
 def last_before(database: Database, state: StoreState, before: float | None) -> int:
@@ -37,31 +37,44 @@ def check_export_name(path: PathLike) -> None:
         raise InputError(f"{path} exists, and may hold decisions that were pruned; name a new file")
 
 
-def export(store: PathLike, path: PathLike, last: int) -> int:
+def export(database: Database, path: PathLike, last: int) -> int:
     """Write the decisions up to this number, a block at a time, and return how many."""
     from regretless.logs.store.reading import empty_export, export_frame
+    from regretless.tables.forks import check_polars
     from regretless.tables.writing import write_parts
+
+    with database.reading():
+        experiments, pruned = layout.experiments(database), StoreState.read(database).pruned
+    counts = []
 
     def frames() -> Iterator["pl.DataFrame"]:
         yield empty_export()
-        with layout.viewing(store) as database:
-            experiments, first = layout.experiments(database), StoreState.read(database).pruned
-            counts.append(max(last - first, 0))
-            for block in layout.decision_blocks(database, first, last):
-                yield export_frame(block, experiments)
+        for first in range(pruned, last, layout.BLOCK_ROWS):
+            with database.reading():  # never across a yield, which may resume on another thread
+                (block,) = layout.decision_blocks(
+                    database, first, min(first + layout.BLOCK_ROWS, last)
+                )
+            counts.append(len(block))
+            yield export_frame(block, experiments)
 
-    counts: list[int] = []
+    check_polars()
     write_parts(frames(), path)
-    return counts[0]
+    with suppress(OSError):  # Windows cannot open a folder
+        folder = os.open(Path(path).expanduser().resolve().parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # the file's name must outlive a power cut, if its rows are pruned
+        finally:
+            os.close(folder)
+    return sum(counts)
 
 
 def prune(database: Database, last: int) -> int:
-    """Delete the decisions up to this number, and return how many."""
+    """Delete the decisions up to this number, and return how many. Other writers go on between."""
     deleted = 0
     while True:
         with database.writing():
             state = StoreState.read(database)
-            if (count := min(last - state.pruned, _DELETED_AT_ONCE)) <= 0:
+            if (count := min(last - state.pruned, layout.BLOCK_ROWS)) <= 0:
                 return deleted
             state.pruned += count
             database.rows("DELETE FROM regretless_decisions WHERE number <= ?", state.pruned)

@@ -81,7 +81,7 @@ class Decider:
         elif control is not None:
             FixedActions(control, model)  # so that it is refused before the store changes
         self._database = database = open_store(store, create=model is not None, sync=sync)
-        self._store, self._lock = getattr(database, "path", store), database.lock
+        self._lock = database.lock
         try:
             self._worker = Worker(database, packed, control, share, features)
         except BaseException:
@@ -189,7 +189,7 @@ class Decider:
         """
         archive.check_export_name(path)
         last = self._last_before(before)
-        count = archive.export(self._store, path, last)
+        count = archive.export(self._database, path, last)
         if prune:
             self._prune(last)
         return count
@@ -289,10 +289,13 @@ class Decider:
             self._check_open()
             return self._worker.keep_up()
 
-    def check_store(self) -> None:
-        """Raise a `StoreError` if the store cannot be reached."""
-        with self._database.reading():
-            StoreState.read(self._database)
+    def check_store(self, *, writing: bool = False) -> None:
+        """Raise a `StoreError` if the store cannot be read, or with `writing` be written."""
+        with self._database.writing() if writing else self._database.reading():
+            state = StoreState.read(self._database)
+            for step in (1, -1) if writing else ():  # SQLite skips a write that changes nothing
+                state.late += step
+                state.write(self._database, "late")
 
     def _check_open(self) -> None:
         if self._is_closed:

@@ -33,11 +33,11 @@ class Drawn(NamedTuple):
 class FixedActions:
     """A control that always takes the first of its actions that are on offer."""
 
-    def __init__(self, control: object, model: object) -> None:
+    def __init__(self, control: object, model: object, name: str = "control") -> None:
         given = list(control) if isinstance(control, list | tuple) else [control]
         given = [action.item() if hasattr(action, "item") else action for action in given]
         if not given or not all(isinstance(action, str | int | float) for action in given):
-            raise InputError(f"control is {control!r:.80}; give an action, a list, or a model")
+            raise InputError(f"{name} is {control!r:.80}; give an action, a list, or a model")
         spellings = {label_text(action): action for action in known_actions(model)}
         self.actions = list(dict.fromkeys(spellings.get(label_text(a), a) for a in given))
 

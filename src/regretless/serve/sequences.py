@@ -69,13 +69,17 @@ def normal_margin(variance: float, count: float, units: int, level: float) -> fl
     return float(abs(stdtrit(units - 1, ndtr(-errors)))) * math.sqrt(variance)
 
 
-def difference(model: UnitSums, control: UnitSums, level: float) -> Estimate:
-    """The asymptotic sequence for the model's mean reward less the control's.
+def blended(observed: float, expected: float) -> float:
+    """The variance to use, given the sample's and the one that the random draws lead us to expect.
 
-    A small holdout that has met no rare reward yet shows no variance. So the variance is at least
-    a third of the observed plus two thirds of what the random assignment gives to the pooled
-    rewards. That blend bounds the tails of any martingale (Delyon 2009).
+    A small group that has met no rare reward yet shows no variance. A third of the observed plus
+    two thirds of the expected bounds the tails of any martingale, and so is the least to use.
     """
+    return max(observed, (observed + 2 * expected) / 3)
+
+
+def difference(model: UnitSums, control: UnitSums, level: float) -> Estimate:
+    """The asymptotic sequence for the model's mean reward less the control's."""
     if not model.n or not control.n:
         return UNKNOWN
     count, gain = model.n + control.n, model.mean - control.mean
@@ -83,7 +87,7 @@ def difference(model: UnitSums, control: UnitSums, level: float) -> Estimate:
     mean = (model.t + control.t) / count
     pooled = (model.squares(mean) + control.squares(mean)) / (model.n * control.n)
     margin = normal_margin(
-        max(observed, (observed + 2 * pooled) / 3),
+        blended(observed, pooled),
         4 * model.n * control.n / count,  # the decisions of an even split that would tell as much
         min(model.units, control.units),
         level,

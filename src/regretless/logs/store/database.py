@@ -14,6 +14,7 @@ from weakref import WeakSet
 from regretless.core.errors import InputError
 from regretless.core.extras import require
 from regretless.core.files import PathLike
+from regretless.core.mounts import is_on_network
 
 Row = tuple[Any, ...]
 
@@ -140,6 +141,8 @@ class SqliteDatabase(Database):
             raise InputError(f"{path}: no such file; give the path of a store")
         if not self.path.parent.is_dir() or (self.path.exists() and not self.path.is_file()):
             raise InputError(f"cannot write {path}: give a file's name, in a folder that exists")
+        if create and is_on_network(self.path):  # where the write-ahead log is not safe
+            raise InputError(f"{path} is on a network drive; use a local disk, or PostgreSQL")
         self._mode = "rwc" if create else "rw"
 
     def rows(self, statement: str, *values: object) -> list[Row]:

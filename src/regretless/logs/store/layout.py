@@ -22,7 +22,7 @@ from regretless.logs.store.database import Database, open_database
 FORMAT = 1
 STATE_TABLE = "regretless_state"
 
-_BLOCK_ROWS = 5_000
+BLOCK_ROWS = 5_000
 
 
 class Branch(IntEnum):
@@ -188,12 +188,12 @@ def experiments(database: Database) -> dict[int, Experiment]:
 
 def decision_blocks(database: Database, after: int, last: int) -> Iterator[list[StoredDecision]]:
     """The decisions whose numbers are in (after, last], in order, a few thousand at a time."""
-    for first in range(after, last, _BLOCK_ROWS):
+    for first in range(after, last, BLOCK_ROWS):
         rows = database.rows(
             f"SELECT {DECISION_COLUMNS} FROM regretless_decisions "
             "WHERE number > ? AND number <= ? ORDER BY number",
             first,
-            min(first + _BLOCK_ROWS, last),
+            min(first + BLOCK_ROWS, last),
         )
         yield list(map(StoredDecision._make, rows))
 

@@ -47,7 +47,6 @@ EXPORT_SCHEMA = pl.Schema(
     }
 )
 
-_BLOCK_ROWS = 5_000
 _RECORDS = ("id", "time", "version", "control", "key")  # shown in a log's table, but never state
 
 notes = logging.getLogger("regretless")
@@ -169,8 +168,8 @@ def _parsed(texts: Iterable[str], kind: type | None, source: str = "the export")
 def _contexts(texts: pl.Series, source: str) -> pl.DataFrame:
     """A column for each field. A nested one is named like `user.age`."""
     blocks, names = [], set()
-    for first in range(0, len(texts), _BLOCK_ROWS):
-        contexts = _parsed(texts.slice(first, _BLOCK_ROWS), dict, source)
+    for first in range(0, len(texts), layout.BLOCK_ROWS):
+        contexts = _parsed(texts.slice(first, layout.BLOCK_ROWS), dict, source)
         names |= set().union(*contexts)
         if len(names) > MOST_COLUMNS:
             raise InputError(
