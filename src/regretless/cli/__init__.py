@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from regretless.cli import bandit, inverse, offline, planning, traffic, tune, warm
+from regretless.cli import bandit, inverse, offline, planning, serve, traffic, tune, warm
 from regretless.core.errors import InputError
 
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE)
@@ -22,7 +22,9 @@ for command in (offline.demo, offline.evaluate, offline.improve, offline.act, ba
     app.command()(command)
 for command in (planning.solve, planning.explore, inverse.inverse, tune.tune, traffic.traffic):
     app.command()(command)
-app.command()(warm.warm)
+for command in (serve.serve, serve.monitor, warm.warm):
+    app.command()(command)
+app.add_typer(serve.store, name="store")
 
 
 def main() -> None:
