@@ -30,7 +30,7 @@ _TOLERANCE = 1e-3  # share of what the budget leaves above the least spend
 _EXPLORED = 0.05  # the largest share of that which exploration may take
 _PROHIBITIVE = 1e3  # a price, in typical advantages for the range of the spend
 _SMOOTH = 1e-3  # the least caution, in typical advantages; with none, ties would be all or nothing
-_ROUNDS, _FURTHER_ROUNDS = 4, 2  # of pricing and counting visits: for a first budget, and the next
+_MOST_ROUNDS, _SETTLED = 7, 0.005  # of counting visits; and the share of the room left in doubt
 
 # Given a resident pilot and a policy, how much each row of each batch counts toward its spend.
 Visits = Callable[[Folds, Column[np.ndarray] | None], list[np.ndarray]]
@@ -64,6 +64,14 @@ class Price(NamedTuple):
         return replace(self.of(tilt), advantages=tilt.advantages + spending.model * -self.rate)
 
 
+class _Priced(NamedTuple):
+    """Each fold's price, what a decision then spends, and the weights of the rows in that mean."""
+
+    prices: dict[int, Price]
+    spent: float
+    weights: list[np.ndarray]
+
+
 class Pricing:
     """`tilts` are the folds' policies with no regard to the budget."""
 
@@ -87,13 +95,26 @@ class Pricing:
 
     def span(self, pilot: Folds) -> tuple[float, float]:
         """The least that the policies can spend, and what they spend with no budget."""
-        demands, weights = self._demands(pilot, self.visits(pilot, None))
+        demands, weights = self._demands(pilot)
         ends = np.average([(d.least, d.wanted) for d in demands.values()], 0, weights)
         return float(ends[0]), float(ends[1])
 
-    def prices(self, pilot: Folds, budgets: Sequence[float]) -> list[dict[int, Price]]:
-        """For each budget, each fold's price. Where none will do, a prohibitive one."""
-        return [prices for prices, _, _ in self._solve(pilot, budgets)]
+    def schedule(
+        self, pilot: Folds, budgets: Sequence[float]
+    ) -> list[tuple[dict[int, Price], float]]:
+        """For each budget, the prices and what they spend. Where none will do, prohibitive ones.
+
+        In a sequential log they meet it in the logged states, but lead to others.
+        """
+        demands, sizes = self._demands(pilot)
+        return [self._priced(pilot, demands, sizes, budget)[:2] for budget in budgets]
+
+    def spent(self, pilot: Folds, policy: Column[np.ndarray]) -> tuple[float, list[np.ndarray]]:
+        """A policy's mean spend in the states that it would meet, and the weights of the rows."""
+        weights = self.visits(pilot, policy)
+        spent = np.concatenate(pilot.each(spent_by, policy, self.spending.expected))
+        visits = np.concatenate(weights)
+        return float(visits @ spent / (visits.sum() or 1.0)), weights
 
     def proposal(
         self, pilot: Folds, budget: float, unpriced: Tilt
@@ -117,20 +138,16 @@ class Pricing:
         So it is set against the folds' policies on a common sample, which they have mostly seen
         too. It may spend what they do there, plus what they leave of the budget on their own folds.
         """
-        own = Column(tilted, self.design, self.logged, unpriced)
-        parts = own, self.spending.expected
-        weights = self.visits(pilot, own)
-        spent = sum(w @ spent_by(b, *parts) for b, w in zip(pilot.shards, weights, strict=True))
-        if spent <= budget * sum(w.sum() for w in weights):
+        if self.spent(pilot, Column(tilted, self.design, self.logged, unpriced))[0] <= budget:
             return None
-        ((prices, spent, weights),) = self._solve(pilot, [budget])
-        if spent > budget + 0.01 * max(abs(budget), _TOLERANCE * self.spending.size):
+        prices, spent, weights = self._solve(pilot, budget)
+        if self._exceeds(spent, budget):
             raise InputError(
                 f"no policy that this log supports can meet a budget of {budget:g}: with the "
                 f"cheapest action that is allowed and tried in each state, a decision spends "
                 f"{spent:.3g} on average. Raise the budget"
             )
-        samples = [self._rows(b, w, _SAMPLE) for b, w in zip(pilot.shards, weights, strict=True)]
+        samples = [self._rows(b, w.clip(0), _SAMPLE) for b, w in zip(pilot.shards, weights, strict=True)]
         sample = _Rows.joined(samples)
         scores = {k: self.tilts[k].advantages(sample.design) for k in prices}
         usual = np.mean([_Demand(self.tilts[k], scores[k], sample).at(prices[k]) for k in prices])
@@ -144,29 +161,40 @@ class Pricing:
             price = demand.price_for(float(usual) + budget - spent, explored)
         return prices, price, final
 
-    def _solve(
-        self, pilot: Folds, budgets: Sequence[float]
-    ) -> list[tuple[dict[int, Price], float, list[np.ndarray]]]:
-        """For each budget: the prices, what they spend, and the weights of the rows."""
-        weights, found = self.visits(pilot, None), []
-        demands, sizes = self._demands(pilot, weights)
-        for place, budget in enumerate(budgets):
-            prices = _shared_out(demands, sizes, budget)
-            for number in range(self.is_sequential * (_FURTHER_ROUNDS if place else _ROUNDS)):
-                visits = self.visits(pilot, self.policy(prices))
-                pace = (
-                    0.7 if number else 1.0
-                )  # spending more may lessen the need, so this can swing
-                weights = [w + pace * (v - w) for w, v in zip(weights, visits, strict=True)]
-                demands, sizes = self._demands(pilot, weights)
-                prices = _shared_out(demands, sizes, budget)
-            spent = np.average([demands[k].at(prices[k]) for k in prices], weights=sizes)
-            found.append((prices, float(spent), weights))
-        return found
+    def _solve(self, pilot: Folds, budget: float) -> _Priced:
+        """By secants, find what to aim at in the logged states, to spend `budget` in its own."""
+        demands, sizes = self._demands(pilot)
+        least, wanted = np.average([(d.least, d.wanted) for d in demands.values()], 0, sizes)
+        tried = {budget: self._priced(pilot, demands, sizes, budget)}
+        for _ in range(_MOST_ROUNDS * self.is_sequential):
+            aim, *others = sorted(tried, key=lambda aim: abs(tried[aim].spent - budget))
+            miss = tried[aim].spent - budget
+            # At first, take the spend above the least to be in proportion to the aim.
+            other, spent = (others[0], tried[others[0]].spent) if others else (least, least)
+            slope = (tried[aim].spent - spent) / (aim - other) if aim != other else 1.0
+            step = float(np.clip(aim - miss / (slope if slope > 0 else 1.0), least, wanted))
+            if abs(miss) <= _SETTLED * abs(budget - least) or step in tried:
+                break
+            tried[step] = self._priced(pilot, demands, sizes, step)
+        if least < budget and all(self._exceeds(found.spent, budget) for found in tried.values()):
+            tried[least] = self._priced(pilot, demands, sizes, least)
+        within = [found for found in tried.values() if not self._exceeds(found.spent, budget)]
+        return min(within or tried.values(), key=lambda found: abs(found.spent - budget))
 
-    def _demands(
-        self, pilot: Folds, weights: list[np.ndarray]
-    ) -> tuple[dict[int, "_Demand"], list[float]]:
+    def _exceeds(self, spent: float, budget: float) -> bool:
+        return spent > budget + 0.01 * max(abs(budget), _TOLERANCE * self.spending.size)
+
+    def _priced(
+        self, pilot: Folds, demands: dict[int, "_Demand"], sizes: list[float], budget: float
+    ) -> _Priced:
+        prices = _shared_out(demands, sizes, budget)
+        if self.is_sequential:
+            return _Priced(prices, *self.spent(pilot, self.policy(prices)))
+        spent = np.average([demands[k].at(prices[k]) for k in prices], weights=sizes)
+        return _Priced(prices, float(spent), self.visits(pilot, None))
+
+    def _demands(self, pilot: Folds) -> tuple[dict[int, "_Demand"], list[float]]:
+        weights = self.visits(pilot, None)
         demands = {
             batch.fold: _Demand(self.tilts[batch.fold], batch[self.scores], self._rows(batch, own))
             for batch, own in zip(pilot.shards, weights, strict=True)

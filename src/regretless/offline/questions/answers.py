@@ -174,5 +174,6 @@ class _Analysis:
         if subject.pricing is None:
             return result
         progress.info("Trying other budgets")
-        parts = subject.pricing, question.budget, usual and usual.gain, self.level
+        own = None if question.budget is None else (question.budget, subject.found.gain)
+        parts = subject.pricing, own, usual and usual.gain, self.level
         return replace(result, curve=budget_curve(log, *parts))

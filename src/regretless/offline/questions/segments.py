@@ -22,6 +22,7 @@ from regretless.offline.prepared import PreparedLog
 from regretless.offline.questions.scores import Scores, row_weights
 from regretless.offline.rules import Decisions, Path, passes
 
+_TESTS_A_COLUMN = 20  # the cuts of a column, for each pair of actions, are about so many tests
 _DIFFERENT = 0.05  # share of the decisions, below which two segments are treated alike
 _ABSENT = 0.005  # share of a segment's logged decisions, below which it lacks an action
 
@@ -66,7 +67,7 @@ def merged(
 ) -> list[Path]:
     """Undo each split whose sides are not shown to differ, in their gain or in what suits them.
 
-    The splits were picked from all columns, so the test is as strict as one of every column.
+    The splits were picked from all columns, so the test is as strict as one of all their cuts.
     """
     stem = 1 if leaves[0] and leaves[0][0].column == len(decisions.values) else 0  # a stage
     lefts = {
@@ -81,7 +82,7 @@ def merged(
     directions = new[:, 0] - new[:, 1]
     numbers = len(decisions.coding.numbers)
     sums = log.pilot.sum(_split_sums, splits, directions, numbers, contrast, scores)
-    strict = 1 - (1 - level) / (2 * max(len(decisions.values), 2))
+    strict = 1 - (1 - level) / (_TESTS_A_COLUMN * max(len(decisions.values), 2))
 
     leaves = list(leaves)
     for k in sorted(range(len(splits)), key=lambda k: -len(splits[k][0])):

@@ -30,7 +30,7 @@ from regretless.offline.questions.rivals import difference
 from regretless.offline.questions.scores import clipped_ratios, corrected
 from regretless.policies.tilt import Tilt
 
-_POINTS, _SEQUENTIAL_POINTS = 11, 5  # of the curve; in a sequential log each costs LSTD solves
+_POINTS, _SEQUENTIAL_POINTS = 11, 4  # of the curve; in a sequential log each costs LSTD solves
 _BEYOND = 1.25  # the curve goes so far past what the policy wants, to show that it is flat
 _DRAWS = 4_000
 
@@ -79,8 +79,7 @@ def mean_spend(
         spend = Uncertain(replace(mean, extra_variance=mean.standard_error**2)).estimate(level)
     else:
         pricing = pricing_of(log, {}, spending)
-        total, decisions = log.pilot.run(_visited_spend, pricing, candidate.probabilities)
-        guess, each = total / decisions, decisions / log.pilot.total.starts
+        guess, each = log.pilot.run(_visited_spend, pricing, candidate.probabilities)
         judge = judge_of(log, Column(_excess_spend, guess), [candidate.probabilities])
         excess = judge.judge(replace(candidate, lead=0.0)).value.estimate(level)
         spend = Estimate(
@@ -92,39 +91,44 @@ def mean_spend(
 def budget_curve(
     log: PreparedLog,
     pricing: Pricing,
-    budget: float | None,
+    own: tuple[float, Uncertain] | None,
     baseline: Uncertain | None,
     level: float,
 ) -> pl.DataFrame:
     """The gain of the policy that each budget would give, with a band that holds for all at once.
 
-    `baseline` is the gain of the baseline over the logged policy, unless it is that policy.
+    `own` is the budget that was asked for, with the gain of its policy. `baseline` is the gain of
+    the baseline, unless that is the logged policy, over which both gains are.
     """
     least, wanted = log.pilot.run(pricing.span)
     dearest = max(float(pricing.spending.means.max()), wanted)
-    reach = _BEYOND * (max(wanted, budget or wanted) - least)
+    reach = _BEYOND * (max(wanted, own[0] if own else wanted) - least)
     most = min(least + reach, dearest) if reach > 0.02 * (dearest - least) else dearest
     count = _SEQUENTIAL_POINTS if pricing.is_sequential else _POINTS
-    budgets = np.linspace(least, most, count)
-    if budget is not None:  # it takes the place of the nearest point but the first
-        budgets[1 + abs(budgets[1:] - budget).argmin()] = budget
+    budgets = np.linspace(least, wanted if pricing.is_sequential else most, count)
+    if own is not None:  # the policy itself takes the place of the nearest point
+        nearest = int(abs(budgets - own[0]).argmin())
+        budgets = np.delete(budgets, nearest or int(own[0] > least))
     budgets = np.unique([float(f"{each:.12g}") for each in budgets])
-    prices = log.pilot.run(pricing.prices, budgets.tolist())
+    prices, spent = zip(*log.pilot.run(pricing.schedule, budgets.tolist()), strict=True)
 
     # The folds disagree most about whom to treat when about half of those who gain can be.
     middle = prices[int(abs(budgets - (least + wanted) / 2).argmin())]
     tilts = {k: price.built_into(pricing.tilts[k], pricing.spending) for k, price in middle.items()}
     typical = Proposal.cross_fitted(tilts, log.pilot, log.state.design, log.logged).candidate
     keys = [tuple(each.items()) for each in prices]  # past what is wanted, all are alike
-    candidates = {key: replace(typical, probabilities=pricing.policy(dict(key))) for key in keys}
+    candidates = {
+        key: replace(typical, probabilities=pricing.policy(dict(key)), by_fold=None) for key in keys
+    }
     found = dict(zip(candidates, log.judge.judge_all([*candidates.values()]), strict=True))
-    gains = [
-        found[k].gain if baseline is None else difference(found[k].gain, baseline) for k in keys
-    ]
+    places = spent if pricing.is_sequential else budgets.tolist()
+    points = {place: found[key].gain for place, key in zip(places, keys, strict=True)}
+    points = dict(sorted([*points.items(), *filter(None, [own])], key=lambda point: point[0]))
+    gains = [gain if baseline is None else difference(gain, baseline) for gain in points.values()]
     each = pointwise_level([gain.mean for gain in gains], level)
     band = [gain.estimate(each) for gain in gains]
     ends = {name: [getattr(point, name) for point in band] for name in ("value", "low", "high")}
-    return pl.DataFrame({"budget": budgets, **ends}).rename({"value": "gain"})
+    return pl.DataFrame({"budget": [*points], **ends}).rename({"value": "gain"})
 
 
 def pointwise_level(means: list[Mean], level: float) -> float:
@@ -170,7 +174,7 @@ def _visits(
 
     def visits(batch: Batch) -> np.ndarray:
         parts = batch[design], batch.steps, batch[ratios], batch[guesses]
-        return critics[batch.fold].visits(*parts)[0].clip(0) * (batch.steps.weights > 0)
+        return critics[batch.fold].visits(*parts)[0] * (batch.steps.weights > 0)
 
     return pilot.each(visits)
 
@@ -178,9 +182,9 @@ def _visits(
 def _visited_spend(
     pilot: Folds, pricing: Pricing, policy: Column[np.ndarray]
 ) -> tuple[float, float]:
-    visits = np.concatenate(pricing.visits(pilot, policy))
-    spent = np.concatenate(pilot.each(spent_by, policy, pricing.spending.expected))
-    return float(visits @ spent), float(visits.sum()) or 1.0
+    """The spend of a decision, and the discounted number of decisions for each start."""
+    spent, visits = pricing.spent(pilot, policy)
+    return spent, float(np.concatenate(visits).sum()) / pilot.total.starts or 1.0
 
 
 def _spend_sums(
