@@ -154,7 +154,7 @@ def test_it_reads_as_a_rule():
         "    else: call",
     ]
     first, _, second, _ = str(learned(numbers)[0]).splitlines()
-    assert first == "if age < 37: 7" and second.endswith(" or missing: 8")
+    assert first == "if age < 37: action 7" and second.endswith(" or missing: action 8")
 
 
 def test_it_takes_the_best_action_that_is_allowed():

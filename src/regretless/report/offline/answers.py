@@ -45,7 +45,7 @@ def values(say: Wording) -> Section:
         rows = [[*_value_row(say, "Logged policy", say.result, "old", 0.0)[:3], None]]
     else:
         mark = judgement.baseline.value
-        titles = (capitalised(name.removeprefix("the ")) for name in (say.baseline, say.policy))
+        titles = (_title(name) for name in (say.baseline, say.policy))
         rows = [
             _value_row(say, next(titles), judgement.baseline, "old", mark),
             _value_row(say, next(titles), judgement.value, "new", mark),
@@ -74,10 +74,10 @@ def actions(say: Wording, judgement: Judgement) -> Section:
         key=lambda item: (say.is_unbounded(item[1]), sign * item[1].value),
     )
     rows = [_value_row(say, words.label(a), estimate, "old", mark) for a, estimate in ranked]
-    own = _value_row(say, capitalised(say.policy), judgement.value, "new", mark)
+    own = _value_row(say, _title(say.policy), judgement.value, "new", mark)
     header = ["Always taking", say.reward, say.interval, ""]
     brief = range(min(len(rows), _BRIEF_ROWS + 1) if say.setting.kind == "one-step" else 0)
-    blocks: list[Block] = [Grid(header, [*rows, own], (1, 2), brief)]
+    blocks: list[Block] = [Grid(header, [*rows, own], (1, 2), brief, count=len(judgement.comparison.logged))]
     if judgement.over_constant is not None and not say.kept_logged:
         blocks.append(Paragraph(_over_constant(say, judgement), is_brief=True))
     notes = [f"The dashed line is {say.baseline}."]
@@ -162,7 +162,7 @@ def budget(say: Wording, judgement: Judgement) -> Section:
             f"The gain over {say.baseline} of {policy} that each budget would give. The "
             f"{say.interval}s of the band hold together."
         )
-        blocks += [plot, Paragraph(note, "soft")] if np.isfinite(curve["gain"]).all() else []
+        blocks += [plot, Paragraph(note, "soft")] if curve["gain"].is_finite().all() else []
     return Section("What it costs", blocks)
 
 
@@ -186,6 +186,10 @@ def _value_row(
         interval = figures(estimate, say.places)[1]
         return [title, "unknown", f"anything from {interval}" if is_finite else interval, None]
     return [title, *figures(estimate, say.places), Span(estimate, colour, mark)]
+
+
+def _title(name: str) -> str:
+    return capitalised(name if name == "the rule" else name.removeprefix("the "))
 
 
 def _meaning(say: Wording) -> str:
@@ -244,7 +248,7 @@ def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Grid:
     changes = [r.share * sum(abs(r.new[a] - r.logged[a]) for a in r.new) for r in rules]
     brief = sorted(np.argsort(changes)[::-1][: _BRIEF_ROWS * is_brief].tolist())
     header = ["When", "Rows", "Was", "Now", f"Gain a {say.decision}", ""]
-    return Grid(header, rows, (1, 4), brief, (0, 2, 3))
+    return Grid(header, rows, (1, 4), brief, (0, 2, 3), len(rows))
 
 
 def _drivers(say: Wording, judgement: Judgement) -> list[Block]:

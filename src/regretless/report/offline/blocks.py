@@ -41,6 +41,7 @@ class Grid:
     figures: Sequence[int] = ()  # the columns that hold numbers
     brief_rows: Sequence[int] = ()
     brief_columns: Sequence[int] | None = None  # None for all that are not drawn
+    count: int = 0  # how many things the brief rows were picked from
 
 
 @dataclass(frozen=True)

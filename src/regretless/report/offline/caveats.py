@@ -82,12 +82,16 @@ def columns(say: Wording) -> Section:
     """Every column is named, as one that came after the decision would spoil the verdict."""
     used = say.setting.columns
     roles = [role if role == name else f"{name} ({role})" for role, name in used.roles.items()]
-    left_out = [f"{name or '(unnamed)'} ({why})" for name, why in used.left_out.items()]
-    lists = {"State, as numbers": used.numbers, "State, as labels": used.labels}
-    lists = {"Roles": tuple(roles), **lists, "Left out": tuple(left_out)}
+    reasons: dict[str, list[str]] = {}
+    for name, why in used.left_out.items():
+        reasons.setdefault(why, []).append(name or "(unnamed)")
+    left_out = "; ".join(f"{words.listed(names)} ({why})" for why, names in reasons.items())
+    lists = {"Roles": roles, "State, as numbers": used.numbers, "State, as labels": used.labels}
     rows = [[title, words.listed(names)] for title, names in lists.items() if names]
-    brief = {"State": used.state} | ({"Left out": left_out} if left_out else {})
-    lines = [Paragraph(f"{k}: {words.listed(v)}", "terminal", True) for k, v in brief.items()]
+    lines = [Paragraph(f"State: {words.listed(used.state)}", "terminal", is_brief=True)]
+    if left_out:
+        rows.append(["Left out", left_out])
+        lines.append(Paragraph(f"Left out: {left_out}", "terminal", is_brief=True))
     return Section("Columns", [Grid(["", ""], rows), *lines])
 
 

@@ -1,5 +1,7 @@
 """What there is to say about a result of the main job, for the terminal, the page and notebooks."""
 
+from pathlib import PurePath
+
 from regretless.offline import Evaluation, Judgement
 from regretless.report import words
 from regretless.report.offline import answers, caveats
@@ -22,7 +24,11 @@ def report(result: Evaluation | Judgement, truth: dict[str, float] | None = None
 
 def _data(say: Wording) -> str:
     setting = say.setting
-    source = "A made-up log of subscribers" if say.truth else setting.source
+    source = "The table" if setting.source == "the table" else setting.source
+    if say.truth:
+        source = "A made-up log of subscribers"
+    elif (path := PurePath(source)).is_absolute():  # a page that is forwarded names no one's folders
+        source = path.name
     shape = {
         "one-step": "",
         "run": " in one long run",

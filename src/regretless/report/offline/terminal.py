@@ -36,8 +36,8 @@ def _table(grid: Grid) -> Table:
     table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
     for j in columns:
         title = grid.header[j]
-        if j == 0 and len(rows) < len(grid.rows):
-            title += f" ({len(rows)} of {len(grid.rows)})"
+        if j == 0 and len(rows) < grid.count:
+            title += f" ({len(rows)} of {grid.count:,})"
         side = "right" if j in grid.figures else "left"
         table.add_column(text_line(title), justify=side, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
