@@ -30,7 +30,7 @@ from offline import one_step, truth
 from offline.worlds import WORLDS
 
 import regretless as rl
-from regretless.offline.learn.trees.search import Search
+from regretless.offline.learn.trees.search import TreeSearch
 
 ACTIONS = 4
 # From a table of normal columns to each action's mean, in standard errors of an action's mean.
@@ -52,7 +52,7 @@ def binned(rows: int, columns: int, bins: int, seed: int) -> tuple[np.ndarray, n
 
 def ours(table: np.ndarray, scores: np.ndarray, bins: int) -> float:
     walks = [range(1, bins)] * table.shape[1]
-    return Search.of(table.T, scores, [bins] * len(walks), walks).best(2)[0]
+    return TreeSearch.of(table.T, scores, [bins] * len(walks), walks).best(2)[0]
 
 
 def streed(table: np.ndarray, scores: np.ndarray, bins: int) -> tuple[float, float]:

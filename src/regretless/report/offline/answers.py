@@ -51,6 +51,8 @@ def values(say: Wording) -> Section:
             _value_row(say, next(titles), judgement.value, "new", mark),
             ["Gain", *figures(judgement.gain, say.places, signed=True), None],
         ]
+        if say.is_unbounded(judgement.value) and judgement.verdict == "unclear":
+            rows[-1][1] = "unknown"
         if judgement.against_kind != "logged":
             rows.insert(0, _value_row(say, "Logged policy", judgement.logged, "old", mark))
     for row, name in zip(rows, truth, strict=False):
@@ -58,7 +60,7 @@ def values(say: Wording) -> Section:
     header = ["", say.reward, say.interval, *["Truth"] * bool(truth), ""]
     blocks: list[Block] = [Grid(header, rows, range(1, len(header) - 1), range(len(rows)))]
     blocks.append(Paragraph(_meaning(say), "soft", is_brief=True))
-    if judgement and judgement.needed and judgement.coverage.rows and not say.kept_logged:
+    if judgement and judgement.needed and not (say.kept_logged or say.is_unbounded(judgement.value)):
         blocks.append(Paragraph(_needed(say, judgement.needed), is_brief=True))
     blocks += [Paragraph(note, "note", is_brief=True) for note in say.result.notes]
     return Section("", blocks)
@@ -216,6 +218,8 @@ def _over_constant(say: Wording, judgement: Judgement) -> str:
     is_learned = isinstance(judgement, Improvement)
     if is_learned and say.only_action is not None and lead.low <= 0:
         return f"No targeting was found that beats the best single action, {best}."
+    if say.is_unknown(lead) and lead.low <= 0 <= lead.high:
+        return f"The log cannot tell whether {say.policy} beats always taking one action."
     rival = f"always {best}" if judgement.budget is None else f"{best} at random within the budget"
     verb = "beats" if lead.low > 0 else "loses to" if lead.high < 0 else "is not shown to beat"
     subject = "Targeting" if is_learned else capitalised(say.policy)
@@ -225,9 +229,11 @@ def _over_constant(say: Wording, judgement: Judgement) -> str:
 def _given_up(say: Wording, given_up: Estimate) -> str:
     figure = f"{in_brackets(given_up, say.places, signed=True)} {say.each}"
     if given_up.low > 0:
-        return f"For being simple, the rule gives up {figure} against the full policy."
+        return f"The rule gives up {in_brackets(given_up, say.places)} {say.each} against the full policy."
     if given_up.high < 0:
         return f"The rule gives up nothing: the full policy's lead over it is {figure}."
+    if say.is_unknown(given_up):
+        return "The log cannot tell what the rule gives up against the full policy."
     return f"The full policy is not shown to beat the rule: its lead is {figure}."
 
 
@@ -236,7 +242,7 @@ def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Grid:
     places = say.places if len(gains) == 1 and say.setting.kind == "one-step" else places_for(gains)
     rows: list[list[Cell]] = [
         [
-            " and ".join(own.conditions) or "everyone",
+            _joined(own.conditions),
             percent(own.share),
             say.mix(own.logged),
             say.mix(own.new),
@@ -249,6 +255,12 @@ def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Grid:
     brief = sorted(np.argsort(changes)[::-1][: _BRIEF_ROWS * is_brief].tolist())
     header = ["When", "Rows", "Was", "Now", f"Gain a {say.decision}", ""]
     return Grid(header, rows, (1, 4), brief, (0, 2, 3), len(rows))
+
+
+def _joined(conditions: tuple[str, ...]) -> str:
+    """Brackets keep an "or" from reaching past an "and"."""
+    parts = (f"({part})" if " or " in part and len(conditions) > 1 else part for part in conditions)
+    return " and ".join(parts) or "everyone"
 
 
 def _drivers(say: Wording, judgement: Judgement) -> list[Block]:

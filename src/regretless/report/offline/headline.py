@@ -21,14 +21,19 @@ def headline(say: Wording) -> tuple[str, str]:
     if not judgement.coverage.rows:
         return f"{keep} for now", f": this log cannot tell whether {say.policy} is better."
     if say.kept_logged and judgement.verdict != "better":
-        reason = "nothing that was learned is estimated to beat the logged policy"
-        saved = "so the policy that is returned and saved is a copy of that, as the log shows it"
-        return keep, f": {reason}, {saved}."
+        reason = "no learned policy is estimated to beat the logged one"
+        return keep, f": {reason}, so what is saved is a copy of that, as the log shows it."
     if judgement.verdict != "worse" and say.is_unbounded(judgement.value):
         return f"{keep} for now", f": this log cannot tell whether {say.policy} is better."
     worth = _worth(say, judgement)
     if judgement.verdict == "better":
         return _advice(say), f": that is better than {say.baseline}, as it {worth}."
+    if judgement.budget is not None and judgement.against_kind == "logged":
+        advice, verdict = _advice(say), "worse" if judgement.verdict == "worse" else "not shown to be better"
+        return (
+            f"To meet the budget, {advice[0].lower()}{advice[1:]}",
+            f": that is {verdict} than the logged policy, which is not held to it, as it {worth}.",
+        )
     if judgement.verdict == "worse":
         return keep, f": {say.policy} is worse, as it {worth}."
     return f"{keep} for now", f": it is unclear whether {say.policy} is better, as it {worth}."

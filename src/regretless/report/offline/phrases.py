@@ -12,7 +12,7 @@ from regretless.report import words
 from regretless.report.offline.blocks import Colour, Span
 
 _MINOR = 0.03  # share of the decisions, below which an action is not named
-_EVEN = 0.8  # the least share over the greatest, from which a mix is called even
+_UNEVEN = 0.07  # Σ |share − an equal share|, below which a mix is even; twice that for many actions
 _MOST_NAMED = 3
 
 
@@ -106,6 +106,11 @@ class Wording:
         is_all = estimate.low <= lowest < highest <= estimate.high
         return is_all or not math.isfinite(estimate.high - estimate.low)
 
+    def is_unknown(self, gain: Estimate) -> bool:
+        """Whether a gain's interval is wider than any value's can be."""
+        lowest, highest = self.setting.limits
+        return not math.isfinite(gain.high - gain.low) or gain.high - gain.low > highest - lowest
+
     def mix(self, shares: dict[Label, float]) -> str:
         """What a policy does, from each action's share of its decisions."""
         if self.setting.actions == "amounts":
@@ -119,7 +124,8 @@ class Wording:
         rest = sum(shares.values()) - sum(shares[action] for action in used)
         if len(used) == 1 and rest < 2 * _MINOR:
             return str(used[0])
-        if len(used) > 1 and shares[used[-1]] >= _EVEN * shares[used[0]] and rest < 2 * _MINOR:
+        uneven = sum(abs(shares[action] - 1 / len(used)) for action in used) + rest
+        if len(used) > 1 and uneven < _UNEVEN * (1 + (len(used) > _MOST_NAMED**2)):
             if len(used) == 2:
                 return " or ".join(str(a) for a in shares if a in used) + ", evenly"
             return f"an even mix of {'all ' * (len(used) == len(shares))}{len(used):,}"

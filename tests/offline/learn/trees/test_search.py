@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from regretless.features.table.coding import Coding
 from regretless.offline.learn.trees.bins import fit_bins
 from regretless.offline.learn.trees.fitting import nodes_of
-from regretless.offline.learn.trees.search import Search
+from regretless.offline.learn.trees.search import TreeSearch
 
 
 def small_table(rng, rows):
@@ -58,7 +58,7 @@ def searched(table, scores, depth, smallest, penalty=0):
     columns = fit_bins(coding, values, 100)
     bins = np.array([column(own) for column, own in zip(columns, values, strict=True)])
     sizes, walks = [c.size for c in columns], [c.walk() for c in columns]
-    total, cuts = Search.of(bins, scores, sizes, walks, smallest, penalty).best(depth)
+    total, cuts = TreeSearch.of(bins, scores, sizes, walks, smallest, penalty).best(depth)
     nodes = nodes_of(cuts, bins)
     assert total + penalty * len(cuts) == pytest.approx(
         sum(scores[nodes == n].sum(axis=0).max() for n in set(nodes))

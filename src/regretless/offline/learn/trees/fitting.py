@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from regretless.offline.learn.trees.bins import MOST_BINS, Bins
-from regretless.offline.learn.trees.search import Cut, Cuts, Search
+from regretless.offline.learn.trees.search import Cut, Cuts, TreeSearch
 from regretless.policies.tree import Leaf, leaf_probabilities, leaves_of, route
 
 MOST_COLUMNS = 40  # that are searched; of more, those along which the scores vary most
@@ -85,7 +85,7 @@ def affordable_bins(columns: int, actions: int) -> int:
 
 def _search(
     bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int
-) -> tuple[Search, list[int]]:
+) -> tuple[TreeSearch, list[int]]:
     """Return the search, and the places of the columns that it has."""
     scores, room = scores - scores.mean(axis=1, keepdims=True), len(columns)
     if depth > 1:
@@ -101,7 +101,7 @@ def _search(
     means = {j: mean for j, (mean, strength) in profiles.items() if strength > _GROUPED}
     walks, sizes = [columns[j].walk(means.get(j)) for j in kept], [columns[j].size for j in kept]
     penalty = _PENALTY * float(scores.var(axis=0).mean() * len(scores)) ** 0.5
-    return Search.of(bins[kept], scores, sizes, walks, smallest_leaf(len(scores)), penalty), kept
+    return TreeSearch.of(bins[kept], scores, sizes, walks, smallest_leaf(len(scores)), penalty), kept
 
 
 def _simplest(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int) -> Cuts:

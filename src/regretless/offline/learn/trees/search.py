@@ -33,7 +33,7 @@ Cuts = dict[int, Cut]  # by node. The root is 1, and the children of n are 2n an
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class TreeSearch:
     """Some rows, and the splits that a tree may make of them."""
 
     bins: np.ndarray  # columns × rows, uint8
@@ -83,7 +83,7 @@ class Search:
                 best = first + second - self.penalty, {node: cut} | yes | no
         return best
 
-    def _among(self, rows: np.ndarray) -> "Search":
+    def _among(self, rows: np.ndarray) -> "TreeSearch":
         bins, scores = self.bins.compress(rows, axis=1), self.scores.compress(rows, axis=0)
         return replace(self, bins=bins, scores=scores)
 
