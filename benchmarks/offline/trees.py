@@ -5,12 +5,14 @@
 # ///
 """Policy trees: the exact search beside pystreed, and `improve(depth=2)` beside EconML.
 
-    uv run benchmarks/offline/trees.py --case search --case loss --case coverage
+    uv run benchmarks/offline/trees.py --case search --case loss
 
 search    The same binned problem for both, at depth 2. `apart` is the difference of the two sums.
-          pystreed is left out of the largest, where `job` is all that `depth=2` adds to `improve`.
+          Then the whole of `improve` at each depth, which learns six trees to judge one.
 loss      The share of the possible gain that a tree misses, on the `effects` of one_step.py.
 coverage  How often the interval holds the true gain of the very tree that was returned.
+sequential  The same on logs of episodes.
+budget    What a tree under a budget spends and gains on fresh rows.
 """
 
 import sys
@@ -23,6 +25,7 @@ import harness
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -31,8 +34,10 @@ from offline.worlds import WORLDS
 
 import regretless as rl
 from regretless.offline.learn.trees.search import TreeSearch
+from regretless.policies.tree import leaves_of
 
-ACTIONS = 4
+ACTIONS = 4  # of the search
+ROWS = 1_500  # of a made-up log
 # From a table of normal columns to each action's mean, in standard errors of an action's mean.
 SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "no effect": lambda x: 0 * x[:, :3],
@@ -40,6 +45,7 @@ SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "faint segments": lambda x: np.sign(x[:, :3]) * [2, 2, 0],
     "clear segments": lambda x: np.sign(x[:, :3]) * [6, 6, 0],
     "smooth": lambda x: 3 * (x[:, :3] + x[:, 1:4]),
+    "steep": lambda x: 15 * x[:, :3] * [1, 1, 0],
 }
 
 
@@ -113,30 +119,67 @@ def loss(args: Namespace) -> None:
     harness.table(header, [[len(rows), *np.mean(rows, axis=0)]])
 
 
-def one_step_runs(shape: str, runs: int, seed: int, rows: int = 1_500) -> Iterator[list[bool]]:
-    """For each run, whether the interval held the tree's true gain, and whether it was "better"."""
+def made_up(shape: str, rng: np.random.Generator) -> tuple[rl.Log, pl.DataFrame, np.ndarray]:
+    """A log of three actions, and fresh states with each action's true lead over the logged mix."""
+    x, action = rng.normal(size=(ROWS + 20_000, 5)), rng.integers(3, size=ROWS)
+    means, states = SHAPES[shape](x) * (3 / ROWS) ** 0.5, pl.DataFrame(x)
+    reward = means[np.arange(ROWS), action] + x[:ROWS, 4] + rng.normal(size=ROWS)
+    log = rl.read_log(states[:ROWS].with_columns(action=action, reward=reward, propensity=1 / 3))
+    return log, states[ROWS:], (means - means.mean(axis=1, keepdims=True))[ROWS:]
+
+
+def holds(estimate: rl.Estimate, true: float) -> bool:
+    return bool(estimate.low - 1e-9 <= true <= estimate.high + 1e-9)
+
+
+def one_step_runs(shape: str, runs: int, seed: int) -> Iterator[list[bool]]:
+    """Whether the tree's gain, its leaves' and what it gave up were covered; and if "better"."""
     for run in range(runs):
-        rng = np.random.default_rng([seed, run])
-        x, action = rng.normal(size=(rows + 20_000, 5)), rng.integers(3, size=rows)
-        means, states = SHAPES[shape](x) * (3 / rows) ** 0.5, pl.DataFrame(x)
-        reward = means[np.arange(rows), action] + x[:rows, 4] + rng.normal(size=rows)
-        log = states[:rows].with_columns(action=action, reward=reward, propensity=1 / 3)
-        result = rl.improve(rl.read_log(log), depth=2, seed=run)
-        gain = ((result.policy.probabilities(states) - 1 / 3) * means)[rows:].sum(axis=1).mean()
-        yield [result.gain.low <= gain <= result.gain.high, result.verdict == "better"]
+        log, states, leads = made_up(shape, np.random.default_rng([seed, run]))
+        result, full = (rl.improve(log, depth=depth, seed=run) for depth in (2, None))
+        gains, more = ((r.policy.probabilities(states) * leads).sum(axis=1) for r in (result, full))
+        nodes = result.policy._nodes_of(states)
+        leaves = zip(result.rules, leaves_of(result.policy.splits), strict=True)
+        yield [
+            holds(result.gain, gains.mean()),
+            all(holds(rule.gain, gains[nodes == node].mean()) for rule, node in leaves),
+            holds(result.given_up, more.mean() - gains.mean()),
+            result.verdict == "better",
+        ]
 
 
 def coverage(args: Namespace) -> None:
     lines = [[s, *np.mean([*one_step_runs(s, args.runs, args.seed)], axis=0)] for s in SHAPES]
+    harness.table(["effects", "gain", "all leaves", "given up", "called better"], lines)
+
+
+def sequential(args: Namespace) -> None:
+    lines, names = [], ["gain_covered", "better", "gain_share"]
     for name in args.worlds.split():
-        found = truth.judge(WORLDS[name](), args.sequential, args.seed, depth=2)
-        lines.append([f"sequential: {name}", found["gain_covered"], found["better"]])
-    harness.table(["world", "covered", "better"], lines)
+        world = replace(WORLDS[name](), episodes=args.episodes)
+        found = truth.judge(world, args.runs, args.seed, depth=2)
+        lines.append([name, *(found[key] for key in names)])
+    harness.table(["world", "covered", "called better", "share of the possible gain"], lines)
+
+
+def budget(args: Namespace) -> None:
+    """Actions 0 and 1 each spend 1, and a decision may spend 0.2."""
+    rows = []
+    for run in range(args.runs):
+        log, states, leads = made_up("steep", np.random.default_rng([args.seed, run]))
+        result = rl.improve(log, depth=2, budget=0.2, spend={0: 1, 1: 1}, baseline=2, seed=run)
+        chances, leads = result.policy.probabilities(states), leads - leads[:, [2]]
+        gain, best = (chances * leads).sum(axis=1).mean(), np.sort(leads.max(axis=1))[-4_000:]
+        rows.append(
+            [chances[:, :2].sum(1).mean(), gain * 5 / best.mean(), holds(result.gain, gain)]
+        )
+    harness.table(["spend, of 0.2", "share of the best gain", "covered"], [np.mean(rows, axis=0)])
 
 
 if __name__ == "__main__":
-    cases = {"search": search, "loss": loss, "coverage": coverage}
-    sizes = {"seeds": 3, "runs": 200, "sequential": 40, "worlds": "machines placebo"}
-    options = harness.options(__doc__, cases, **sizes)
+    cases = {own.__name__: own for own in (search, loss, coverage, sequential, budget)}
+    options = harness.options(
+        __doc__, cases, seeds=3, runs=200, episodes=500, worlds="machines placebo"
+    )
     for name in options.cases:
         cases[name](options)

@@ -77,6 +77,8 @@ def simplified(
         candidate=proposal.candidate,
         found=found._replace(value=value, gain=gain),
         policy=policy,
-        leaves=Segments(proposal.conditions, proposal.places),
+        leaves=Segments(
+            proposal.conditions, proposal.places, proposal.shipped, proposal.rival_leaves
+        ),
     )
     return Simplified(subject, difference(full.found.gain, gain).estimate(level))

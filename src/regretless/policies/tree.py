@@ -207,7 +207,9 @@ class TreePolicy(Policy):
 
     def _lines(self, node: int) -> list[str]:
         if node in self.leaves:
-            first, *others = (x if isinstance(x, str) else f"action {x}" for x in self._ranked(node))
+            first, *others = (
+                x if isinstance(x, str) else f"action {x}" for x in self._ranked(node)
+            )
             return [first + f" (if not allowed: {', then '.join(others)})" * bool(others)]
         lines = []
         for opening, child in (

@@ -31,10 +31,15 @@ class Segments(NamedTuple):
     """`places` takes the state's values, columns × rows, and the rows' positions in their episodes.
 
     It gives each row's place among the `conditions`.
+
+    A tree's leaves were picked for their scores, and the folds' trees may act otherwise in them.
+    So the `tree` itself is judged there, with lower ends that hold for all `contenders` at once.
     """
 
     conditions: Sequence[tuple[str, ...]]
     places: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    tree: Column[np.ndarray] | None = None
+    contenders: int = 1
 
     @classmethod
     def of(cls, decisions: Decisions, leaves: list[Path]) -> "Segments":
@@ -117,6 +122,9 @@ def segment_gains(
     total, count = log.data.total, len(segments.conditions)
     if count == 1 and log.critic is None:
         return [whole.estimate(level)]
+    if segments.tree is not None:
+        contrast, candidate = replace(contrast, policy=segments.tree), Candidate(segments.tree)
+    contenders = max(whole.contenders, segments.contenders)
     parts = log.data.sum(_segment_sums, segments.places, count, contrast, scores)
     changed = sum(part.changed for part in parts) / sum(part.rows.sum() for part in parts)
     lowest, highest = total.value_range
@@ -137,7 +145,7 @@ def segment_gains(
             gain = gain.widened(0.0, ALLOWANCES.lead * max(candidate.lead, 0.0))
             gain = gain.widened(log.judge.baseline.below, log.judge.baseline.above)
         gain = gain.widened(*untried_margins(part.untried / rows, total.level, total.value_range))
-        gains.append(replace(gain, contenders=whole.contenders).estimate(1 - (1 - level) / count))
+        gains.append(replace(gain, contenders=contenders).estimate(1 - (1 - level) / count))
     return gains
 
 

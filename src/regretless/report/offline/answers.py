@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import polars as pl
 
 from regretless.core.intervals import Estimate
 from regretless.offline import Evaluation, Improvement, Judgement
@@ -16,7 +15,7 @@ from regretless.report.offline.blocks import (
     Colour,
     Curve,
     Folded,
-    Grid,
+    Listing,
     Paragraph,
     Plot,
     Section,
@@ -34,7 +33,7 @@ from regretless.report.offline.phrases import (
 )
 
 _BRIEF_ROWS = 3  # of a long table, on a terminal
-_MOST_DRIVERS = 8
+_MOST_DRIVERS, _MOST_ACTIONS = 8, 12
 
 
 def values(say: Wording) -> Section:
@@ -58,9 +57,13 @@ def values(say: Wording) -> Section:
     for row, name in zip(rows, truth, strict=False):
         row.insert(3, words.number(truth[name], say.places, signed=name == "gain"))
     header = ["", say.reward, say.interval, *["Truth"] * bool(truth), ""]
-    blocks: list[Block] = [Grid(header, rows, range(1, len(header) - 1), range(len(rows)))]
+    blocks: list[Block] = [Listing(header, rows, range(1, len(header) - 1), range(len(rows)))]
     blocks.append(Paragraph(_meaning(say), "soft", is_brief=True))
-    if judgement and judgement.needed and not (say.kept_logged or say.is_unbounded(judgement.value)):
+    if (
+        judgement
+        and judgement.needed
+        and not (say.kept_logged or say.is_unbounded(judgement.value))
+    ):
         blocks.append(Paragraph(_needed(say, judgement.needed), is_brief=True))
     blocks += [Paragraph(note, "note", is_brief=True) for note in say.result.notes]
     return Section("", blocks)
@@ -75,11 +78,19 @@ def actions(say: Wording, judgement: Judgement) -> Section:
         judgement.actions.items(),
         key=lambda item: (say.is_unbounded(item[1]), sign * item[1].value),
     )
-    rows = [_value_row(say, words.label(a), estimate, "old", mark) for a, estimate in ranked]
+    if say.is_unbounded(ranked[0][1]):
+        text = "The log cannot tell what always taking one action would be worth."
+        return Section("The actions side by side", [Paragraph(text)])
+    rows = [
+        _value_row(say, words.label(a), estimate, "old", mark)
+        for a, estimate in ranked[:_MOST_ACTIONS]
+    ]
     own = _value_row(say, _title(say.policy), judgement.value, "new", mark)
     header = ["Always taking", say.reward, say.interval, ""]
     brief = range(min(len(rows), _BRIEF_ROWS + 1) if say.setting.kind == "one-step" else 0)
-    blocks: list[Block] = [Grid(header, [*rows, own], (1, 2), brief, count=len(judgement.comparison.logged))]
+    blocks: list[Block] = [
+        Listing(header, [*rows, own], (1, 2), brief, count=len(judgement.comparison.logged))
+    ]
     if judgement.over_constant is not None and not say.kept_logged:
         blocks.append(Paragraph(_over_constant(say, judgement), is_brief=True))
     notes = [f"The dashed line is {say.baseline}."]
@@ -92,8 +103,7 @@ def actions(say: Wording, judgement: Judgement) -> Section:
 
 def response(say: Wording, judgement: Judgement) -> Section:
     """The reward against the amount, overall and in each segment."""
-    table: pl.DataFrame | None = getattr(judgement, "response", None)
-    if table is None:
+    if (table := judgement.response) is None:
         return Section("", [])
     amount, curves = say.setting.columns.roles["action"], []
     for (segment,), part in table.group_by("segment", maintain_order=True):
@@ -120,10 +130,14 @@ def rule(say: Wording, judgement: Judgement) -> Section:
     if tree is not None and (tree.splits or tree.allowed):
         blocks.append(Paragraph(str(tree), "code", is_brief=True))
     blocks.append(_segments(say, judgement.rules, is_brief=not blocks))
-    notes = [f"It changes about {percent(judgement.comparison.changed)} of the logged decisions."]
+    changed = percent(judgement.comparison.changed)
+    notes = [f"{capitalised(say.policy)} changes about {changed} of the logged decisions."]
     if len(judgement.rules) > 1:
-        notes += [f"These segments sum up {say.policy}, which is finer."] * (tree is None)
-        notes.append(f"Their {say.interval}s hold together.")
+        notes += ["These segments sum it up; it is finer."] * (tree is None)
+        notes.append(f"The gains are over {say.baseline}, and their {say.interval}s hold together.")
+        notes += ["The lower ends allow for the search that picked the leaves."] * (
+            tree is not None
+        )
     if say.setting.kind != "one-step":
         notes.append(
             "A segment's gain is that of changing one decision, later rewards included, with the "
@@ -176,7 +190,7 @@ def outcomes(say: Wording, judgement: Judgement) -> Section:
         rows.append([name, *figures(change, places_for([change]), signed=True), moves])
     header = ["Outcome", f"Change {say.each}", say.interval, ""]
     return Section(
-        "What else moves", [Grid(header, rows, (1, 2), range(len(rows)))] if rows else []
+        "What else moves", [Listing(header, rows, (1, 2), range(len(rows)))] if rows else []
     )
 
 
@@ -237,7 +251,7 @@ def _given_up(say: Wording, given_up: Estimate) -> str:
     return f"The full policy is not shown to beat the rule: its lead is {figure}."
 
 
-def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Grid:
+def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Listing:
     gains = [own.gain for own in rules if own.gain is not None]
     places = say.places if len(gains) == 1 and say.setting.kind == "one-step" else places_for(gains)
     rows: list[list[Cell]] = [
@@ -254,7 +268,7 @@ def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Grid:
     changes = [r.share * sum(abs(r.new[a] - r.logged[a]) for a in r.new) for r in rules]
     brief = sorted(np.argsort(changes)[::-1][: _BRIEF_ROWS * is_brief].tolist())
     header = ["When", "Rows", "Was", "Now", f"Gain a {say.decision}", ""]
-    return Grid(header, rows, (1, 4), brief, (0, 2, 3), len(rows))
+    return Listing(header, rows, (1, 4), brief, (0, 2, 3), len(rows))
 
 
 def _joined(conditions: tuple[str, ...]) -> str:
@@ -272,4 +286,4 @@ def _drivers(say: Wording, judgement: Judgement) -> list[Block]:
         for name, e in shown
     ]
     header = ["Column that drives it", "Decisions that change if it is shuffled", say.interval]
-    return [Grid(header, rows, (2,))]
+    return [Listing(header, rows, (2,))]

@@ -33,7 +33,7 @@ Cell = str | Span | Share | None
 
 
 @dataclass(frozen=True)
-class Grid:
+class Listing:
     """A table whose first column names the rows. A terminal shows only its `brief` part."""
 
     header: Sequence[str]
@@ -91,7 +91,7 @@ class Plot:
     shows_zero: bool = False
 
 
-Block = Grid | Paragraph | Bullets | Folded | Plot
+Block = Listing | Paragraph | Bullets | Folded | Plot
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,15 @@
 from regretless.offline import Judgement
 from regretless.offline.results import Robustness
 from regretless.report import words
-from regretless.report.offline.blocks import Block, Bullets, Cell, Grid, Paragraph, Section, Share
+from regretless.report.offline.blocks import (
+    Block,
+    Bullets,
+    Cell,
+    Listing,
+    Paragraph,
+    Section,
+    Share,
+)
 from regretless.report.offline.phrases import Wording, capitalised, percent
 
 _MOST_ACTIONS = 12
@@ -41,7 +49,7 @@ def overlap(say: Wording, judgement: Judgement) -> Section:
         for action, old, new in shown
     ]
     header = [say.setting.columns.roles["action"], "In the log", f"By {say.policy}"]
-    return Section("How well the log covers it", [Paragraph(text), Grid(header, rows)])
+    return Section("How well the log covers it", [Paragraph(text), Listing(header, rows)])
 
 
 def audit(say: Wording) -> Section:
@@ -92,7 +100,7 @@ def columns(say: Wording) -> Section:
     if left_out:
         rows.append(["Left out", left_out])
         lines.append(Paragraph(f"Left out: {left_out}", "terminal", is_brief=True))
-    return Section("Columns", [Grid(["", ""], rows), *lines])
+    return Section("Columns", [Listing(["", ""], rows), *lines])
 
 
 def _hidden_cause(found: Robustness) -> str:

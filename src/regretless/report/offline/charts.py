@@ -39,8 +39,8 @@ class Axis:
         return round(100 * min(max((value - self.low) / (self.high - self.low), 0), 1), 2)
 
     def ticks(self) -> list[tuple[float, str]]:
-        """From two to five round numbers, with their places."""
-        least = (self.high - self.low) / 4.9
+        """From two to seven round numbers, with their places."""
+        least = (self.high - self.low) / 6.5
         power = math.floor(math.log10(least))
         step = next(size * 10.0**power for size in (1, 2, 5, 10) if size * 10.0**power >= least)
         steps = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
@@ -59,7 +59,7 @@ def interval(span: Span, axis: Axis) -> Html:
     ends = (estimate.low < axis.low, low, "◀"), (estimate.high > axis.high, high, "▶")
     return tag(
         "svg",
-        tag("line", x1=mark, x2=mark, y1="-35%", y2="135%", class_="old mark"),
+        tag("line", x1=mark, x2=mark, y1=0, y2="100%", class_="old mark"),
         tag("line", x1=low, x2=high, y1="50%", y2="50%", stroke_width=3),
         *(tag("text", arrow, x=x, y="50%", class_="arrow") for is_off, x, arrow in ends if is_off),
         tag("circle", cx=value, cy="50%", r=5),

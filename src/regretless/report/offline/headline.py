@@ -15,7 +15,10 @@ def headline(say: Wording) -> tuple[str, str]:
         assert isinstance(say.result, Evaluation)
         value, interval = figures(say.result, say.places)
         worth = f"The logged policy is worth {value}"
-        return worth, f" {say.each}, as a {'sum' if say.setting.kind != 'one-step' else 'mean'} of {say.reward} ({say.interval}: {interval})."
+        return (
+            worth,
+            f" {say.each}, as a {'sum' if say.setting.kind != 'one-step' else 'mean'} of {say.reward} ({say.interval}: {interval}).",
+        )
     is_action = judgement.against_kind == "action"
     keep = f"Stay with “{judgement.against}”" if is_action else f"Keep {say.baseline}"
     if not judgement.coverage.rows:
@@ -29,7 +32,10 @@ def headline(say: Wording) -> tuple[str, str]:
     if judgement.verdict == "better":
         return _advice(say), f": that is better than {say.baseline}, as it {worth}."
     if judgement.budget is not None and judgement.against_kind == "logged":
-        advice, verdict = _advice(say), "worse" if judgement.verdict == "worse" else "not shown to be better"
+        advice, verdict = (
+            _advice(say),
+            "worse" if judgement.verdict == "worse" else "not shown to be better",
+        )
         return (
             f"To meet the budget, {advice[0].lower()}{advice[1:]}",
             f": that is {verdict} than the logged policy, which is not held to it, as it {worth}.",

@@ -6,7 +6,7 @@ from regretless.report.offline.blocks import (
     Bullets,
     Cell,
     Folded,
-    Grid,
+    Listing,
     Paragraph,
     Report,
     Section,
@@ -43,7 +43,7 @@ def _opening(report: Report) -> list[Html]:
 def _is_prominent(block: Block) -> bool:
     if isinstance(block, Paragraph):
         return block.is_brief and block.style != "terminal"
-    return bool(block.brief_rows) if isinstance(block, Grid) else not isinstance(block, Bullets)
+    return bool(block.brief_rows) if isinstance(block, Listing) else not isinstance(block, Bullets)
 
 
 def _section(own: Section) -> Html:
@@ -60,18 +60,18 @@ def _block(block: Block) -> Html:
         return tag("ul", *(tag("li", item) for item in block.items))
     if isinstance(block, Folded):
         return tag("details", tag("summary", block.title), tag("pre", block.code))
-    return _grid(block) if isinstance(block, Grid) else charts.plot(block)
+    return _listing(block) if isinstance(block, Listing) else charts.plot(block)
 
 
-def _grid(grid: Grid) -> Html:
+def _listing(listing: Listing) -> Html:
     """On a narrow screen each row becomes a card, whose cells carry their columns' titles."""
-    spans = [cell for row in grid.rows for cell in row if isinstance(cell, Span)]
+    spans = [cell for row in listing.rows for cell in row if isinstance(cell, Span)]
     axis = charts.Axis.of_spans(spans) if spans else None
-    columns = [j for j in range(len(grid.header)) if any(row[j] for row in grid.rows)]
+    columns = [j for j in range(len(listing.header)) if any(row[j] for row in listing.rows)]
 
     def kind(j: int) -> str:
-        is_chart = any(isinstance(row[j], Span) for row in grid.rows)
-        return "chart" if is_chart else "figure" if j in grid.figures else ""
+        is_chart = any(isinstance(row[j], Span) for row in listing.rows)
+        return "chart" if is_chart else "figure" if j in listing.figures else ""
 
     def shown(cell: Cell) -> object:
         if isinstance(cell, Span):
@@ -83,15 +83,15 @@ def _grid(grid: Grid) -> Html:
         return cell or ""
 
     kinds = {j: kind(j) for j in columns}
-    head = tag("tr", *(tag("th", grid.header[j], class_=kinds[j]) for j in columns))
+    head = tag("tr", *(tag("th", listing.header[j], class_=kinds[j]) for j in columns))
     rows = (
         tag(
             "tr",
-            *(tag("td", shown(row[j]), class_=kinds[j], title=grid.header[j]) for j in columns),
+            *(tag("td", shown(row[j]), class_=kinds[j], title=listing.header[j]) for j in columns),
         )
-        for row in grid.rows
+        for row in listing.rows
     )
-    has_bars = any(isinstance(cell, Share) for cell in grid.rows[0])
+    has_bars = any(isinstance(cell, Share) for cell in listing.rows[0])
     shape = "shares" if has_bars else "cards" if len(columns) > 4 + bool(spans) else "compact"
-    parts = [tag("thead", head)] * any(grid.header) + [tag("tbody", *rows)]
+    parts = [tag("thead", head)] * any(listing.header) + [tag("tbody", *rows)]
     return tag("table", *parts, class_=f"answer {shape}")

@@ -154,7 +154,8 @@ def figures(estimate: Estimate, places: int, *, signed: bool = False) -> list[st
 
 
 def in_brackets(estimate: Estimate, places: int, *, signed: bool = False) -> str:
-    return "{} ({})".format(*figures(estimate, places, signed=signed))
+    value, interval = figures(estimate, places, signed=signed)
+    return f"{value} ({interval})"
 
 
 def gain_span(gain: Estimate) -> Span:

@@ -27,7 +27,9 @@ def _data(say: Wording) -> str:
     source = "The table" if setting.source == "the table" else setting.source
     if say.truth:
         source = "A made-up log of subscribers"
-    elif (path := PurePath(source)).is_absolute():  # a page that is forwarded names no one's folders
+    elif (
+        path := PurePath(source)
+    ).is_absolute():  # a page that is forwarded names no one's folders
         source = path.name
     shape = {
         "one-step": "",

@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from regretless.report.offline.blocks import Grid, Paragraph, Report
+from regretless.report.offline.blocks import Listing, Paragraph, Report
 from regretless.report.terminal import text_line
 
 _COLOURS = {"better": "green", "worse": "red", "unclear": "yellow"}
@@ -20,7 +20,7 @@ def render(report: Report, written: dict[str, Path | None]) -> RenderableType:
     parts: list[RenderableType] = [Text.assemble(advice, text_line(report.grounds)), ""]
     sentences = []
     for block in (block for section in report.sections for block in section.blocks):
-        if isinstance(block, Grid) and block.brief_rows:
+        if isinstance(block, Listing) and block.brief_rows:
             parts += [_table(block), ""]
         elif isinstance(block, Paragraph) and block.is_brief and block.style == "code":
             parts += [Padding.indent(Group(*map(text_line, block.text.split("\n"))), 2), ""]
@@ -30,15 +30,17 @@ def render(report: Report, written: dict[str, Path | None]) -> RenderableType:
     return Group(*parts, *sentences, *map(text_line, [report.data, *files]))
 
 
-def _table(grid: Grid) -> Table:
-    rows = [grid.rows[place] for place in grid.brief_rows]
-    columns = grid.brief_columns or [j for j, cell in enumerate(rows[0]) if isinstance(cell, str)]
+def _table(listing: Listing) -> Table:
+    rows = [listing.rows[place] for place in listing.brief_rows]
+    columns = listing.brief_columns or [
+        j for j, cell in enumerate(rows[0]) if isinstance(cell, str)
+    ]
     table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
     for j in columns:
-        title = grid.header[j]
-        if j == 0 and len(rows) < grid.count:
-            title += f" ({len(rows)} of {grid.count:,})"
-        side = "right" if j in grid.figures else "left"
+        title = listing.header[j]
+        if j == 0 and len(rows) < listing.count:
+            title += f" ({len(rows)} of {listing.count:,})"
+        side = "right" if j in listing.figures else "left"
         table.add_column(text_line(title), justify=side, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
         table.add_row(*(text_line(row[j]) for j in columns))

@@ -101,7 +101,9 @@ def _search(
     means = {j: mean for j, (mean, strength) in profiles.items() if strength > _GROUPED}
     walks, sizes = [columns[j].walk(means.get(j)) for j in kept], [columns[j].size for j in kept]
     penalty = _PENALTY * float(scores.var(axis=0).mean() * len(scores)) ** 0.5
-    return TreeSearch.of(bins[kept], scores, sizes, walks, smallest_leaf(len(scores)), penalty), kept
+    return TreeSearch.of(
+        bins[kept], scores, sizes, walks, smallest_leaf(len(scores)), penalty
+    ), kept
 
 
 def _simplest(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], depth: int) -> Cuts:

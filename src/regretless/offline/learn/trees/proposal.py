@@ -24,6 +24,7 @@ _MOST_CELLS = 20_000_000  # rows × (actions + columns / 8)
 _BINNED_ROWS = 20_000  # of each fold, from which the bins are chosen
 _SAMPLE = 1_000  # rows of each fold
 _EXPLORED = 0.05  # the largest share of a budget that exploration may take
+_MOST_RIVALS = 10**9  # past this, a level is 1 to within rounding
 _CONTENDING = 4.0  # standard errors behind the best action
 
 progress = logging.getLogger("regretless")
@@ -43,6 +44,7 @@ class TreeProposal:
     tree: BinnedTree
     columns: list[Bins]
     exploration: float
+    shipped: Column[np.ndarray]  # the probabilities of `tree` itself
     candidate: Candidate
     contenders: int = 1  # if it is one action, judged on all rows: how many might have won
 
@@ -54,6 +56,13 @@ class TreeProposal:
     def conditions(self) -> list[tuple[str, ...]]:
         """In words, for each leaf, in the order in which they are read."""
         return [self._conditions(node) for node in leaves_of(self.tree.cuts)]
+
+    @property
+    def rival_leaves(self) -> int:
+        """About how many unlike leaves, each with its action, the search chose among."""
+        actions = len(next(iter(self.tree.leaves.values())).ranking)
+        depth = max(self.tree.leaves).bit_length() - 1
+        return min(actions * (2 * len(self.columns)) ** depth, _MOST_RIVALS)
 
     def places(self, values: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Each row's place in `conditions`, from the state's values, columns × rows."""
@@ -103,15 +112,15 @@ class TreeLearner:
             ).best()
 
         tree = fit(folds >= 0)
+        shipped = Column(_probabilities, bins, dict.fromkeys(data.numbers, tree), exploration)
         if not tree.cuts:  # as in `choose_policy`, one action is judged on all rows
-            shipped = Column(_probabilities, bins, dict.fromkeys(data.numbers, tree), exploration)
             contenders = _contenders(rows.scores)
-            return TreeProposal(tree, columns, exploration, Candidate(shipped), contenders)
+            return TreeProposal(tree, columns, exploration, shipped, Candidate(shipped), contenders)
         trees = {fold: fit(folds != fold) for fold in data.numbers}
         sums = pilot.sum(_compare, bins, self.logged, tree, [*trees.values()], exploration)
         held_out = Column(_probabilities, bins, trees, exploration)
         candidate = Candidate(held_out, sums.disagreement / (sums.departure + 1e-12))
-        return TreeProposal(tree, columns, exploration, candidate)
+        return TreeProposal(tree, columns, exploration, shipped, candidate)
 
     def _rows(
         self, batch: Batch, bins: Column[np.ndarray], penalty: float, share: float
