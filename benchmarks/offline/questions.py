@@ -223,10 +223,11 @@ def machines_run(run: int, seed: int = 0, episodes: int = 600) -> dict[str, floa
 
 def _best_value(world: worlds.LoggedWorld, spend: Array, budget: float) -> float:
     """By a linear program over the discounted visits to each state and action."""
-    states, actions = world.mean_reward.shape
-    flow = np.repeat(np.eye(states), actions, 0) - world.discount * world.moves.reshape(-1, states)
-    excess = np.tile(spend - budget, states)[None]
-    return -linprog(-world.mean_reward.ravel(), excess, [0.0], flow.T, world.start).fun
+    live, actions = ~world.terminal, len(spend)
+    moves = world.moves[live][:, :, live].reshape(-1, live.sum())
+    flow = np.repeat(np.eye(live.sum()), actions, 0) - world.discount * moves
+    excess = np.tile(spend - budget, live.sum())[None]
+    return -linprog(-world.mean_reward[live].ravel(), excess, [0.0], flow.T, world.start[live]).fun
 
 
 def summary(case: str, runs: int, seed: int = 0) -> dict[str, float]:

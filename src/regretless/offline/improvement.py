@@ -38,6 +38,7 @@ class Learned:
     tilts: dict[int, Tilt]  # the folds' own policies, with no regard to a budget
     offset: Blend | None = None  # the model's advantages less those that the proposal acts on
     kept_logged: bool = False
+    iteration: PolicyIteration | None = None  # what learned the `tilts`, in a sequential log
 
     @property
     def notes(self) -> list[str]:
@@ -46,7 +47,7 @@ class Learned:
     def acting_as(self, proposal: Proposal, found: Findings) -> "Learned":
         """With a proposal that leaves the model's advantages aside."""
         offset = final_tilt(self.tilts).advantages + proposal.tilt.advantages * -1
-        return Learned(proposal, found, self.tilts, offset)
+        return replace(self, proposal=proposal, found=found, offset=offset)
 
     def policy(self, log: PreparedLog, baseline: int | None = None) -> LearnedPolicy:
         """`baseline` is the place of the action that its effects are measured from."""
@@ -77,12 +78,13 @@ def learn_policy(log: PreparedLog, exploration: float, level: float) -> Learned:
 
 def within_budget(log: PreparedLog, learned: Learned, pricing: Pricing, budget: float) -> Learned:
     """The same policy if it meets the budget; or else the best that does."""
-    priced = pricing.proposal(log.pilot, budget, learned.proposal.tilt)
-    if priced is None:
+    if log.pilot.run(pricing.is_met, budget, learned.proposal.tilt):
         return learned
-    proposal, rate = priced
+    if learned.iteration is not None:
+        pricing = pricing.relearned(log.pilot, learned.iteration, budget)
+    proposal, rate = pricing.proposal(log.pilot, budget)
     found = log.judge.judge(proposal.candidate)
-    return Learned(proposal, found, learned.tilts, pricing.spending.model * rate)
+    return Learned(proposal, found, pricing.tilts, pricing.spending.model * rate)
 
 
 def _best_policy(log: PreparedLog, exploration: float) -> Learned:
@@ -91,7 +93,7 @@ def _best_policy(log: PreparedLog, exploration: float) -> Learned:
         iteration = PolicyIteration(design, judge.critics, logged, exploration)
         tilts = iteration.run(log.data, log.pilot)
         proposal = Proposal.cross_fitted(tilts, log.pilot, design, logged)
-        return Learned(proposal, judge.judge(proposal.candidate), tilts)
+        return Learned(proposal, judge.judge(proposal.candidate), tilts, iteration=iteration)
     outcomes = log.outcomes
     proposal, found = choose_policy(
         judge, log.data, log.pilot, outcomes, design, logged, exploration

@@ -21,6 +21,7 @@ from regretless.models.blend import Blend
 from regretless.models.linear.regression import NO_FOLD
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
+from regretless.offline.learn.policy_iteration import PolicyIteration
 from regretless.offline.learn.proposal import Proposal, final_tilt, tilted
 from regretless.offline.logged import LoggedPolicy
 from regretless.policies.tilt import Tilt
@@ -30,6 +31,7 @@ _TOLERANCE = 1e-3  # share of what the budget leaves above the least spend
 _EXPLORED = 0.05  # the largest share of that which exploration may take
 _PROHIBITIVE = 1e3  # a price, in typical advantages for the range of the spend
 _SMOOTH = 1e-3  # the least caution, in typical advantages; with none, ties would be all or nothing
+_RELEARNING_ROUNDS = 3
 _MOST_ROUNDS, _SETTLED = 7, 0.005  # of counting visits; and the share of the room left in doubt
 
 # Given a resident pilot and a policy, how much each row of each batch counts toward its spend.
@@ -116,30 +118,43 @@ class Pricing:
         visits = np.concatenate(weights)
         return float(visits @ spent / (visits.sum() or 1.0)), weights
 
-    def proposal(
-        self, pilot: Folds, budget: float, unpriced: Tilt
-    ) -> tuple[Proposal, float] | None:
-        """The policy that meets the budget, and its λ; None if `unpriced` already does."""
-        found = pilot.run(self._final_prices, budget, unpriced)
-        if found is None:
-            return None
-        prices, price, final = found
+    def relearned(self, pilot: Folds, iteration: PolicyIteration, budget: float) -> "Pricing":
+        """In a sequential log, an action's worth depends on what can be afforded after it.
+
+        So policy iteration goes on, with the rewards less the price of what is spent.
+        """
+        (least, wanted), pricing, values = pilot.run(self.span), self, None
+        aim = min(budget, wanted)
+        for _ in range(_RELEARNING_ROUNDS if budget > least else 0):
+            ((prices, spent),) = pilot.run(pricing.schedule, [aim])
+            if spent > least:
+                aim = least + (aim - least) * min((budget - least) / (spent - least), 2.0)
+            rate = np.median([price.rate * pricing.tilts[k].scale for k, price in prices.items()])
+            charges = Column(_charges, self.spending.expected, float(rate), spent)
+            tilts, values = iteration.charged_round(pricing.policy(prices), charges, values)
+            parts = self.design, self.logged, self.spending, self.visits, self.is_sequential
+            pricing = Pricing(tilts, *parts)
+        return pricing
+
+    def is_met(self, pilot: Folds, budget: float, tilt: Tilt) -> bool:
+        """Whether a policy meets the budget as it is."""
+        return self.spent(pilot, Column(tilted, self.design, self.logged, tilt))[0] <= budget
+
+    def proposal(self, pilot: Folds, budget: float) -> tuple[Proposal, float]:
+        """The policy that meets the budget, and its λ."""
+        prices, price, final = pilot.run(self._final_prices, budget)
         tilts = {
             k: prices.get(k, price).built_into(t, self.spending) for k, t in self.tilts.items()
         }
         proposal = Proposal.cross_fitted(tilts, pilot, self.design, self.logged)
         return replace(proposal, tilt=price.built_into(final, self.spending)), price.rate
 
-    def _final_prices(
-        self, pilot: Folds, budget: float, unpriced: Tilt
-    ) -> tuple[dict[int, Price], Price, Tilt] | None:
+    def _final_prices(self, pilot: Folds, budget: float) -> tuple[dict[int, Price], Price, Tilt]:
         """The final policy has seen every row, and may treat those unlike fresh ones.
 
         So it is set against the folds' policies on a common sample, which they have mostly seen
         too. It may spend what they do there, plus what they leave of the budget on their own folds.
         """
-        if self.spent(pilot, Column(tilted, self.design, self.logged, unpriced))[0] <= budget:
-            return None
         prices, spent, weights = self._solve(pilot, budget)
         if self._exceeds(spent, budget):
             raise InputError(
@@ -147,7 +162,9 @@ class Pricing:
                 f"cheapest action that is allowed and tried in each state, a decision spends "
                 f"{spent:.3g} on average. Raise the budget"
             )
-        samples = [self._rows(b, w.clip(0), _SAMPLE) for b, w in zip(pilot.shards, weights, strict=True)]
+        samples = [
+            self._rows(b, w.clip(0), _SAMPLE) for b, w in zip(pilot.shards, weights, strict=True)
+        ]
         sample = _Rows.joined(samples)
         scores = {k: self.tilts[k].advantages(sample.design) for k in prices}
         usual = np.mean([_Demand(self.tilts[k], scores[k], sample).at(prices[k]) for k in prices])
@@ -162,22 +179,23 @@ class Pricing:
         return prices, price, final
 
     def _solve(self, pilot: Folds, budget: float) -> _Priced:
-        """By secants, find what to aim at in the logged states, to spend `budget` in its own."""
+        """Find what to aim at in the logged states, to spend `budget` in the policy's own."""
+        from scipy.optimize import brentq  # slow to load
+
         demands, sizes = self._demands(pilot)
         least, wanted = np.average([(d.least, d.wanted) for d in demands.values()], 0, sizes)
-        tried = {budget: self._priced(pilot, demands, sizes, budget)}
-        for _ in range(_MOST_ROUNDS * self.is_sequential):
-            aim, *others = sorted(tried, key=lambda aim: abs(tried[aim].spent - budget))
-            miss = tried[aim].spent - budget
-            # At first, take the spend above the least to be in proportion to the aim.
-            other, spent = (others[0], tried[others[0]].spent) if others else (least, least)
-            slope = (tried[aim].spent - spent) / (aim - other) if aim != other else 1.0
-            step = float(np.clip(aim - miss / (slope if slope > 0 else 1.0), least, wanted))
-            if abs(miss) <= _SETTLED * abs(budget - least) or step in tried:
-                break
-            tried[step] = self._priced(pilot, demands, sizes, step)
-        if least < budget and all(self._exceeds(found.spent, budget) for found in tried.values()):
-            tried[least] = self._priced(pilot, demands, sizes, least)
+        tried: dict[float, _Priced] = {}
+
+        def excess(aim: float) -> float:
+            if aim not in tried:
+                tried[aim] = self._priced(pilot, demands, sizes, aim)
+            over = tried[aim].spent - budget
+            return 0.0 if abs(over) <= _SETTLED * abs(budget - least) else over
+
+        if (first := excess(budget)) and self.is_sequential:
+            end = float(least if first > 0 else wanted)
+            if first * excess(end) < 0:
+                brentq(excess, budget, end, maxiter=_MOST_ROUNDS, disp=False)
         within = [found for found in tried.values() if not self._exceeds(found.spent, budget)]
         return min(within or tried.values(), key=lambda found: abs(found.spent - budget))
 
@@ -295,6 +313,11 @@ def _held_out_scores(batch: Batch, design: Column[Design], tilts: dict[int, Tilt
 
 def _modelled_spend(batch: Batch, design: Column[Design], model: Blend) -> np.ndarray:
     return model(batch[design])
+
+
+def _charges(batch: Batch, expected: Column[np.ndarray], rate: float, usual: float) -> np.ndarray:
+    """Measured from the usual spend, so that values stay within what the rewards allow."""
+    return rate * (batch.steps.taken(batch[expected]) - usual)
 
 
 def spent_by(batch: Batch, policy: Column[np.ndarray], expected: Column[np.ndarray]) -> np.ndarray:

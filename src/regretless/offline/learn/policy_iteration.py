@@ -81,12 +81,36 @@ class PolicyIteration:
             following = critics.following
             priors[NO_FOLD] = following.solve(following.equations(pilot), NO_FOLD, self.ridge)
             first = self._improve(pilot, regression, priors, None)
+        self._on_pilot = regression, dict(priors)
         last = self._iterate(pilot, pilot, regression, priors, first, _MOST_ROUNDS)
         if data is not pilot:
             priors |= {fold: critic.value for fold, critic in critics.logged.items()}
             regression = self._regression(data, weights)
             last = self._iterate(data, pilot, regression, priors, last, _MOST_FURTHER_ROUNDS)
         return last.tilts
+
+    def charged_round(
+        self,
+        policy: Column[np.ndarray],
+        charges: Column[np.ndarray],
+        earlier: dict[int, ValueFunction] | None,
+    ) -> tuple[dict[int, Tilt], dict[int, ValueFunction]]:
+        """After `run`, one more round on the pilot, for a policy that pays `charges` in each row.
+
+        The advantages count the charges that follow a decision, but not its own.
+        """
+        (regression, priors), critics = self._on_pilot, self.critics
+        ratios = Column(_clipped_ratios, self.logged, policy)
+        following = Following(critics.design, ratios, critics.data.total)
+        paid = critics.pilot.sum_by_group(_charge_sums, following, charges)
+        equations = {
+            fold: sums._replace(rewards=sums.rewards - paid[fold])
+            for fold, sums in following.equations(critics.pilot).items()
+        }
+        values = {k: following.solve(equations, k, self.ridge, priors[k]) for k in priors}
+        if earlier is not None:
+            values = {k: _between(earlier[k], values[k], _FIRST_PACE) for k in values}
+        return self._improve(critics.pilot, regression, values, None).tilts, values
 
     def _iterate(
         self,
@@ -188,6 +212,10 @@ class PolicyIteration:
 
 def _between(old: ValueFunction, new: ValueFunction, share: float) -> ValueFunction:
     return ValueFunction(old.weights + share * (new.weights - old.weights), new.total)
+
+
+def _charge_sums(batch: Batch, following: Following, charges: Column[np.ndarray]) -> np.ndarray:
+    return batch[following.design].sum_rows(following.weights(batch) * batch[charges])
 
 
 def _share_changed(pilot: Folds, before: Column[np.ndarray], after: Column[np.ndarray]) -> float:

@@ -32,6 +32,7 @@ from regretless.policies.tilt import Tilt
 
 _POINTS, _SEQUENTIAL_POINTS = 11, 4  # of the curve; in a sequential log each costs LSTD solves
 _BEYOND = 1.25  # the curve goes so far past what the policy wants, to show that it is flat
+_MOST_NEGATIVE = 0.15  # share of the visits
 _DRAWS = 4_000
 
 
@@ -176,7 +177,11 @@ def _visits(
         parts = batch[design], batch.steps, batch[ratios], batch[guesses]
         return critics[batch.fold].visits(*parts)[0] * (batch.steps.weights > 0)
 
-    return pilot.each(visits)
+    weights = pilot.each(visits)
+    # No true weight is negative. A few such balance the features, but many make any mean wild.
+    every = np.concatenate(weights)
+    is_unstable = -every[every < 0].sum() > _MOST_NEGATIVE * every.sum()
+    return [own.clip(0) for own in weights] if is_unstable else weights
 
 
 def _visited_spend(
