@@ -172,7 +172,8 @@ def boosting() -> object:
     return LGBMRegressor(learning_rate=0.05, min_child_samples=10, n_jobs=1, verbose=-1)
 
 
-def causal_forest(case: Case) -> Array:
+def forest_effects(case: Case) -> Array:
+    """On the rows outside the log, each action's lead over the first."""
     from econml.dml import CausalForestDML
     from lightgbm import LGBMClassifier
 
@@ -182,7 +183,11 @@ def causal_forest(case: Case) -> Array:
         model_y=boosting(), model_t=chooser, discrete_treatment=True, n_jobs=1, random_state=0
     ).fit(case.rewards[:n], case.actions[:n], X=z[:n])
     lifts = forest.const_marginal_effect(z[n:]).reshape(-1, count - 1)
-    return greedy(np.column_stack([np.zeros(len(lifts)), lifts]))
+    return np.column_stack([np.zeros(len(lifts)), lifts])
+
+
+def causal_forest(case: Case) -> Array:
+    return greedy(forest_effects(case))
 
 
 def best_constant(case: Case) -> Array:
