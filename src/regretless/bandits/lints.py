@@ -17,7 +17,7 @@ from regretless.bandits.engine.normals import (
     add_normals,
     new_normals,
 )
-from regretless.bandits.engine.optimism import neglect, neglect_limit, noise_deviation
+from regretless.bandits.engine.optimism import lift, sampling_terms
 from regretless.bandits.offers.encoding import Layout
 from regretless.bandits.offers.matrices import Row
 from regretless.bandits.ridge import kernels
@@ -32,7 +32,6 @@ from regretless.core.storage import stored
 from regretless.rows.symmetric import half_product, inner
 
 _SPREAD = 0.5  # of the posterior's, which explores more than pays
-_LIFT, _LIFTED_FROM = 0.6, 2.8  # a neglected arm's draws rise by σ √(0.6 (w² − 2.8) v)
 _MOST_FACTORS = 64  # what variance is left after these is sampled arm by arm
 _LEFT, _OWN, _TOTAL = range(3)  # an arm's variances: of z̃ᵀβ beyond the factors; xᵀPx; in all
 
@@ -77,21 +76,19 @@ class SampledArrays(SampledPosterior):
             variances[arm, _TOTAL] = variances[arm, _LEFT] + variances[arm, _OWN]
             favourite = arm if sheet.means[arm] > sheet.means[favourite] else favourite
         factors = _factorise(self.rows, self.halves, count, self.loadings, variances)
-        sigma, learned = noise_deviation(state), state.learned
-        alpha = state.alpha if state.alpha >= 0 else _SPREAD * sigma
-        limit = neglect_limit(state, count, variances[favourite, _TOTAL], _LIFTED_FROM)
+        alpha, limit = sampling_terms(state, count, variances[favourite, _TOTAL], _SPREAD)
         for arm in range(count):
-            draws, variance = sheet.scores[arm], variances[arm, _TOTAL]
-            lift = sigma * math.sqrt(abs(_LIFT * neglect(variance, limit) * variance))
+            draws = sheet.scores[arm]
+            centre = sheet.means[arm] + lift(state, variances[arm, _TOTAL], limit)
             for sample in range(len(draws)):
-                draws[sample] = sheet.means[arm] + lift
+                draws[sample] = centre
             for factor in range(factors + 1):
                 source, loading = factor, self.loadings[arm, factor]
                 if factor == factors:  # what the arm shares with no other
                     source = _MOST_FACTORS + (offer.slots[arm] if len(model.x) else arm)
                     loading = math.sqrt(variances[arm, _LEFT] + variances[arm, _OWN])
                 if loading != 0:
-                    add_normals(self.normals, learned, source, alpha * loading, draws)
+                    add_normals(self.normals, state.learned, source, alpha * loading, draws)
         return True
 
 
@@ -153,7 +150,8 @@ class LinTS(LinearBandit):
 
     It keeps `samples` draws, renewed at each reward, and follows one at random. So an arm's
     probability is exactly its share of their votes. By default alpha is half the noise's deviation,
-    and the draws of a neglected arm are lifted. The other options are those of `LinUCB`.
+    and less once the best arm is well known, when the draws of neglected arms are lifted. The
+    other options are those of `LinUCB`.
     """
 
     _OPTIONS = {"samples": partial(check_count, least=1, most=MOST_SAMPLES)}

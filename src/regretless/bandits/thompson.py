@@ -11,7 +11,7 @@ from regretless.bandits.base.tallies import TallyBandit, TallyModel, count_rewar
 from regretless.bandits.engine.exploration import share_by_vote
 from regretless.bandits.engine.model import Offer, Settings, Sheet
 from regretless.bandits.engine.normals import SAMPLES, Normals, add_normals, new_normals
-from regretless.bandits.engine.optimism import noise_deviation
+from regretless.bandits.engine.optimism import lift, sampling_terms
 from regretless.bandits.offers.encoding import Layout
 from regretless.core.storage import stored
 
@@ -30,14 +30,19 @@ class ThompsonModel(TallyModel):
         update, share = count_reward, share_by_vote
 
         def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
-            state = sheet.state[0]
+            state, means, favourite = sheet.state[0], sheet.means, 0
+            for arm in range(count):
+                means[arm] = self.means[offer.slots[arm]]
+                favourite = arm if means[arm] > means[favourite] else favourite
+            alpha, limit = sampling_terms(state, count, 1 / self.plays[offer.slots[favourite]], 1.0)
             for arm in range(count):
                 slot, draws = offer.slots[arm], sheet.scores[arm]
-                sheet.means[arm], plays = self.means[slot], self.plays[slot]
+                plays = self.plays[slot]
+                centre = means[arm] + lift(state, 1 / plays, limit) if plays else np.inf
                 for sample in range(len(draws)):
-                    draws[sample] = sheet.means[arm] if plays else np.inf
+                    draws[sample] = centre
                 if plays:
-                    deviation = noise_deviation(state) / math.sqrt(plays)
+                    deviation = alpha / math.sqrt(plays)
                     add_normals(self.normals, state.learned, slot, deviation, draws)
             return True
 
@@ -52,6 +57,7 @@ class ThompsonModel(TallyModel):
 class Thompson(TallyBandit):
     """Plays the best draw from N(mean, variance of all rewards / plays), voting as `LinTS` does.
 
+    Once the best arm is well known, the draws narrow and neglected arms are lifted, as in `LinTS`.
     It takes the options of `UCB1`.
     """
 

@@ -18,6 +18,7 @@ from regretless.compiled.records import Struct
 
 _BASE, _CROWDING, _NEGLECT = 4.3, 1.1, 0.4
 _SETTLED = 0.01  # the v* of 100 plays
+_NARROW, _LIFTED_FROM = 0.15, 1.3
 
 
 @kernel(inline=True)
@@ -52,3 +53,24 @@ def bonus_terms(state: Struct, count: int) -> tuple[float, float]:
     if state.alpha >= 0:
         return state.alpha, 1.0
     return noise_deviation(state), usual_width(count)
+
+
+@kernel(inline=True)
+def sampling_terms(
+    state: Struct, count: int, favourite: float, spread: float
+) -> tuple[float, float]:
+    """For Thompson sampling: its draws' deviation in units of √v, and the limit for `lift`.
+
+    Draws with this `spread` explore more than pays, once the favourite is well known. From then on
+    they are narrower, and lifted nearly as far as the bonus would.
+    """
+    limit = neglect_limit(state, count, favourite, _LIFTED_FROM)
+    if state.alpha >= 0:
+        return state.alpha, limit
+    return noise_deviation(state) * (spread if limit == math.inf else _NARROW), limit
+
+
+@kernel(inline=True)
+def lift(state: Struct, variance: float, limit: float) -> float:
+    """σ √((w² − 1.3) v), by which the draws of a neglected arm rise."""
+    return noise_deviation(state) * math.sqrt(abs(neglect(variance, limit) * variance))
