@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from regretless.bandits.base.learner import Learner
+from regretless.bandits.base.learner import BanditLearner
 from regretless.bandits.base.linear import LinearBandit
 from regretless.bandits.engine.rounds import TAUGHT
 from regretless.bandits.fast_linucb import FastLinUCB
@@ -41,7 +41,7 @@ _check_end = partial(check_number, least=-LARGEST, most=LARGEST)
 
 
 @stored("bandits.ContextualContinuum")
-class ContextualContinuum(Learner):
+class ContextualContinuum(BanditLearner):
     """Picks an amount from `low` to `high` for each context.
 
     `choice.arm` is the amount, and `choice.probability` the density that it was drawn with.

@@ -124,9 +124,9 @@ class Continuum(SimpleLearner):
             raise InputError(f"the box has a volume of {self._volume:g}; use other units")
         self._start(_FIELDS, seed)
         if method == "tree":
-            from regretless.bandits.cells.tree import CellTree  # loads the tuner
+            from regretless.bandits.cells.tree import ZoomingTree  # loads the tuner
 
-            self._cells: Bins | CellTree = CellTree(self._record, low.size)
+            self._cells: Bins | ZoomingTree = ZoomingTree(self._record, low.size)
         else:
             self._cells = Bins(self._record, low.size, self.horizon, self.smoothness, self.bins)
         self._state["exploration"] = self.exploration

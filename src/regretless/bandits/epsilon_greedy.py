@@ -10,16 +10,19 @@ from regretless.bandits.engine.model import Offer, Sheet
 from regretless.core.storage import stored
 
 
+class GreedyArrays(Tallies):
+    update = count_reward
+
+    def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
+        for arm in range(count):
+            sheet.means[arm] = self.means[offer.slots[arm]]
+            sheet.scores[arm, 0] = sheet.means[arm] if self.plays[offer.slots[arm]] else np.inf
+        return True
+
+
 @stored("bandits.GreedyModel")
 class GreedyModel(TallyModel):
-    class Arrays(Tallies):
-        update = count_reward
-
-        def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
-            for arm in range(count):
-                sheet.means[arm] = self.means[offer.slots[arm]]
-                sheet.scores[arm, 0] = sheet.means[arm] if self.plays[offer.slots[arm]] else np.inf
-            return True
+    Arrays = GreedyArrays
 
 
 @stored("bandits.EpsilonGreedy", upgrades=[partial(migrations.bandit, tallies=GreedyModel)])

@@ -8,7 +8,7 @@ from regretless.bandits.base.linear import LinearBandit, LinearOptions
 from regretless.bandits.engine.model import Model, Settings
 from regretless.bandits.kalman.model import MOST_CELLS, KalmanModel
 from regretless.bandits.linucb import UpperBoundModel
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.tracking_linucb import SOLVERS, TrackingModel
 from regretless.core.checks import check_choice, check_count
 from regretless.core.errors import InputError
@@ -50,7 +50,9 @@ class FastLinUCB(LinearBandit):
             if method in SOLVERS and getattr(self, name) is not None:
                 raise InputError(f"method {method!r} cannot forget; leave out it or {name}")
 
-    def _new_model(self, layout: Layout, settings: Settings, slots: int, sparse: bool) -> Model:
+    def _new_model(
+        self, layout: ModelColumns, settings: Settings, slots: int, sparse: bool
+    ) -> Model:
         width = layout.features + layout.context
         if self.method == "auto" and width <= _NARROW and slots * width**2 <= _NARROW_CELLS:
             return UpperBoundModel(layout, settings, grows=False)

@@ -18,10 +18,10 @@ from regretless.bandits.engine.normals import (
     new_normals,
 )
 from regretless.bandits.engine.optimism import lift, sampling_terms
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.matrices import Row
 from regretless.bandits.ridge import kernels
-from regretless.bandits.ridge.kernels import Posterior, predict, shift, variance_of
+from regretless.bandits.ridge.kernels import RidgePosterior, predict, shift, variance_of
 from regretless.bandits.ridge.model import RidgeModel, first_layout
 from regretless.compiled.kernel import kernel
 from regretless.compiled.records import Struct
@@ -39,7 +39,7 @@ _update = kernel(inline=True)(kernels.update)
 
 
 class SampledPosterior(NamedTuple):
-    posterior: Posterior
+    posterior: RidgePosterior
     normals: Normals
     ballots: np.ndarray
     rows: np.ndarray  # z̃ for each place; this and the rest are scratch
@@ -127,7 +127,7 @@ class SampledModel(RidgeModel):
     _ARGUMENTS = (*RidgeModel._ARGUMENTS, "voters")
     _SCHEMA = {"voters": Number(int, 1, MOST_SAMPLES)}
 
-    def __init__(self, layout: Layout, settings: Settings, grows: bool, voters: int) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings, grows: bool, voters: int) -> None:
         self.voters, self.normals = voters, new_normals(settings.seed)
         super().__init__(layout, settings, grows)
 
@@ -137,7 +137,7 @@ class SampledModel(RidgeModel):
 
     def _bind(self) -> None:
         room = len(self.sheet.means)
-        self.posterior = Posterior(*(getattr(self, name) for name in Posterior._fields))
+        self.posterior = RidgePosterior(*(getattr(self, name) for name in RidgePosterior._fields))
         self.rows, self.halves = aligned_zeros(2, room, len(self.z))
         self.ballots, self.variances = np.empty((2, self.voters)), np.empty((room, 3))
         self.loadings = np.empty((room, _MOST_FACTORS + 1))
@@ -160,5 +160,7 @@ class LinTS(LinearBandit):
         super().__init__(**options)
         self.samples = samples
 
-    def _new_model(self, layout: Layout, settings: Settings, slots: int, sparse: bool) -> Model:
+    def _new_model(
+        self, layout: ModelColumns, settings: Settings, slots: int, sparse: bool
+    ) -> Model:
         return SampledModel(*first_layout(layout, settings, sparse), self.samples)

@@ -9,10 +9,10 @@ from regretless.bandits import migrations
 from regretless.bandits.base.linear import LinearBandit
 from regretless.bandits.engine.model import RANK, Model, Offer, Settings, Sheet
 from regretless.bandits.engine.optimism import bonus_terms, neglect, neglect_limit
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.ridge import kernels
 from regretless.bandits.ridge.columns import BOUND, CENTRE
-from regretless.bandits.ridge.kernels import Posterior, predict, shift, variance_of
+from regretless.bandits.ridge.kernels import RidgePosterior, predict, shift, variance_of
 from regretless.bandits.ridge.model import RidgeModel, first_layout
 from regretless.compiled.kernel import kernel
 from regretless.compiled.vectors import LANES, load, splat, total
@@ -29,7 +29,9 @@ def _variance_bound(frame: np.ndarray, x: np.ndarray) -> float:
     return total(sums) * (1 + 1e-6)
 
 
-def upper_bounds(model: Posterior, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
+def upper_bounds(
+    model: RidgePosterior, sheet: Sheet, offer: Offer, count: int, purpose: int
+) -> bool:
     """score = mean + σ w √variance; see `optimism`.
 
     The arm of the highest mean is scored first. An arm that loses even with a bound in place of
@@ -60,10 +62,13 @@ def upper_bounds(model: Posterior, sheet: Sheet, offer: Offer, count: int, purpo
     return ready
 
 
+class UpperBoundArrays(RidgePosterior):
+    score, update = upper_bounds, kernels.update
+
+
 @stored("bandits.UpperBoundModel")
 class UpperBoundModel(RidgeModel):
-    class Arrays(Posterior):
-        score, update = upper_bounds, kernels.update
+    Arrays = UpperBoundArrays
 
 
 @stored("bandits.LinUCB", upgrades=[partial(migrations.bandit, exact=UpperBoundModel)])
@@ -96,5 +101,7 @@ class LinUCB(LinearBandit):
     'crime'
     """
 
-    def _new_model(self, layout: Layout, settings: Settings, slots: int, sparse: bool) -> Model:
+    def _new_model(
+        self, layout: ModelColumns, settings: Settings, slots: int, sparse: bool
+    ) -> Model:
         return UpperBoundModel(*first_layout(layout, settings, sparse))

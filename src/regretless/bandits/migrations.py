@@ -8,7 +8,7 @@ from regretless.bandits.engine.runner import Runner
 from regretless.bandits.kalman.kernels import FILTER
 from regretless.bandits.offers.arms import Arms
 from regretless.bandits.offers.catalogue import Catalogue
-from regretless.bandits.offers.encoding import Encoding, Layout
+from regretless.bandits.offers.encoding import Encoding, ModelColumns
 from regretless.bandits.offers.fields import Fields
 from regretless.bandits.offers.provenance import LearnedRounds
 from regretless.bandits.ridge.model import MOST_COLUMNS
@@ -81,7 +81,7 @@ def _record(dtype: np.dtype, values: State) -> State:
     }
 
 
-def _model(old: State, options: State, layout: Layout) -> State:
+def _model(old: State, options: State, layout: ModelColumns) -> State:
     state = old["state"]
     usual = dict(zip(MEANS, state["usual"], strict=True))
     settings = {"ridge": options["ridge"], "half_life": options["half_life"]}
@@ -94,7 +94,7 @@ def _model(old: State, options: State, layout: Layout) -> State:
     }
 
 
-def _exact(old: State, method: State, layout: Layout) -> State:
+def _exact(old: State, method: State, layout: ModelColumns) -> State:
     state, k, d = old["state"], layout.features + 1, (layout.context + 1) * layout.arms
     size, own_size = padded(k), padded(d)
     z, x, gram, own_grams = slice(0, k), slice(size, size + d), old["gram"], old["own_grams"]
@@ -122,7 +122,7 @@ def _exact(old: State, method: State, layout: Layout) -> State:
     }
 
 
-def _kalman(old: State, method: State, layout: Layout) -> State:
+def _kalman(old: State, method: State, layout: ModelColumns) -> State:
     sums, (_, _, ends), _ = old["index"]
     return {
         "most_cells": method["cells"],
@@ -136,17 +136,17 @@ def _kalman(old: State, method: State, layout: Layout) -> State:
     }
 
 
-def _tracking(old: State, method: State, layout: Layout) -> State:
+def _tracking(old: State, method: State, layout: ModelColumns) -> State:
     return {"method": method["method"], "descent": old["descent"], "phi": old["phi"]}
 
 
-def _phased(old: State, method: State, layout: Layout) -> State:
+def _phased(old: State, method: State, layout: ModelColumns) -> State:
     cycle = np.array([old["state"][name] for name in ("found", "greedy_left", "cycles")])
     arrays = {name: old[name] for name in ("basis", "theta", "factor", "descent")}
     return arrays | {"fast": method["method"] == "gd", "cycle": cycle}
 
 
-def _tallies(old: State, method: State, layout: Layout) -> State:
+def _tallies(old: State, method: State, layout: ModelColumns) -> State:
     plays, means = old["tallies"].T
     return {"plays": plays, "means": means, "overall": np.array([old["state"]["mean"]])}
 

@@ -16,7 +16,7 @@ from regretless.bandits.base.bandit import Bandit
 from regretless.bandits.base.tallies import TallyModel, count_reward
 from regretless.bandits.engine.model import LOOK, NEVER, Model, Offer, Settings, Sheet
 from regretless.bandits.offers.arms import ArmsLike
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.limits import LARGEST, check_bytes
 from regretless.bandits.offers.matrices import Matrix, Row, Table
 from regretless.compiled.kernel import kernel
@@ -137,7 +137,7 @@ class PhasedModel(Model):
         "descent": SavedDescent(),
     }
 
-    def __init__(self, layout: Layout, settings: Settings, fast: bool) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings, fast: bool) -> None:
         super().__init__(layout, settings)
         width, self.fast, self.state["adaptive"] = layout.features, fast, 0
         check_bytes(16 * width**2, f"a basis for {width:,} features", "use FastLinUCB")
@@ -180,41 +180,44 @@ class PhasedModel(Model):
         self._bind()
 
 
+class PhasedArrays(NamedTuple):
+    plays: np.ndarray
+    means: np.ndarray
+    overall: np.ndarray
+    explored: np.ndarray  # the cycles in which each arm has had its basis pull
+    cycle: np.ndarray
+
+    def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
+        novel, cycle = -1, self.cycle
+        for arm in range(count - 1, -1, -1):
+            sheet.means[arm] = sheet.scores[arm, 0] = self.means[offer.slots[arm]]
+            if cycle[_GREEDY_LEFT] == 0 and self.explored[offer.slots[arm]] <= cycle[_CYCLES]:
+                novel = arm
+        if novel >= 0:
+            sheet.scores[novel, 0] = np.inf
+        if purpose != LOOK:
+            if novel >= 0:
+                self.explored[offer.slots[novel]] = cycle[_CYCLES] + 1
+            sheet.state[0].note = novel >= 0
+            _advance(cycle, novel >= 0)
+        return True
+
+    def update(
+        self, state: Struct, row: Row, context: Row, slot: int, reward: float, note: int
+    ) -> bool:
+        return not note or _count_reward(self, state, row, context, slot, reward, note)  # type: ignore[arg-type]
+
+
 @stored("bandits.PhasedTallyModel")
 class PhasedTallyModel(TallyModel):
     """For named arms, each of which is its own axis. So θ is their means."""
 
-    class Arrays(NamedTuple):
-        plays: np.ndarray
-        means: np.ndarray
-        overall: np.ndarray
-        explored: np.ndarray  # the cycles in which each arm has had its basis pull
-        cycle: np.ndarray
-
-        def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
-            novel, cycle = -1, self.cycle
-            for arm in range(count - 1, -1, -1):
-                sheet.means[arm] = sheet.scores[arm, 0] = self.means[offer.slots[arm]]
-                if cycle[_GREEDY_LEFT] == 0 and self.explored[offer.slots[arm]] <= cycle[_CYCLES]:
-                    novel = arm
-            if novel >= 0:
-                sheet.scores[novel, 0] = np.inf
-            if purpose != LOOK:
-                if novel >= 0:
-                    self.explored[offer.slots[novel]] = cycle[_CYCLES] + 1
-                sheet.state[0].note = novel >= 0
-                _advance(cycle, novel >= 0)
-            return True
-
-        def update(
-            self, state: Struct, row: Row, context: Row, slot: int, reward: float, note: int
-        ) -> bool:
-            return not note or _count_reward(self, state, row, context, slot, reward, note)  # type: ignore[arg-type]
+    Arrays = PhasedArrays
 
     _BY_SLOT = (*TallyModel._BY_SLOT, "explored")
     _SCHEMA = {"explored": Array(float, None), "cycle": Array(np.int64, 3, least=0)}
 
-    def __init__(self, layout: Layout, settings: Settings) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings) -> None:
         self.explored, self.cycle = np.zeros(0), np.zeros(3, np.int64)
         super().__init__(layout, settings)
 
@@ -262,7 +265,9 @@ class PEGE(Bandit):
     def _uses_features(self, named: bool) -> bool:
         return not named
 
-    def _new_model(self, layout: Layout, settings: Settings, slots: int, sparse: bool) -> Model:
+    def _new_model(
+        self, layout: ModelColumns, settings: Settings, slots: int, sparse: bool
+    ) -> Model:
         if layout.arms:
             return PhasedTallyModel(layout, settings)
         return PhasedModel(layout, settings, self.method == "gd")

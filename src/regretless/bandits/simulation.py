@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretless.bandits.base.learner import Learner, check_rounds
+from regretless.bandits.base.learner import BanditLearner, check_rounds
 from regretless.bandits.offers.arms import ArmsLike
 from regretless.bandits.offers.matrices import Table
 from regretless.core.choice import Choice
@@ -27,7 +27,7 @@ class Run:
 
 
 def simulate(
-    bandit: Learner,
+    bandit: BanditLearner,
     rewards: Table | Callable[[Choice], float],
     *,
     features: Table = None,

@@ -12,7 +12,7 @@ from regretless.bandits.engine.exploration import share_by_vote
 from regretless.bandits.engine.model import Offer, Settings, Sheet
 from regretless.bandits.engine.normals import SAMPLES, Normals, add_normals, new_normals
 from regretless.bandits.engine.optimism import lift, sampling_terms
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.core.storage import stored
 
 
@@ -24,31 +24,34 @@ class SampledTallies(NamedTuple):
     ballots: np.ndarray
 
 
+class ThompsonArrays(SampledTallies):
+    update, share = count_reward, share_by_vote
+
+    def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
+        state, means, favourite = sheet.state[0], sheet.means, 0
+        for arm in range(count):
+            means[arm] = self.means[offer.slots[arm]]
+            favourite = arm if means[arm] > means[favourite] else favourite
+        alpha, limit = sampling_terms(state, count, 1 / self.plays[offer.slots[favourite]], 1.0)
+        for arm in range(count):
+            slot, draws = offer.slots[arm], sheet.scores[arm]
+            plays = self.plays[slot]
+            centre = means[arm] + lift(state, 1 / plays, limit) if plays else np.inf
+            for sample in range(len(draws)):
+                draws[sample] = centre
+            if plays:
+                deviation = alpha / math.sqrt(plays)
+                add_normals(self.normals, state.learned, slot, deviation, draws)
+        return True
+
+
 @stored("bandits.ThompsonModel")
 class ThompsonModel(TallyModel):
-    class Arrays(SampledTallies):
-        update, share = count_reward, share_by_vote
-
-        def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
-            state, means, favourite = sheet.state[0], sheet.means, 0
-            for arm in range(count):
-                means[arm] = self.means[offer.slots[arm]]
-                favourite = arm if means[arm] > means[favourite] else favourite
-            alpha, limit = sampling_terms(state, count, 1 / self.plays[offer.slots[favourite]], 1.0)
-            for arm in range(count):
-                slot, draws = offer.slots[arm], sheet.scores[arm]
-                plays = self.plays[slot]
-                centre = means[arm] + lift(state, 1 / plays, limit) if plays else np.inf
-                for sample in range(len(draws)):
-                    draws[sample] = centre
-                if plays:
-                    deviation = alpha / math.sqrt(plays)
-                    add_normals(self.normals, state.learned, slot, deviation, draws)
-            return True
+    Arrays = ThompsonArrays
 
     voters = SAMPLES
 
-    def __init__(self, layout: Layout, settings: Settings) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings) -> None:
         self.normals, self.ballots = new_normals(settings.seed), np.empty((2, SAMPLES))
         super().__init__(layout, settings)
 

@@ -18,7 +18,7 @@ import numpy as np
 from regretless.bandits.engine.model import LOOK, NEVER, Model, Offer, Settings, Sheet, recency
 from regretless.bandits.engine.optimism import bonus_terms
 from regretless.bandits.offers.catalogue import Catalogue
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.limits import check_bytes
 from regretless.bandits.offers.matrices import Matrix, Row, grown, longest_row, row_of
 from regretless.compiled.kernel import kernel
@@ -46,7 +46,7 @@ SOLVERS = {"gd": FastGD, "svrg": SVRG, "sag": SAG}
 class TrackingArrays(NamedTuple):
     descent: Descent
     phi: np.ndarray  # arms × columns
-    layout: Layout
+    layout: ModelColumns
     columns: np.ndarray  # scratch for one joined row
     values: np.ndarray
 
@@ -90,7 +90,7 @@ class TrackingArrays(NamedTuple):
 
 @kernel(inline=True)
 def _join(
-    layout: Layout, row: Row, context: Row, slot: int, columns: np.ndarray, values: np.ndarray
+    layout: ModelColumns, row: Row, context: Row, slot: int, columns: np.ndarray, values: np.ndarray
 ) -> int:
     """Write the features, then the context in the arm's own block of columns. Return their size."""
     size = len(row[0])
@@ -114,7 +114,7 @@ class TrackingModel(Model):
         "phi": Array(float, None, None),
     }
 
-    def __init__(self, layout: Layout, settings: Settings, method: str) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings, method: str) -> None:
         super().__init__(layout, settings)
         self.state["adaptive"], self.method, self.phi = 0, method, np.zeros((0, 0))
         self._check_room(1, layout.features)

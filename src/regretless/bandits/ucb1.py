@@ -11,20 +11,23 @@ from regretless.bandits.engine.model import Offer, Sheet
 from regretless.core.storage import stored
 
 
+class Ucb1Arrays(Tallies):
+    update = count_reward
+
+    def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
+        state = sheet.state[0]
+        r = state.highest - state.lowest if state.highest > state.lowest else 1.0
+        log_t = math.log(state.weight) if state.weight > 1 else 0.0
+        for arm in range(count):
+            mean, plays = self.means[offer.slots[arm]], self.plays[offer.slots[arm]]
+            sheet.means[arm] = mean
+            sheet.scores[arm, 0] = mean + r * math.sqrt(2 * log_t / plays) if plays else np.inf
+        return True
+
+
 @stored("bandits.Ucb1Model")
 class Ucb1Model(TallyModel):
-    class Arrays(Tallies):
-        update = count_reward
-
-        def score(self, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
-            state = sheet.state[0]
-            r = state.highest - state.lowest if state.highest > state.lowest else 1.0
-            log_t = math.log(state.weight) if state.weight > 1 else 0.0
-            for arm in range(count):
-                mean, plays = self.means[offer.slots[arm]], self.plays[offer.slots[arm]]
-                sheet.means[arm] = mean
-                sheet.scores[arm, 0] = mean + r * math.sqrt(2 * log_t / plays) if plays else np.inf
-            return True
+    Arrays = Ucb1Arrays
 
 
 @stored("bandits.UCB1", upgrades=[partial(migrations.bandit, tallies=Ucb1Model)])

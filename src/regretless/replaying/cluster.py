@@ -17,7 +17,7 @@ import cloudpickle
 from regretless.logs.bandit import BanditLog
 from regretless.parallel.cluster import DaskExecutor
 from regretless.replaying.files import Pieces
-from regretless.replaying.replayer import Replayer, Tally, feed
+from regretless.replaying.replayer import Replayer, ReplaySums, feed
 from regretless.replaying.survey import Past
 
 LEG_ROUNDS = 2**20
@@ -103,7 +103,7 @@ def _learn(state: bytes, read: Reader, pieces: list[Any]) -> bytes:
     return _packed(_fed(_unpacked(state), read, pieces))
 
 
-def _judge(state: bytes, read: Reader, leg: tuple[Past, list[Any]]) -> list[Tally]:
+def _judge(state: bytes, read: Reader, leg: tuple[Past, list[Any]]) -> list[ReplaySums]:
     (past, pieces), replayers = leg, _unpacked(state)
     for replayer in replayers:
         replayer.start_after(past)

@@ -34,7 +34,7 @@ class Replay(Values):
     curve: np.ndarray  # rows of: rounds so far, their doubly robust mean, their logged mean
 
 
-class Tally:
+class ReplaySums:
     """Sums over the rounds from `first` on. Those of consecutive stretches add up."""
 
     def __init__(self, first: int) -> None:
@@ -53,7 +53,7 @@ class Tally:
         for row, term in zip(self.stretches, terms, strict=True):
             row += np.bincount(rounds // self.stretch, term, _POINTS)
 
-    def extend(self, later: "Tally") -> None:
+    def extend(self, later: "ReplaySums") -> None:
         self.sums.extend(later.sums)
         self.matches, self.has_lists = (
             self.matches + later.matches,
@@ -99,7 +99,7 @@ class Replayer:
         return self.mode == NONE
 
     def start_after(self, past: Past) -> None:
-        self.past, self.tally = past, Tally(past.rounds)
+        self.past, self.tally = past, ReplaySums(past.rounds)
 
     def evidence(self, log: BanditLog) -> np.ndarray:
         """Counts that add up over the parts of a log, and show if the bandit has learned it."""

@@ -13,7 +13,7 @@ from regretless.bandits.engine import shortcuts
 from regretless.bandits.engine.rounds import CHANCES, NONE, OWN, TAUGHT, Task
 from regretless.bandits.engine.runner import Runner
 from regretless.bandits.offers.arms import ArmsLike, Name, checked_names
-from regretless.bandits.offers.batches import Batch
+from regretless.bandits.offers.batches import RoundBatch
 from regretless.bandits.offers.catalogue import item_rows
 from regretless.bandits.offers.encoding import CONTEXT, FEATURES
 from regretless.bandits.offers.fields import (
@@ -206,7 +206,7 @@ class Bandit(BanditCore):
             offered = np.ones(chances[part].shape, np.bool_) if is_open is None else is_open[part]
             places, starts = offered.nonzero()[1], np.append(0, offered.sum(axis=1).cumsum())
             numbers = None if features is None else rows[places] if len(rows) else places
-            batch = Batch(starts, features, contexts, numbers, columns=twin._columns)
+            batch = RoundBatch(starts, features, contexts, numbers, columns=twin._columns)
             if twin._arms is not None:
                 batch = replace(batch, arms=places, names=actions)
             twin._play(batch, Task(CHANCES, found := np.empty(len(places))))

@@ -8,15 +8,15 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regretless.bandits.base.learner import Learner
+from regretless.bandits.base.learner import BanditLearner
 from regretless.bandits.engine.model import Model, Settings
 from regretless.bandits.engine.playing import play
 from regretless.bandits.engine.rounds import CHANCES, TAUGHT, TRACE, Task
 from regretless.bandits.engine.runner import CheckedOffer, Runner, only_row
 from regretless.bandits.offers.arms import Arms, ArmsLike, Name, checked_names
-from regretless.bandits.offers.batches import Batch, batch_of_arrays
+from regretless.bandits.offers.batches import RoundBatch, batch_of_arrays
 from regretless.bandits.offers.catalogue import Catalogue, item_rows
-from regretless.bandits.offers.encoding import CONTEXT, FEATURES, Encoding, Layout
+from regretless.bandits.offers.encoding import CONTEXT, FEATURES, Encoding, ModelColumns
 from regretless.bandits.offers.fields import Fields, named_rows
 from regretless.bandits.offers.limits import LARGEST
 from regretless.bandits.offers.matrices import (
@@ -43,7 +43,7 @@ EXPLORATION = 0.002
 _HASHED_AT_ONCE = 1024  # stored decisions
 
 
-class BanditCore(Learner):
+class BanditCore(BanditLearner):
     """The model is built at the first offer, when the widths are known.
 
     The methods of this class expect the lock to be held.
@@ -93,7 +93,9 @@ class BanditCore(Learner):
         if arms is not None:
             self._add_arms(checked_names(arms))
 
-    def _new_model(self, layout: Layout, settings: Settings, slots: int, sparse: bool) -> Model:
+    def _new_model(
+        self, layout: ModelColumns, settings: Settings, slots: int, sparse: bool
+    ) -> Model:
         """Make the method's model, for `slots` named arms and rows that first came `sparse`."""
         raise NotImplementedError
 
@@ -379,7 +381,7 @@ class BanditCore(Learner):
         contexts: Table,
         rows: np.ndarray | None,
         arms: ArmsLike | None,
-    ) -> Batch:
+    ) -> RoundBatch:
         """Check arrays for rounds × places."""
         features, feature_names = by_name(features, self._columns[FEATURES], "features")
         contexts, context_names = by_name(contexts, self._columns[CONTEXT], "contexts")
@@ -387,7 +389,7 @@ class BanditCore(Learner):
         features = batch.features if rows is None else self._catalogued().rows
         return replace(batch, features=features, columns=(feature_names, context_names))
 
-    def _play(self, batch: Batch, task: Task) -> np.ndarray:
+    def _play(self, batch: RoundBatch, task: Task) -> np.ndarray:
         """Play a batch, and return its trace if there is one to judge. New arms are added."""
         if task.mode != CHANCES:
             check_values(task.rewards, "rewards")

@@ -19,7 +19,7 @@ check_rounds = partial(check_count, most=MOST_ROUNDS)
 check_scale = optional(partial(check_number, least=1 / LARGEST, most=LARGEST))
 
 
-class Learner(Saveable, Seeded, Locked):
+class BanditLearner(Saveable, Seeded, Locked):
     """Every method may be called from any thread. A refused call changes nothing."""
 
     _state: np.void | None = None  # the record from which its kernels draw
@@ -40,7 +40,7 @@ class Learner(Saveable, Seeded, Locked):
         raise NotImplementedError
 
 
-class SimpleLearner(Learner):
+class SimpleLearner(BanditLearner):
     """A learner without features, whose options alone make an untrained twin.
 
     Each name in its `_SCHEMA` is a field of the record `_state`, or one of `_learned_arrays`.

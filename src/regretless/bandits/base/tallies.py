@@ -10,7 +10,7 @@ from regretless.bandits.base.core import EXPLORATION
 from regretless.bandits.engine.model import NEVER, Model, Settings
 from regretless.bandits.engine.runner import CheckedOffer
 from regretless.bandits.offers.arms import ArmsLike, names_by_hash
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.matrices import Row, Table, checked_matrix, grown
 from regretless.compiled.records import Struct
 from regretless.core.checks import check_flag
@@ -44,7 +44,7 @@ class TallyModel(Model):
         "overall": Array(float, 1),
     }
 
-    def __init__(self, layout: Layout, settings: Settings) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings) -> None:
         super().__init__(layout, settings)
         self.plays, self.means, self.overall = np.zeros(0), np.zeros(0), np.zeros(1)
         self._bind()
@@ -96,7 +96,9 @@ class TallyBandit(Bandit):
     def _uses_features(self, named: bool) -> bool:
         return False
 
-    def _new_model(self, layout: Layout, settings: Settings, slots: int, sparse: bool) -> Model:
+    def _new_model(
+        self, layout: ModelColumns, settings: Settings, slots: int, sparse: bool
+    ) -> Model:
         return self._MODEL(layout, settings)
 
     def _offer(

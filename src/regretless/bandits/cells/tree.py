@@ -99,7 +99,7 @@ def learn(
     return state.size + 2 > len(links) or state.learned >= state.due
 
 
-class CellTree:
+class ZoomingTree:
     """The front has about 2 t^¼ cells on a line, and 2 t^(1/3) in a box."""
 
     links: np.ndarray

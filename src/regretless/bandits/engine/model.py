@@ -16,7 +16,7 @@ import numpy as np
 
 from regretless.bandits.engine.changes import DETECTOR
 from regretless.bandits.offers.catalogue import Catalogue
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.limits import LARGEST, MOST_ARMS
 from regretless.bandits.offers.matrices import Matrix, Row
 from regretless.compiled.kernel import kernel
@@ -104,7 +104,7 @@ class Model(Stored):
     _ARGUMENTS: ClassVar[tuple[str, ...]] = ("layout", "settings")  # of `__init__`
     _BY_SLOT: ClassVar[tuple[str, ...]] = ()  # the saved arrays that have room for arms to come
     _SCHEMA = {
-        "layout": Record({"features": COUNT, "context": COUNT, "arms": bool}, Layout),
+        "layout": Record({"features": COUNT, "context": COUNT, "arms": bool}, ModelColumns),
         "settings": Record(
             {
                 "ridge": Maybe(Number(float, 1 / LARGEST, LARGEST)),
@@ -119,7 +119,7 @@ class Model(Stored):
         "changes": list[int],
     }
 
-    def __init__(self, layout: Layout, settings: Settings) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings) -> None:
         self.layout, self.settings, self.slots = layout, settings, 0
         self.record, self.detector = np.zeros(1, STATE), np.zeros(1, DETECTOR)
         self.state = self.record[0]

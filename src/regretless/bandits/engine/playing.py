@@ -9,7 +9,7 @@ from regretless.bandits.engine import rounds
 from regretless.bandits.engine.model import Offer
 from regretless.bandits.engine.rounds import CHANCES, DONE, MATCHED, NONE, OWN, RETRY, TRACE, Task
 from regretless.bandits.engine.runner import EARLY, Observation, Runner
-from regretless.bandits.offers.batches import Batch
+from regretless.bandits.offers.batches import RoundBatch
 from regretless.bandits.offers.matrices import NO_IDS, Matrix, blank, copied_row
 from regretless.rows import Csr
 from regretless.rows.picking import picked
@@ -17,7 +17,7 @@ from regretless.rows.picking import picked
 _VALUES_AT_ONCE = 2**21
 
 
-def play(runner: Runner, batch: Batch, slots: np.ndarray, task: Task) -> Iterator[np.ndarray]:
+def play(runner: Runner, batch: RoundBatch, slots: np.ndarray, task: Task) -> Iterator[np.ndarray]:
     """Yield the `TRACE` of each part. `slots` has the slot of each of the batch's names."""
     first, count = 0, len(batch)
     while first < count:
@@ -34,7 +34,7 @@ def play(runner: Runner, batch: Batch, slots: np.ndarray, task: Task) -> Iterato
         first = last
 
 
-def _end_of_part(runner: Runner, batch: Batch, task: Task, first: int) -> int:
+def _end_of_part(runner: Runner, batch: RoundBatch, task: Task, first: int) -> int:
     """A part holds a bounded number of values and whole lists, and ends with the early rewards."""
     features, contexts, model = _entries(batch.features), _entries(batch.contexts), runner.model
     size = 8 + contexts
@@ -52,7 +52,7 @@ def _end_of_part(runner: Runner, batch: Batch, task: Task, first: int) -> int:
 
 
 def _play_part(
-    runner: Runner, batch: Batch, known: np.ndarray, whole: Task, part: slice
+    runner: Runner, batch: RoundBatch, known: np.ndarray, whole: Task, part: slice
 ) -> np.ndarray:
     starts, count = batch.starts[part.start : part.stop + 1], part.stop - part.start
     places, starts = slice(starts[0], starts[-1]), starts - starts[0]
@@ -106,7 +106,7 @@ def _run(runner: Runner, offers: Offer, starts: np.ndarray, task: Task, trace: n
         runner.prepare(features, contexts, starts[t + 1] - starts[t])
 
 
-def _is_indexed(runner: Runner, batch: Batch) -> bool:
+def _is_indexed(runner: Runner, batch: RoundBatch) -> bool:
     """Whether the batch offers rows of a catalogue that the model has encoded already."""
     catalogue = runner.catalogue
     return runner.items is not None and catalogue is not None and batch.features is catalogue.rows

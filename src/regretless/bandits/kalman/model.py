@@ -10,7 +10,7 @@ from regretless.bandits.kalman import kernels, learning
 from regretless.bandits.kalman.kernels import FILTER, PRIORS, SITES, Filter, V, W, key_of
 from regretless.bandits.kalman.learning import CELLS, DUALS, FLAT, H, add_to_sums
 from regretless.bandits.offers.catalogue import Catalogue
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.limits import check_bytes
 from regretless.bandits.offers.matrices import Matrix, blank, grown, longest_row, row_of
 from regretless.compiled.kernel import kernel
@@ -31,6 +31,10 @@ _LONGEST_WAIT = 2**14
 _HUGE = 1e200  # the variance of a weight whose column has no scale yet; a limit that never binds
 
 
+class KalmanArrays(Filter):
+    score, update = kernels.upper_bounds, learning.update
+
+
 @stored("bandits.KalmanModel")
 class KalmanModel(Model):
     """The features have up to `most_cells` cells, as have all arms' contexts. Beyond, they share.
@@ -38,8 +42,7 @@ class KalmanModel(Model):
     A file holds only the cells and the sites that are in use.
     """
 
-    class Arrays(Filter):
-        score, update = kernels.upper_bounds, learning.update
+    Arrays = KalmanArrays
 
     dense, checks_rows = False, True
     _ARGUMENTS = ("layout", "settings", "most_cells")
@@ -67,7 +70,7 @@ class KalmanModel(Model):
         "summed": Array(np.int64, None, least=0),
     }
 
-    def __init__(self, layout: Layout, settings: Settings, most_cells: int) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings, most_cells: int) -> None:
         super().__init__(layout, settings)
         self.most_cells, self.stride = _power_of_two(most_cells), _power_of_two(layout.context)
         self.numbers = np.zeros(1, FILTER)

@@ -18,7 +18,7 @@ from regretless.core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Batch:
+class RoundBatch:
     """Round t offers the places starts[t] to starts[t + 1].
 
     `rows` and `arms` have an entry for each place, flat or as rounds × places. Without `rows`,
@@ -42,7 +42,7 @@ class Batch:
             return array[rounds].flatten()
         return np.ascontiguousarray(array[self.starts[rounds.start] : self.starts[rounds.stop]])
 
-    def narrowed(self, chosen: np.ndarray) -> "Batch":
+    def narrowed(self, chosen: np.ndarray) -> "RoundBatch":
         """The rounds with only the chosen place on offer."""
         rounds, places = np.arange(len(self)), self.starts[:-1] + chosen
         rows, arms = (
@@ -59,7 +59,7 @@ def batch_of_arrays(
     contexts: Table,
     rows: np.ndarray | None,
     arms: ArmsLike | None,
-) -> Batch:
+) -> RoundBatch:
     """Check arrays for `shape`, rounds × places. What is given for one round stands for all."""
     count, places = shape
     table, codes, names = None, None, None
@@ -78,7 +78,7 @@ def batch_of_arrays(
         codes, names = coded(checked_names(given.ravel()))
         codes = _spread(codes.reshape(given.shape), shape, "arms")
     rows = None if rows is None else _spread(rows, shape, "rows")
-    return Batch(np.arange(count + 1) * places, table, contexts, rows, codes, names)
+    return RoundBatch(np.arange(count + 1) * places, table, contexts, rows, codes, names)
 
 
 def coded(names: list[Name]) -> tuple[np.ndarray, list[Name]]:

@@ -18,7 +18,7 @@ FEATURES, CONTEXT = 0, 1  # the two sides of an offer
 MOST_PRODUCTS = 2**19  # beyond this many columns, products are hashed
 
 
-class Layout(NamedTuple):
+class ModelColumns(NamedTuple):
     """The columns of a model: those that all arms share, and those of each named arm's own."""
 
     features: int
@@ -80,7 +80,7 @@ class Encoding(Stored):
         shared = features + self.products + context * bool(self.products and self.main_effects)
         if shared >= 2**32:
             raise InputError(f"the model would have {shared:,} columns; give fewer than 2³²")
-        self.layout = Layout(shared, context * arms, arms)
+        self.layout = ModelColumns(shared, context * arms, arms)
 
     @property
     def keeps_rows_apart(self) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from regretless.bandits.offers.arms import Name, checked_names, names_by_hash
-from regretless.bandits.offers.batches import Batch, coded
+from regretless.bandits.offers.batches import RoundBatch, coded
 from regretless.bandits.offers.matrices import Table, checked_matrix
 from regretless.bandits.offers.provenance import hash_names, hash_rows, round_keys
 from regretless.core.errors import InputError
@@ -128,7 +128,7 @@ def _open_places(allowed: np.ndarray, places: np.ndarray, source: str) -> np.nda
     return is_open
 
 
-def batch_of_log(log: BanditLog, features: Table, contexts: Table, named: bool) -> Batch:
+def batch_of_log(log: BanditLog, features: Table, contexts: Table, named: bool) -> RoundBatch:
     """With `named`, or where there are no features, the rounds name their arms.
 
     `features` and `contexts` are the log's, with their columns in the bandit's order.
@@ -143,7 +143,7 @@ def batch_of_log(log: BanditLog, features: Table, contexts: Table, named: bool) 
     if starts is None:
         starts = np.arange(len(log) + 1) * log.items
         items = np.broadcast_to(np.arange(log.items), (len(log), log.items))
-    batch = Batch(starts, features, contexts, None if features is None else items)
+    batch = RoundBatch(starts, features, contexts, None if features is None else items)
     if features is not None and not named:
         return batch
     codes, names = coded(names_by_hash(features) if log.names is None else checked_names(log.names))
@@ -153,8 +153,8 @@ def batch_of_log(log: BanditLog, features: Table, contexts: Table, named: bool) 
 
 
 def own_offers(
-    log: BanditLog, batch: Batch, arms: list[Name], only: bool
-) -> tuple[Batch, np.ndarray]:
+    log: BanditLog, batch: RoundBatch, arms: list[Name], only: bool
+) -> tuple[RoundBatch, np.ndarray]:
     """A table's rounds in a bandit's own names for its arms, and the places that were chosen.
 
     With `only`, the bandit is offered its own arms and no others, as `evaluate` does. A logged

@@ -15,7 +15,7 @@ _NOTHING = 1e-100  # a column that moves by less than this is constant
 _HEADROOM = 1e4  # a value this far beyond a column's first shows that its scale was wrong
 
 
-class Columns:
+class ColumnScales:
     """Running measures of the shared columns or the arms' own. Column 0 is the intercept's.
 
     Values are measured from their origin, the first row seen. The scale is E[d²] / E|d| of the
@@ -43,7 +43,7 @@ class Columns:
 
     def check_restored(self) -> None:
         """A kernel retries until its row is in reach, so `widen` must be able to bring it there."""
-        fresh = Columns(self.width, self.adaptive).frame[:2]
+        fresh = ColumnScales(self.width, self.adaptive).frame[:2]
         fixed = fresh[REACH] > 0
         expect((self.frame[:2, fixed] == fresh[:, fixed]).all(), "an intercept")
         expect((np.abs(self.frame[:2]) <= 8 * LARGEST**2).all(), "an origin")

@@ -36,13 +36,13 @@ _AHEAD = 512  # values by which reading from memory runs ahead of the arithmetic
 _WIDE = 128  # from here on it pays to look for zeros
 
 
-class Posterior(NamedTuple):
+class RidgePosterior(NamedTuple):
     beta: np.ndarray
     Q: np.ndarray
     u: np.ndarray  # for each slot, as are P and C
     P: np.ndarray
     C: np.ndarray  # transposed: a row for each entry of z
-    z_frame: np.ndarray  # see `Columns`
+    z_frame: np.ndarray  # see `ColumnScales`
     x_frame: np.ndarray
     pending: np.ndarray  # a ring of rows (z, x, reward, slot)
     z: np.ndarray  # this and the rest are scratch
@@ -63,7 +63,7 @@ def shift(values: np.ndarray, frame: np.ndarray, out: np.ndarray) -> bool:
 
 
 @kernel(inline=True)
-def predict(model: Posterior, offer: Offer, place: int, z: np.ndarray) -> tuple[bool, float]:
+def predict(model: RidgePosterior, offer: Offer, place: int, z: np.ndarray) -> tuple[bool, float]:
     """Write z̃, given the model's x. Return whether the features are in reach, and the mean."""
     row = offer.features[place]
     for j in range(0, len(row), LANES):
@@ -112,7 +112,7 @@ def _observe(
 
 
 def update(
-    model: Posterior,
+    model: RidgePosterior,
     state: Struct,
     row: np.ndarray,
     context: np.ndarray,

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from regretless.bandits.engine.model import Model, Settings
-from regretless.bandits.offers.encoding import Layout
+from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.limits import check_bytes
 from regretless.bandits.offers.matrices import Matrix, grown
-from regretless.bandits.ridge.columns import Columns
+from regretless.bandits.ridge.columns import ColumnScales
 from regretless.bandits.ridge.kernels import PENDING
 from regretless.compiled.vectors import LANES, aligned_zeros, padded
 from regretless.core.errors import InputError
@@ -61,15 +61,15 @@ class RidgeModel(Model):
     xy: np.ndarray
     pending: np.ndarray
 
-    def __init__(self, layout: Layout, settings: Settings, grows: bool) -> None:
+    def __init__(self, layout: ModelColumns, settings: Settings, grows: bool) -> None:
         super().__init__(layout, settings)
         self.grows, self.counts = grows, np.zeros(2, np.int64)
-        self.z_columns, self.x_columns = (Columns(0, settings.ridge is None) for _ in range(2))
+        self.z_columns, self.x_columns = (ColumnScales(0, settings.ridge is None) for _ in range(2))
         self._resize(layout, 0)
         self.ridges = self._guesses()
         self._rebuild()
 
-    def _resize(self, layout: Layout, room: int) -> None:
+    def _resize(self, layout: ModelColumns, room: int) -> None:
         """Pad every array with zeros. A packed matrix starts with that of its first columns."""
         k, d = layout.features + 1, (layout.context + 1) * layout.arms
         _check_size(layout, k, d, max(room, 1))
@@ -110,7 +110,7 @@ class RidgeModel(Model):
         k, d, (had, had_context, arms) = self.k, self.d, self.layout
         waiting, size = self.waiting, len(self.z)
         self._resize(
-            Layout(room_for(features, had), room_for(context, had_context), arms), len(self.u)
+            ModelColumns(room_for(features, had), room_for(context, had_context), arms), len(self.u)
         )
         added = [size] * (len(self.z) - size) + [waiting.shape[1] - 2] * (len(self.x) - padded(d))
         self.waiting = np.insert(waiting, added, 0.0, axis=1)
@@ -274,15 +274,17 @@ class RidgeModel(Model):
         self.waiting = waiting
 
 
-def first_layout(layout: Layout, settings: Settings, sparse: bool) -> tuple[Layout, Settings, bool]:
+def first_layout(
+    layout: ModelColumns, settings: Settings, sparse: bool
+) -> tuple[ModelColumns, Settings, bool]:
     """The arguments of a new model. For sparse rows that are too wide to keep whole, it grows."""
     if not sparse or layout.features + layout.context <= MOST_COLUMNS:
         return layout, settings, False
     features, context = (min(width, LANES - 1) for width in layout[:2])
-    return Layout(features, context, layout.arms), settings, True
+    return ModelColumns(features, context, layout.arms), settings, True
 
 
-def _check_size(layout: Layout, k: int, d: int, slots: int) -> None:
+def _check_size(layout: ModelColumns, k: int, d: int, slots: int) -> None:
     widths = f"{layout.features:,} features and {layout.context:,} context columns"
     remedy = 'use FastLinUCB(method="kalman")'
     if layout.features + layout.context > MOST_COLUMNS:
