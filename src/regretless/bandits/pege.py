@@ -180,7 +180,7 @@ class PhasedModel(Model):
         self._bind()
 
 
-class PhasedArrays(NamedTuple):
+class PhasedTallies(NamedTuple):
     plays: np.ndarray
     means: np.ndarray
     overall: np.ndarray
@@ -212,7 +212,7 @@ class PhasedArrays(NamedTuple):
 class PhasedTallyModel(TallyModel):
     """For named arms, each of which is its own axis. So θ is their means."""
 
-    Arrays = PhasedArrays
+    Arrays = PhasedTallies
 
     _BY_SLOT = (*TallyModel._BY_SLOT, "explored")
     _SCHEMA = {"explored": Array(float, None), "cycle": Array(np.int64, 3, least=0)}

@@ -1,7 +1,7 @@
 """The command that compares bandits on a log."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -60,7 +60,7 @@ def bandit(
     scheduler: Scheduler = None,
     json: Json = False,
     report: Report = None,
-    **reading: Any,
+    **reading: object,
 ) -> None:
     """Which bandit would earn most on this log? Compare them, and save the best."""
     console.check_outputs([out, plot, report], [log])
@@ -73,7 +73,7 @@ def bandit(
         from regretless.replaying.contest import compare_bandits
         from regretless.report import bandits as shown
 
-        given: dict[str, Any] = {"exploration": exploration, "half_life": half_life}
+        given: dict[str, object] = {"exploration": exploration, "half_life": half_life}
         given |= {"format": format, "actions": actions, "skip_malformed": skip_malformed}
         contest = compare_bandits(
             log,

@@ -4,33 +4,41 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from regretless.bandits.offers.logs import as_bandit_log
 from regretless.core.checks import check_fraction
 from regretless.core.errors import InputError
-from regretless.logs import LogFiles
+from regretless.core.files import PathLike
+from regretless.logs import Log, LogFiles
 from regretless.logs.bandit import BanditLog
+from regretless.logs.streaming.batches import Mapper
 from regretless.parallel.threads import using_workers
-from regretless.replaying.cluster import Reader, Workers
-from regretless.replaying.files import READING, Pieces, pieces_of_files
+from regretless.replaying.cluster import Workers
+from regretless.replaying.files import READING, Options, Piece, Pieces, Reader, pieces_of_files
 from regretless.replaying.replayer import Replay, Replayable, Replayer, feed
 from regretless.replaying.survey import Past, Survey
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_Whole = PathLike | Log | LogFiles | BanditLog
+LogSource = _Whole | Iterable[_Whole] | Callable[[], Iterable[BanditLog]]
 
 progress = logging.getLogger("regretless")
 
 
 def replay(
     bandit: Replayable,
-    log: Any,
+    log: LogSource,
     *,
     learn: str = "all",
     level: float = 0.95,
     workers: int | None = None,
-    client: Any = None,
-    **reading: Any,
+    client: "Client | None" = None,
+    **reading: object,
 ) -> Replay:
     """Let `bandit` decide each round of `log`, in order, and then learn. It is left trained.
 
@@ -60,14 +68,13 @@ def replay(
 class SurveyedLog:
     """A log that has been read through once, so that its faults show before anything learns."""
 
-    def __init__(self, log: Any, client: Any, reading: dict[str, Any]) -> None:
+    def __init__(self, log: LogSource, client: "Client | None", reading: Options) -> None:
         if unknown := sorted(reading.keys() - READING):
             raise InputError(f"there is no option {unknown[0]!r}; check its spelling")
         self.workers = None if client is None else Workers(client)
-        mapped: Any = map if self.workers is None else self.workers.map
-        self.mapped = mapped
+        self.mapped: Mapper = map if self.workers is None else self.workers.map
         if _names_files(log):
-            self.pieces = pieces_of_files(log, reading, mapped, remote=client is not None)
+            self.pieces = pieces_of_files(log, reading, self.mapped, remote=client is not None)
         elif client is not None or reading:
             name = "client" if client is not None else next(iter(reading))
             raise InputError(f"{name}= is for a log in files; give its path, or leave that out")
@@ -76,7 +83,7 @@ class SurveyedLog:
         else:
             self.pieces = Pieces([log if callable(log) else list(_parts_of(log)).copy], _started)
         self.survey, self.pasts = Survey(), [Past()]
-        for survey in mapped(partial(_surveyed, self.pieces.read), self.pieces.pieces):
+        for survey in self.mapped(partial(_surveyed, self.pieces.read), self.pieces.pieces):
             self.survey.add(survey)
             self.pasts.append(self.survey.past)
         first, *others = self.survey.sources or ["the log"]
@@ -102,24 +109,24 @@ class SurveyedLog:
             )
 
 
-def _names_files(log: Any) -> bool:
+def _names_files(log: object) -> bool:
     names = log if isinstance(log, list | tuple) else [log]
     are_paths = bool(names) and all(isinstance(name, str | os.PathLike) for name in names)
     return are_paths or isinstance(log, LogFiles)
 
 
-def _parts_of(log: Any) -> Iterator[BanditLog]:
+def _parts_of(log: object) -> Iterator[BanditLog]:
     several = isinstance(log, Iterable) and not isinstance(log, str | bytes)
     return map(as_bandit_log, log if several else [log])
 
 
-def _started(start: Callable[[], Any]) -> Iterator[BanditLog]:
+def _started(start: Callable[[], object]) -> Iterator[BanditLog]:
     return _parts_of(start())
 
 
-def _surveyed(read: Reader, piece: Any) -> Survey:
+def _surveyed(read: Reader, piece: Piece) -> Survey:
     return Survey.of(read(piece))
 
 
-def _evidence(replayer: Replayer, read: Reader, piece: Any) -> np.ndarray:
+def _evidence(replayer: Replayer, read: Reader, piece: Piece) -> np.ndarray:
     return sum(map(replayer.evidence, read(piece)), np.zeros(()))

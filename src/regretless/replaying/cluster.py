@@ -8,26 +8,26 @@ order to keep, and its legs run side by side too.
 import logging
 import pickle
 import zlib
-from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import cloudpickle
 
-from regretless.logs.bandit import BanditLog
 from regretless.parallel.cluster import DaskExecutor
-from regretless.replaying.files import Pieces
+from regretless.replaying.files import Piece, Pieces, Reader
 from regretless.replaying.replayer import Replayer, ReplaySums, feed
 from regretless.replaying.survey import Past
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
 LEG_ROUNDS = 2**20
-Reader = Callable[[Any], Iterator[BanditLog]]
 
 progress = logging.getLogger("regretless")
 
 
 class Workers:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: "Client") -> None:
         self.dask = DaskExecutor(client)
         self.map, self.threads = self.dask.in_order, self.dask.threads()
 
@@ -39,7 +39,7 @@ class Workers:
         count, legs = min(self.threads, len(replayers)), _legs(pasts, LEG_ROUNDS)
         teams = [replayers[first::count] for first in range(count)]
         packed, done = [_packed(team) for team in teams], [0] * count
-        running: dict[Any, int] = {}
+        running: dict[Future, int] = {}
 
         def start(team: int) -> None:
             pieces = log.pieces[legs[done[team]]]
@@ -93,17 +93,17 @@ def _unpacked(state: bytes) -> list[Replayer]:
     return pickle.loads(zlib.decompress(state))
 
 
-def _fed(replayers: list[Replayer], read: Reader, pieces: list[Any]) -> list[Replayer]:
+def _fed(replayers: list[Replayer], read: Reader, pieces: list[Piece]) -> list[Replayer]:
     for part in Pieces(pieces, read).parts():
         feed(replayers, part)
     return replayers
 
 
-def _learn(state: bytes, read: Reader, pieces: list[Any]) -> bytes:
+def _learn(state: bytes, read: Reader, pieces: list[Piece]) -> bytes:
     return _packed(_fed(_unpacked(state), read, pieces))
 
 
-def _judge(state: bytes, read: Reader, leg: tuple[Past, list[Any]]) -> list[ReplaySums]:
+def _judge(state: bytes, read: Reader, leg: tuple[Past, list[Piece]]) -> list[ReplaySums]:
     (past, pieces), replayers = leg, _unpacked(state)
     for replayer in replayers:
         replayer.start_after(past)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 from regretless import bandits
 from regretless.core.checks import check_count, check_fraction
@@ -10,10 +10,13 @@ from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 from regretless.logs import Columns
 from regretless.parallel.threads import using_workers
-from regretless.replaying.api import SurveyedLog
-from regretless.replaying.files import READING
+from regretless.replaying.api import LogSource, SurveyedLog
+from regretless.replaying.files import READING, Options
 from regretless.replaying.replayer import Replay, Replayable, Replayer
 from regretless.replaying.survey import MOST_ITEMS, Survey
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _LINEAR = {"fast": bandits.FastLinUCB, "linucb": bandits.LinUCB, "lints": bandits.LinTS}
 _BASELINES = {"ucb1": bandits.UCB1, "epsilon": bandits.EpsilonGreedy, "thompson": bandits.Thompson}
@@ -50,15 +53,15 @@ class Contest:
 
 
 def compare_bandits(
-    log: Any,
+    log: LogSource,
     learners: Iterable[str] | Mapping[str, Replayable] | None = None,
     *,
     learn: str = "all",
     level: float = 0.95,
     seed: int = 0,
     workers: int | None = None,
-    client: Any = None,
-    **options: Any,
+    client: "Client | None" = None,
+    **options: object,
 ) -> Contest:
     """Replay several bandits on `log`; see `replay`.
 
@@ -93,7 +96,7 @@ def compare_bandits(
         for bandit in entrants.values():  # or each worker that loads one would repeat its draws
             bandit.seed = None
     results = {name: replayer.tally.result(level) for name, replayer in replayers.items()}
-    order = sorted(results, key=lambda name: -results[name].doubly_robust.value)
+    order = sorted(results, key=lambda name: -results[name].gain.value)
     gain = replayers[order[0]].tally.sums.values(1 - (1 - level) / len(entrants)).gain
     notes += [*results[order[0]].notes, *surveyed.pieces.notes]
     ranked, columns = {name: results[name] for name in order}, surveyed.pieces.columns
@@ -127,7 +130,7 @@ class _Entrants:
             names += _BASELINES
         return names
 
-    def learner(self, name: str, options: dict[str, Any]) -> Replayable:
+    def learner(self, name: str, options: Options) -> Replayable:
         if name not in LEARNERS:
             raise InputError(f"there is no learner {name!r}; choose from {', '.join(LEARNERS)}")
         if self.amounts:

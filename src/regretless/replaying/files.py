@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from regretless.bandits.offers.logs import as_bandit_log
 from regretless.core.errors import InputError
@@ -20,13 +20,17 @@ _FOR_TABLES = frozenset(field.name for field in fields(LogOptions))
 _FOR_TEXT = frozenset(field.name for field in fields(TextLog)) - {"is_json"}
 READING = _FOR_TABLES | _FOR_TEXT
 
+Options: TypeAlias = dict[str, Any]  # keywords, which the function that takes them checks
+Piece: TypeAlias = Any  # a path, a batch of tables or a list of logs: whatever its `Reader` takes
+Reader = Callable[[Piece], Iterator[BanditLog]]
+
 
 @dataclass(frozen=True)
 class Pieces:
     """A log's pieces, and the function that reads one, which can be sent to a worker."""
 
-    pieces: list[Any]
-    read: Callable[[Any], Iterator[BanditLog]]
+    pieces: list[Piece]
+    read: Reader
     source: str | None = None
     columns: Columns | None = None  # of a table
     notes: tuple[str, ...] = ()
@@ -36,9 +40,7 @@ class Pieces:
             yield from self.read(piece)
 
 
-def pieces_of_files(
-    source: object, reading: dict[str, Any], mapped: Mapper, remote: bool
-) -> Pieces:
+def pieces_of_files(source: object, reading: Options, mapped: Mapper, remote: bool) -> Pieces:
     """Open tables or text logs with the options in `reading`, here or for `remote` workers."""
     options = {name: value for name, value in reading.items() if value is not None}
     if not options.get("skip_malformed"):

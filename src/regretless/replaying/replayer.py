@@ -19,6 +19,11 @@ Replayable = Bandit | ContextualContinuum
 
 LEARNING = {"all": ALL, "matched": MATCHED, "none": NONE}
 _POINTS = 512
+_VALUES = "logged", "ips", "snips", "doubly_robust", "matched"
+_COSTS = (
+    "Lower is better, and a positive gain is a saving. The bandit learned minus the cost, and must "
+    "be given that when it is live."
+)
 _LISTS = (
     "Each slot of a list counts as a round. This assumes that a slot's reward depends on its item "
     "and its position, and not on the list's other items."
@@ -39,13 +44,14 @@ class ReplaySums:
 
     def __init__(self, first: int) -> None:
         self.sums, self.matches, self.has_lists = Sums(first), 0, False
+        self.minimize = False
         self.stretch, self.stretches = 1, np.zeros((3, _POINTS))
 
     def add(self, log: BanditLog, trace: np.ndarray, fresh: np.ndarray | bool) -> None:
         rounds = self.sums.first + self.sums.rounds + np.arange(len(log))
         parts = trace["target"], trace["expected"], trace["predicted"], trace["accepted"]
         robust = np.where(fresh, self.sums.add(log, *parts, fresh), log.rewards)
-        self.has_lists |= log.slots is not None
+        self.has_lists, self.minimize = self.has_lists or log.slots is not None, log.minimize
         self.matches += int((trace["accepted"] * fresh).sum())
         self._coarsen(int(rounds[-1]) + 1)
         weights = np.ones(len(log)) if log.weights is None else log.weights
@@ -55,10 +61,9 @@ class ReplaySums:
 
     def extend(self, later: "ReplaySums") -> None:
         self.sums.extend(later.sums)
-        self.matches, self.has_lists = (
-            self.matches + later.matches,
-            self.has_lists or later.has_lists,
-        )
+        self.matches += later.matches
+        self.has_lists |= later.has_lists
+        self.minimize |= later.minimize
         for tally in (self, later):
             tally._coarsen(self.sums.first + self.sums.rounds)
         self.stretches += later.stretches
@@ -70,12 +75,21 @@ class ReplaySums:
         rounds = np.minimum(self.stretch * np.arange(1, totals.shape[1] + 1), values.rounds)
         curve = np.column_stack([rounds, *(totals[1:] / totals[0])])
         matched = self.sums.matched(level)
-        return Replay(**vars(values), matched=matched, matched_rounds=self.matches, curve=curve)
+        result = Replay(**vars(values), matched=matched, matched_rounds=self.matches, curve=curve)
+        return _as_costs(result) if self.minimize else result
 
     def _coarsen(self, rounds: int) -> None:
         while rounds > _POINTS * self.stretch:
             merged = self.stretches.reshape(3, -1, 2).sum(axis=2)
             self.stretch, self.stretches = 2 * self.stretch, np.hstack([merged, 0 * merged])
+
+
+def _as_costs(result: Replay) -> Replay:
+    """The values in the log's own units. A positive gain is still good."""
+    estimates = {name: getattr(result, name) for name in _VALUES}
+    costs = {name: Estimate(-e.value, -e.high, -e.low) for name, e in estimates.items()}
+    curve, notes = result.curve * [1, -1, -1], (*result.notes, _COSTS)
+    return replace(result, **costs, curve=curve, notes=notes)  # type: ignore[arg-type]
 
 
 class Replayer:

@@ -63,7 +63,8 @@ class Survey:
             survey.add(
                 cls(
                     *counts,
-                    part.names is not None,
+                    # A table's items are told apart by their features, among which is their id.
+                    part.names is not None and (part.fields is None or part.features is None),
                     {part.source: None},
                     set(names),
                     used,

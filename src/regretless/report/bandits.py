@@ -3,7 +3,6 @@
 import base64
 import io
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -25,7 +24,7 @@ _MEANINGS = {
 }
 
 
-def record(contest: Contest) -> dict[str, Any]:
+def record(contest: Contest) -> dict[str, object]:
     """Numbers that are not finite become null."""
     best = contest.replays[contest.best]
     learners = {

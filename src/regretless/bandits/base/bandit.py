@@ -25,7 +25,14 @@ from regretless.bandits.offers.fields import (
     taken_actions,
 )
 from regretless.bandits.offers.limits import LARGEST
-from regretless.bandits.offers.matrices import Table, by_arm, by_name, checked_reward, floats
+from regretless.bandits.offers.matrices import (
+    NO_IDS,
+    Table,
+    by_arm,
+    by_name,
+    checked_reward,
+    floats,
+)
 from regretless.bandits.offers.provenance import LearnedRounds
 from regretless.core.checks import check_count, check_fraction
 from regretless.core.choice import Choice
@@ -479,11 +486,12 @@ class Bandit(BanditCore):
                 )
             if limits is None:
                 batch, task = batch.narrowed(log.chosen), Task(mode, log.rewards, 0 * log.chosen)
-            elif log.slots is None:
+            elif log.requests is None:
                 task = Task(mode, log.rewards, chosen, limits)
             else:
                 ends = np.append(np.flatnonzero(log.opens), len(log))[np.cumsum(log.opens)]
-                task = Task(mode, log.rewards, log.chosen, limits, log.slots, ends)
+                slots = NO_IDS if log.slots is None else log.slots
+                task = Task(mode, log.rewards, chosen, limits, slots, ends)
             is_first, trace = self._runner is None, self._play(batch, task)
             if is_first and self._fields.hashing:
                 self._fields.hashing = log.hashing

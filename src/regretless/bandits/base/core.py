@@ -299,7 +299,7 @@ class BanditCore(BanditLearner):
         else:
             named, widths = arms is not None, runner.encoding.widths
         context_rows, features = (
-            self._side_of_dicts(CONTEXT, contexts, widths[CONTEXT], named),
+            self._side_of_dicts(CONTEXT, contexts, widths[CONTEXT]),
             None,
         )
         if catalogue is not None:
@@ -309,7 +309,7 @@ class BanditCore(BanditLearner):
             features = catalogue.rows
         elif widths[FEATURES]:
             records = items or [{"id": name} for name in ids or self._named().names]
-            features = self._side_of_dicts(FEATURES, records, widths[FEATURES], named)
+            features = self._side_of_dicts(FEATURES, records, widths[FEATURES])
         is_first = runner is None
         adds_arms = (
             named
@@ -330,16 +330,12 @@ class BanditCore(BanditLearner):
         slots = self._named().find(ids) if adds_arms else slots if named else NO_IDS
         return features, NO_IDS, context_rows, slots, ids
 
-    def _side_of_dicts(
-        self, side: int, records: Sequence[Record], width: int, named: bool
-    ) -> Matrix:
+    def _side_of_dicts(self, side: int, records: Sequence[Record], width: int) -> Matrix:
         """Contexts or items: hashed, or by name if the bandit was given frames."""
         fields, runner = self._fields, self._runner
         if runner is None or fields.are_hashed(width):
             return (
-                fields.contexts(records, width)
-                if side == CONTEXT
-                else fields.items(records, width, named)
+                fields.contexts(records, width) if side == CONTEXT else fields.items(records, width)
             )
         what, fills = ("contexts", runner.mean_context()) if side == CONTEXT else ("features", None)
         check_values(rows := named_rows(records, self._columns[side], fills, what), what)

@@ -54,7 +54,7 @@ class Task(NamedTuple):
     logged: np.ndarray = np.empty(0, np.int64)  # the place that was chosen; with NONE, or −1
     limits: np.ndarray = np.empty((0, 3))  # the chance to accept a match; the range of predictions
     slots: np.ndarray = np.empty(0, np.int64)  # empty unless the rounds are lists' slots
-    ends: np.ndarray = np.empty(0, np.int64)  # likewise; the round after each one's list
+    ends: np.ndarray = np.empty(0, np.int64)  # empty, or the round after each one's request
 
 
 @by_class(lambda model, *_: model.score)

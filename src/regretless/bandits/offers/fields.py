@@ -92,9 +92,9 @@ class Fields(Stored):
             return blank(len(records), False)
         return self._hasher(width, "context").rows(map(self._completed, records))
 
-    def items(self, records: Sequence[Record], width: int, named: bool) -> Matrix:
-        """A hashed row for each item. Its id is a feature unless it names an arm."""
-        return self._hasher(width, "named" if named else "item").rows(records)
+    def items(self, records: Sequence[Record], width: int) -> Matrix:
+        """A hashed row for each item, whose id is one of its features."""
+        return self._hasher(width, "item").rows(records)
 
     def _hasher(self, width: int, role: str) -> RecordHasher:
         if (hasher := self._hashers.get((width, role))) is None:
@@ -103,7 +103,7 @@ class Fields(Stored):
             elif role == "context":
                 hasher = _TypedHasher(width, self.kinds, self.means, self.answers)
             else:
-                hasher = _TypedHasher(width, {"id": "ignored" if role == "named" else "id"}, {}, {})
+                hasher = _TypedHasher(width, {"id": "id"}, {}, {})
             self._hashers[width, role] = hasher
         return hasher
 

@@ -17,7 +17,8 @@ from regretless.features.hashing import hash_table
 from regretless.features.records import Record, is_records
 from regretless.logs import Log, LogFiles, as_frame
 from regretless.logs.bandit import BanditLog
-from regretless.logs.bandit.log import TableFields
+from regretless.logs.bandit.log import RAREST, TableFields
+from regretless.logs.choices import Amounts, Items
 from regretless.rows.hashing import WIDTH
 from regretless.tables.labels import find_labels, label_number, say_yes_or_no
 from regretless.tables.spelling import FLAGS
@@ -28,37 +29,83 @@ _SAMPLED_ROWS = 10_000
 def as_bandit_log(log: object, width: int = WIDTH) -> BanditLog:
     """A `BanditLog`, checked again as its arrays may have changed, or a `Log` turned into one.
 
-    The context of a `Log` is `hash_table` of its states.
+    The context of a `Log` is `hash_table` of its states, and an item's features that of its row and
+    id. Rows whose reward is unknown are left out, and rows that were decided together are gathered.
     """
     if isinstance(log, BanditLog):
         return replace(log)
     log = log.load() if isinstance(log, LogFiles) else log
     if not isinstance(log, Log):
         raise InputError(f"the log is a {type(log).__name__}; use `read_bandit_log` or `read_log`")
-    if log.actions is None:
+    if log.actions is None and log.choices is None:
         raise InputError(f"{log.source} has no action column; name it with action= (--action)")
-    chosen, starts, offered = log.actions, None, None
-    if log.allowed is not None:
-        chosen = (log.allowed & (np.arange(len(log.action_labels)) < chosen[:, None])).sum(axis=1)
-        starts, offered = np.append(0, np.cumsum(log.allowed.sum(axis=1))), log.allowed.nonzero()[1]
+    count, is_known = len(log), ~np.isnan(log.rewards)
+    if not is_known.all():
+        log = _rows_of(log, np.flatnonzero(is_known))
+    requests = None
+    if log.clusters is not None and _decided_together(log):
+        _, firsts, groups = np.unique(log.clusters, return_index=True, return_inverse=True)
+        order = np.argsort(firsts[groups], kind="stable")
+        log, requests = _rows_of(log, order), firsts[groups][order]
     return BanditLog(
-        rewards=log.rewards,
-        chosen=chosen,
+        rewards=log.utilities,
         propensities=log.propensities,
-        names=log.action_labels,
         contexts=hash_table(log.states, width=width) if log.states.width else None,
-        starts=starts,
-        offered=offered,
+        weights=None if log.weights is None else log.weights.clip(RAREST, 1 / RAREST),
+        requests=requests,
+        clusters=log.clusters,
+        minimize=bool(log.options.minimize),
         fields=_fields_of(log),
         source=log.source,
+        unlabelled=count - len(log),
+        **_actions_of(log, width),
     )
+
+
+def _rows_of(log: Log, rows: np.ndarray) -> Log:
+    return log.take(rows, np.arange(len(rows) + 1))
+
+
+def _decided_together(log: Log) -> bool:
+    """Whether a cluster is a list, or tends to share its action.
+
+    A bandit that had learned some of its rows would then know the luck of the others' action.
+    """
+    if isinstance(log.choices, Items) and log.choices.slot_labels:
+        return True
+    actions = log.choices.values if isinstance(log.choices, Amounts) else log.actions
+    assert actions is not None and log.clusters is not None
+    order = np.argsort(log.clusters, kind="stable")
+    repeats = (np.diff(actions[order]) == 0)[np.diff(log.clusters[order]) == 0]
+    by_chance = ((np.unique(actions, return_counts=True)[1] / max(len(actions), 1)) ** 2).sum()
+    return bool(2 * repeats.sum() > (1 + by_chance) * len(repeats))
+
+
+def _actions_of(log: Log, width: int) -> dict[str, Table]:
+    """The fields of a `BanditLog` that say what was on offer, and what was chosen."""
+    if isinstance(choices := log.choices, Amounts):
+        return {"amounts": choices.values}
+    parts: dict[str, Table] = {"names": log.action_labels, "chosen": log.actions}
+    offers = None if log.allowed is None else sparse.csr_array(log.allowed)
+    if isinstance(choices, Items):
+        catalogue = choices.catalogue
+        parts["slots"] = choices.slots if choices.slot_labels else None
+        if catalogue.features.width:
+            described = catalogue.features.with_columns(id=catalogue.ids.cast(pl.String))
+            parts["features"] = hash_table(described, width=width)
+        offers = choices.offers and choices.offers.sets[choices.offers.codes]
+    if offers is None:
+        return parts
+    starts = offers.indptr.astype(np.int64)
+    taken = np.flatnonzero(offers.indices == np.repeat(parts["chosen"], np.diff(starts)))
+    return parts | {"chosen": taken - starts[:-1], "starts": starts, "offered": offers.indices}
 
 
 def _fields_of(log: Log) -> TableFields:
     columns, states, unsettled = log.columns, log.states, set(_unsettled(log))
     kinds = {name: "ignored" for name in log.table.columns if name not in unsettled}
     kinds |= dict.fromkeys(columns.numbers, "number") | dict.fromkeys(columns.labels, "label")
-    whole = (name for name in columns.numbers if not states[name].has_nulls())
+    whole = (name for name in columns.numbers if len(log) and not states[name].has_nulls())
     answers = {}
     for name in columns.labels:
         labels = states[name].head(_SAMPLED_ROWS).drop_nulls().unique().to_list()
@@ -78,9 +125,7 @@ def with_amounts(log: object) -> BanditLog:
     numbers = [label_number(name) for name in log.names or [None]]
     if None in numbers:
         raise InputError(f"{log.source} has actions that are no numbers; give a log of amounts")
-    no_offers = dict.fromkeys(
-        ("chosen", "names", "features", "starts", "offered", "slots", "requests")
-    )
+    no_offers = dict.fromkeys(("chosen", "names", "features", "starts", "offered", "slots"))
     return replace(log, amounts=np.array(numbers)[log.chosen_items], **no_offers)  # type: ignore[arg-type]
 
 

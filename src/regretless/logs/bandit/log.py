@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,10 @@ from scipy import sparse
 from regretless.core.column_names import column_names
 from regretless.core.errors import InputError
 from regretless.rows.storages import as_floats
+from regretless.tables.labels import Label
+
+# What a user gives, such as a list or a frame, is an array or sparse matrix once it is checked.
+Numbers: TypeAlias = Any
 
 _LARGEST = 1e50
 RAREST = 1e-12  # a propensity below this is a rounded zero
@@ -39,19 +43,24 @@ class BanditLog:
     give `amounts` in place of `chosen` and the items, and densities for propensities.
     """
 
-    rewards: Any  # higher is better
-    chosen: Any = None  # the place within the round's offer, from 0
-    propensities: Any = None  # the chance that it had; needed to evaluate, not to learn
-    names: Sequence[Any] | None = None
-    features: Any = None  # items × columns
-    contexts: Any = None  # rounds × columns
-    starts: Any = None
-    offered: Any = None
-    weights: Any = None  # the rounds that each one stands for, where the log was thinned
-    slots: Any = None  # from 0
-    requests: Any = None
-    amounts: Any = None
-    clusters: Any = None  # whole numbers, equal in the rounds that share their luck
+    rewards: Numbers  # higher is better
+    chosen: Numbers = None  # the place within the round's offer, from 0
+    propensities: Numbers = None  # the chance that it had; needed to evaluate, not to learn
+    names: Sequence[Label] | None = None
+    features: Numbers = None  # items × columns
+    contexts: Numbers = None  # rounds × columns
+    starts: Numbers = None
+    offered: Numbers = None
+    weights: Numbers = None  # the rounds that each one stands for, where the log was thinned
+    slots: Numbers = None  # from 0
+    requests: Numbers = (
+        None  # rounds that are next to each other with one number were decided at once
+    )
+    amounts: Numbers = None
+    clusters: Numbers = None  # whole numbers, equal in the rounds that share their luck
+    minimize: bool = (
+        False  # whether the rewards are minus costs, and values are to be shown as costs
+    )
     feature_names: tuple[str, ...] | None = None  # of the columns; a frame brings its own
     context_names: tuple[str, ...] | None = None
     hashing: str = "table"  # "vw" if the columns are hashes of Vowpal Wabbit's names
@@ -75,11 +84,13 @@ class BanditLog:
         self.features, self.contexts = self._matrix("features"), self._matrix("contexts")
         if self.contexts is not None and self.contexts.shape[0] != count:
             raise InputError(f"{self.source}: contexts needs {count:,} rows, one for each reward")
+        if self.requests is not None:
+            self.requests = self._checked("requests", count, 0, 2**62, whole=True)
         if self.amounts is not None:
             self.amounts = self._checked("amounts", count, -_LARGEST, _LARGEST)
             return
         self._check_offers(count)
-        if self.slots is not None or self.requests is not None:
+        if self.slots is not None:
             self._check_lists(count)
 
     def _check_offers(self, count: int) -> None:
@@ -105,10 +116,9 @@ class BanditLog:
         self.chosen = self._checked("chosen", count, 0, self.sizes - 1, whole=True)
 
     def _check_lists(self, count: int) -> None:
-        if self.slots is None or self.requests is None:
+        if self.requests is None:
             raise InputError(f"{self.source}: a log of lists needs both `slots` and `requests`")
         self.slots = self._checked("slots", count, 0, self.sizes - 1, whole=True)
-        self.requests = self._checked("requests", count, 0, 2**62, whole=True)
         lists = np.cumsum(self.opens)
         items = self.chosen_items
         for what, values in (("slot", self.slots), ("item", items)):
@@ -155,7 +165,9 @@ class BanditLog:
         sizes = sorted({self.sizes.min(), self.sizes.max()}) if len(self) else [0]
         return f"BanditLog({len(self):,} rounds, {' to '.join(map(str, sizes))} arms)"
 
-    def _checked(self, name: str, count: int, low: float, high: Any, whole: bool = False) -> Any:
+    def _checked(
+        self, name: str, count: int, low: float, high: Numbers, whole: bool = False
+    ) -> np.ndarray:
         values = getattr(self, name)
         if getattr(values, "dtype", None) != np.int64:
             values = as_floats(values, name)
@@ -174,7 +186,7 @@ class BanditLog:
             )
         return np.asarray(values, np.int64 if whole else np.float64, order="C")
 
-    def _matrix(self, name: str) -> Any:
+    def _matrix(self, name: str) -> Numbers:
         rows = getattr(self, name)
         if rows is None:
             return None
@@ -188,7 +200,7 @@ def joined(parts: list[BanditLog], source: str) -> BanditLog:
     """The parts that one reader made, as one log."""
     first = parts[0]
 
-    def end_to_end(name: str) -> Any:
+    def end_to_end(name: str) -> Numbers:
         pieces = [getattr(part, name) for part in parts]
         if pieces[0] is None or len(parts) == 1:
             return pieces[0]

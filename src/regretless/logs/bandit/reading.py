@@ -3,15 +3,17 @@
 import gzip
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from regretless.core.checks import check_choice, check_count
 from regretless.core.errors import InputError
+from regretless.core.files import PathLike
 from regretless.logs.bandit import vw, vw_json, yahoo
 from regretless.logs.bandit.log import BanditLog, joined
 from regretless.logs.bandit.scanning import Block
@@ -28,7 +30,7 @@ _LONGEST_EVENT = 2**28
 
 
 def read_bandit_log(
-    source: Any,
+    source: PathLike | Iterable[PathLike],
     *,
     format: str | None = None,
     width: int = WIDTH,
@@ -54,7 +56,7 @@ def read_bandit_log(
 
 
 def stream_bandit_log(
-    source: Any,
+    source: PathLike | Iterable[PathLike],
     *,
     format: str | None = None,
     width: int = WIDTH,
@@ -87,7 +89,7 @@ class TextLog:
     def of(
         cls,
         paths: list[Path],
-        mapped: Callable[..., Iterator[Any]],
+        mapped: Callable[..., Iterator[int]],
         format: str | None = None,
         width: int = WIDTH,
         actions: int | None = None,
@@ -136,7 +138,7 @@ class TextLog:
                 yield vw_json.Rewritten(block)
 
 
-def read_offer(event: str, *, width: int = WIDTH) -> dict[str, Any]:
+def read_offer(event: str, *, width: int = WIDTH) -> dict[str, sparse.csr_array]:
     """One Vowpal Wabbit event, in text or JSON, as keywords for a bandit's `choose`.
 
     >>> offer = read_offer("shared |user age:30\\n|news crime\\n|news sport")
@@ -164,7 +166,7 @@ def is_table(path: Path) -> bool:
     return suffix_of(path) in TABLES or is_parquet(path)
 
 
-def log_paths(source: Any) -> list[Path]:
+def log_paths(source: object) -> list[Path]:
     """The files of a source, in order."""
     paths = source_paths(source)
     if paths is None:
