@@ -112,7 +112,7 @@ class Wabbit:
         self.vw.learn(lines)
 
 
-def measure(case: str, rounds: int, seed: int) -> None:
+def measure(case: str, rounds: int, seed: int) -> list[object]:
     """The learners take turns, a block of decisions and then their rewards."""
     rng = np.random.default_rng(seed)
     learners = {"vw": Wabbit(case, seed), "FastLinUCB": Ours(case, seed)}
@@ -133,21 +133,20 @@ def measure(case: str, rounds: int, seed: int) -> None:
                 learner.learn(*decision, rewards)
             blocks[name].append((deciding, harness.clock() - start, np.mean(chances)))
     later = {name: np.array(rows[len(rows) // 2 :]) for name, rows in blocks.items()}
-    for name, rows in later.items():
-        harness.report(
-            case,
-            name,
-            np.median(rows[:, 0]) / BLOCK,
-            speed_up=np.median(later["vw"][:, 0] / rows[:, 0]),
-            with_learning=np.median(later["vw"][:, :2].sum(axis=1) / rows[:, :2].sum(axis=1)),
-            reward=rows[:, 2].mean(),
-        )
+    vw, ours = later.values()
+    return [
+        case,
+        *(1e6 * np.median(rows[:, 0]) / BLOCK for rows in (ours, vw)),
+        np.median(vw[:, 0] / ours[:, 0]),
+        np.median(vw[:, :2].sum(axis=1) / ours[:, :2].sum(axis=1)),
+        *(rows[:, 2].mean() for rows in (ours, vw)),
+    ]
 
 
 def main() -> None:
     args = harness.options(__doc__, SETTINGS, rounds=5_000)
-    for case in args.cases:
-        measure(case, args.rounds, args.seed)
+    header = ["case", "`decide`, µs", "VW, µs", "speed-up", "with learning", "reward", "VW's"]
+    harness.table(header, [measure(case, args.rounds, args.seed) for case in args.cases])
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import regretless as rl
+from regretless.features.records import RecordHasher
 
 cells = st.one_of(
     st.none(),
@@ -45,3 +46,12 @@ def test_other_types_of_value_are_read_as_their_plain_ones():
     bandit.learn_decision({}, 0, 0.0)
     bandit.learn_decision(plain, 0, 1.0)
     assert bandit.decide(odd).estimate == bandit.decide(plain).estimate > bandit.decide({}).estimate
+
+
+@given(st.lists(st.fixed_dictionaries({"a": cells, "b": st.floats(-9, 9)}), min_size=1, max_size=3))
+def test_many_dicts_are_hashed_as_each_is_alone(records):
+    hasher, records = RecordHasher(16), records * 8
+    alone = [hasher.row(record) for record in records]
+    rows = hasher.rows(records)
+    assert rows.indices.tolist() == np.concatenate([row[0] for row in alone]).tolist()
+    assert rows.data.tolist() == np.concatenate([row[1] for row in alone]).tolist()

@@ -1,8 +1,12 @@
 """Plain dicts as hashed rows, without Polars. A flat dict gets the columns of `hash_table`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
+from math import hypot
 from numbers import Real
+from operator import itemgetter
+from struct import Struct
 from typing import TypeGuard
 
 import numpy as np
@@ -13,11 +17,13 @@ from regretless.rows import Csr
 from regretless.rows.hashing import START, column_of, fold
 
 Record = Mapping[str, object]
+_Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, columns, and the rows' bounds
 
 LARGEST = 1e50
 DEEPEST = 32
 _LEAST, _LARGEST_WHOLE = -LARGEST, 2**53  # for quick comparisons within a type
 _REMEMBERED, _LONGEST_REMEMBERED = 2**16, 100  # labels, and characters in one
+_MANY, _NUMBERS = 8, frozenset((int, float))
 
 
 class RecordHasher:
@@ -43,22 +49,47 @@ class RecordHasher:
         columns: list[int] = []
         values: list[float] = []
         self._add_record(record, columns, values)
-        data, indices = np.array(values, np.float64), np.array(columns, np.uint32)
+        data, indices = _arrays(values, columns)
         size = _tidy_row(data, indices, 0, len(columns), 0)
         return (indices, data) if size == len(columns) else (indices[:size], data[:size])
 
-    def rows(self, records: Iterable[Record]) -> Csr:
+    def rows(self, records: Sequence[Record]) -> Csr:
         """The `row` of each dict."""
+        data, indices, indptr = self._by_field(records) or self._by_record(records)
+        size, shape = _tidy(data, indices, indptr), (len(records), self.width)
+        return Csr(data[:size], indices[:size], indptr.view(np.uint64), shape)
+
+    def _by_record(self, records: Sequence[Record]) -> _Entries:
         columns: list[int] = []
         values: list[float] = []
         ends = [0]
         for record in records:
             self._add_record(record, columns, values)
             ends.append(len(columns))
-        data, indices = np.array(values, np.float64), np.array(columns, np.uint32)
-        indptr = np.array(ends, np.int64)
-        size = _tidy(data, indices, indptr)
-        return Csr(data[:size], indices[:size], indptr.view(np.uint64), (len(ends) - 1, self.width))
+        return *_arrays(values, columns), np.array(ends, np.int64)
+
+    def _by_field(self, records: Sequence[Record]) -> _Entries | None:
+        """A third quicker, where all dicts have the same fields, each of known labels or numbers."""
+        count, width = len(records), len(records[0]) if records else 0
+        if count < _MANY or width < 2 or sum(map(len, records)) != count * width:
+            return None
+        columns: list[int] = [0] * (count * width)
+        values: list[float] = [1.0] * (count * width)
+        try:
+            fields = zip(*map(itemgetter(*records[0]), records), strict=True)
+            for place, (name, cells) in enumerate(zip(records[0], fields, strict=True)):
+                if type(cells[0]) is str:
+                    columns[place::width] = itemgetter(*cells)(self._labels[name])
+                elif _NUMBERS.issuperset(map(type, cells)) and hypot(*cells) <= LARGEST:
+                    columns[place::width], values[place::width] = (
+                        [self._numbers[name]] * count,
+                        cells,
+                    )
+                else:
+                    return None
+        except (KeyError, TypeError, OverflowError):
+            return None
+        return *_arrays(values, columns), np.arange(0, len(columns) + 1, width)
 
     def _add_record(
         self,
@@ -154,6 +185,20 @@ class RecordHasher:
             else:
                 self._others[name, type(value), value] = entry
         return entry
+
+
+def _arrays(values: list[float], columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Packing takes a third of the time that NumPy takes to read a list."""
+    data, indices = np.empty(len(values)), np.empty(len(values), np.uint32)
+    pack_values, pack_columns = _packers(len(values))
+    pack_values(data, 0, *values)
+    pack_columns(indices, 0, *columns)
+    return data, indices
+
+
+@lru_cache(maxsize=1024)
+def _packers(count: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    return Struct(f"{count}d").pack_into, Struct(f"{count}I").pack_into
 
 
 def is_records(table: object) -> TypeGuard[Sequence[Record]]:

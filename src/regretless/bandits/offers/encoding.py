@@ -66,6 +66,7 @@ class Encoding(Stored):
         centres: tuple[Centres | None, Centres | None] = (None, None),
     ) -> None:
         self.widths, self.kept, self.arms, self.centres = widths, kept, arms, centres
+        self._scratch = self._centred = np.empty(0, np.uint32), np.empty(0)
         for columns, width, name in zip(kept, widths, ("features", "context"), strict=True):
             if width >= 2**32:
                 raise InputError(f"{name} has {width:,} columns; give fewer than 2³²")
@@ -96,13 +97,17 @@ class Encoding(Stored):
         )
 
     def centred_context(self, row: SparseRow) -> SparseRow:
-        """As `centred`, for one context."""
+        """As `centred`, for one context. The result is overwritten by the next call."""
         if (centres := self.centres[CONTEXT]) is None:
             return row
-        room = len(row[0]) + len(centres.columns)
-        columns, values = np.empty(room, np.uint32), np.empty(room)
-        size = _row_less(*row, 0, len(row[0]), *centres, columns, values, 0)
-        return columns[:size], values[:size]
+        (columns, values), (centred, means) = row, centres
+        if (room := len(columns) + len(centred)) > len(self._scratch[0]):
+            self._scratch = self._centred = np.empty(2 * room, np.uint32), np.empty(2 * room)
+        places, rest = self._scratch
+        size = _row_less(columns, values, 0, len(columns), centred, means, places, rest, 0)
+        if size != len(self._centred[0]):
+            self._centred = places[:size], rest[:size]
+        return self._centred
 
     def encode(self, features: Csr, contexts: Csr, starts: np.ndarray) -> tuple[Csr, Csr]:
         """Encode some rounds. Round t has context t, and the features from row starts[t] on."""

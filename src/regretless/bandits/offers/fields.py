@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from regretless.bandits.offers.arms import Name, checked_names
+from regretless.bandits.offers.encoding import CONTEXT, FEATURES
 from regretless.bandits.offers.limits import LARGEST
 from regretless.bandits.offers.matrices import Matrix, Names, SparseRow, blank, checked_reward
 from regretless.core.checks import check_choice, optional
@@ -50,7 +51,8 @@ class Fields(Stored):
         self._changed()
 
     def _changed(self) -> None:
-        self._hashers: dict[tuple[int, str], RecordHasher] = {}
+        self._hashers: dict[int, RecordHasher] = {}  # by width; by minus the width for items
+        self._order: tuple[str, ...] | None = None  # of the fields of the last complete dict
         self._expected = {name for name, kind in self.kinds.items() if kind != "ignored"}
 
     def _restore(self, state: State) -> None:
@@ -84,31 +86,33 @@ class Fields(Stored):
 
     def context(self, record: Record, width: int) -> SparseRow:
         """The hashed row of one dict."""
-        return self._hasher(width, "context").row(self._completed(record))
+        hasher = self._hashers.get(width) or self._hasher(width, CONTEXT)
+        return hasher.row(record if tuple(record) == self._order else self._completed(record))
 
     def contexts(self, records: Sequence[Record], width: int) -> Matrix:
         """A hashed row for each dict."""
         if not width:
             return blank(len(records), False)
-        return self._hasher(width, "context").rows(map(self._completed, records))
+        return self._hasher(width, CONTEXT).rows(list(map(self._completed, records)))
 
     def items(self, records: Sequence[Record], width: int) -> Matrix:
         """A hashed row for each item, whose id is one of its features."""
-        return self._hasher(width, "item").rows(records)
+        return self._hasher(width, FEATURES).rows(records)
 
-    def _hasher(self, width: int, role: str) -> RecordHasher:
-        if (hasher := self._hashers.get((width, role))) is None:
+    def _hasher(self, width: int, side: int) -> RecordHasher:
+        if (hasher := self._hashers.get(key := width if side == CONTEXT else -width)) is None:
             if self.hashing == "vw":
-                hasher = _VwHasher(width, skipped="id" * (role != "context"))
-            elif role == "context":
+                hasher = _VwHasher(width, skipped="id" * (side == FEATURES))
+            elif side == CONTEXT:
                 hasher = _TypedHasher(width, self.kinds, self.means, self.answers)
             else:
                 hasher = _TypedHasher(width, {"id": "id"}, {}, {})
-            self._hashers[width, role] = hasher
+            self._hashers[key] = hasher
         return hasher
 
     def _completed(self, record: Record) -> Record:
         if record.keys() >= self._expected or self.hashing == "vw":
+            self._order = tuple(record)
             return record
         return {**dict.fromkeys(n for n in self._expected if not _has(record, n)), **record}
 
@@ -225,7 +229,7 @@ def checked_actions(allowed: object) -> tuple[list[Name], list[Record] | None]:
         )
     ids: list = list(allowed)  # type: ignore[call-overload]
     kinds, records = set(map(type, ids)), None
-    if kinds != {str} and any(issubclass(kind, Mapping) for kind in kinds):
+    if dict in kinds or (kinds != {str} and any(issubclass(kind, Mapping) for kind in kinds)):
         records = ids
         if kinds != {dict}:
             records = [item if isinstance(item, Mapping) else {"id": item} for item in ids]

@@ -133,8 +133,7 @@ def whole_numbers(value: ArrayLike, name: str) -> np.ndarray:
     return np.asarray(array, np.int64, order="C")
 
 
-@lru_cache(maxsize=8)
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=64)
 def blank(count: int, dense: bool) -> Matrix:
     """Rows with no columns."""
     if dense:
