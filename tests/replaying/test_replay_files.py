@@ -15,7 +15,6 @@ import regretless as rl
 from regretless.bandits import UCB1, EpsilonGreedy, FastLinUCB, LinTS, LinUCB, Thompson
 from regretless.cli import main
 from regretless.logs.streaming import batches
-from regretless.replaying import cluster as replay_cluster
 from regretless.tables import pieces
 
 ESTIMATES = ("logged", "ips", "snips", "doubly_robust", "gain", "matched")
@@ -44,7 +43,6 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_BYTES", 1000)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 25_000)
     monkeypatch.setattr(pieces, "LARGE_SET_BYTES", 0)
-    monkeypatch.setattr(replay_cluster, "LEG_ROUNDS", 500)
 
 
 @pytest.fixture(scope="module")

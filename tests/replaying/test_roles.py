@@ -81,3 +81,16 @@ def test_costs_keep_their_units_and_a_saving_is_a_gain():
 def test_a_bandit_learns_no_unknown_reward():
     table = pl.DataFrame({"action": ["a", "b"] * 20, "reward": [1.0, 0.0, None, None] * 10})
     assert UCB1().fit(rl.read_log(table, missing="unknown")).learned_ == 20
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_a_deciders_store_is_replayed_as_it_is(k, tmp_path):
+    store, rng = tmp_path / "decisions.db", np.random.default_rng(0)
+    served = FastLinUCB(arms=TOPICS.tolist(), exploration=1, seed=0)
+    with rl.Decider(served, store=store) as decider:
+        for likes in rng.choice(TOPICS, 300).tolist():
+            decision = decider.decide({"likes": likes}, **{"k": k} if k > 1 else {})
+            clicks = 1.0 * (np.array(decision.action) == likes)
+            decider.reward(decision.id, clicks.tolist())
+    result = rl.replay(FastLinUCB(seed=0), store)
+    assert result.rounds == 300 * k and result.gain.value > 0.1

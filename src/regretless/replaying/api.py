@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,15 @@ from regretless.logs.bandit import BanditLog
 from regretless.logs.streaming.batches import Mapper
 from regretless.parallel.threads import using_workers
 from regretless.replaying.cluster import Workers
-from regretless.replaying.files import READING, Options, Piece, Pieces, Reader, pieces_of_files
+from regretless.replaying.files import (
+    READING,
+    Options,
+    Piece,
+    Pieces,
+    Reader,
+    pieces_of_files,
+    pieces_of_log,
+)
 from regretless.replaying.replayer import Replay, Replayable, Replayer, feed
 from regretless.replaying.survey import Past, Survey
 
@@ -54,15 +63,17 @@ def replay(
     The bandit's own predictions are the model of the doubly robust value.
     """
     level = check_fraction("level", level, zero=False, one=False)
-    replayer = Replayer(bandit, learn)
+    replayer, notes = Replayer(bandit, learn), list[str]()
     if isinstance(log, Iterator) and client is None and not reading:
         for part in _parts_of(log):
             replayer.weigh(replayer.evidence(part))
             replayer.add(part)
     else:
         with using_workers(workers, client):
-            SurveyedLog(log, client, reading).replay([replayer])
-    return replayer.tally.result(level)
+            (surveyed := SurveyedLog(log, client, reading)).replay([replayer])
+        notes = [*surveyed.survey.notes(), *surveyed.pieces.notes]
+    result = replayer.tally.result(level)
+    return replace(result, notes=(*result.notes, *notes))
 
 
 class SurveyedLog:
@@ -78,6 +89,8 @@ class SurveyedLog:
         elif client is not None or reading:
             name = "client" if client is not None else next(iter(reading))
             raise InputError(f"{name}= is for a log in files; give its path, or leave that out")
+        elif isinstance(log, Log):
+            self.pieces = pieces_of_log(log)
         elif isinstance(log, Iterator):
             raise InputError("a stream can be read only once; give a function that starts it")
         else:
@@ -116,8 +129,8 @@ def _names_files(log: object) -> bool:
 
 
 def _parts_of(log: object) -> Iterator[BanditLog]:
-    several = isinstance(log, Iterable) and not isinstance(log, str | bytes)
-    return map(as_bandit_log, log if several else [log])
+    parts = log if isinstance(log, Iterable) and not isinstance(log, str | bytes) else [log]
+    return map(as_bandit_log, parts)
 
 
 def _started(start: Callable[[], object]) -> Iterator[BanditLog]:

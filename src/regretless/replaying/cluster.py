@@ -21,7 +21,7 @@ from regretless.replaying.survey import Past
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-LEG_ROUNDS = 2**20
+_LEG_ROUNDS, _LEAST_LEGS = 2**20, 4
 
 progress = logging.getLogger("regretless")
 
@@ -36,7 +36,7 @@ class Workers:
         if replayers[0].is_frozen:
             self._replay_frozen(replayers, log, pasts)
             return
-        count, legs = min(self.threads, len(replayers)), _legs(pasts, LEG_ROUNDS)
+        count, legs = min(self.threads, len(replayers)), _legs(pasts, _LEAST_LEGS)
         teams = [replayers[first::count] for first in range(count)]
         packed, done = [_packed(team) for team in teams], [0] * count
         running: dict[Future, int] = {}
@@ -65,8 +65,7 @@ class Workers:
                 own.past, own.tally = trained.past, trained.tally
 
     def _replay_frozen(self, replayers: list[Replayer], log: Pieces, pasts: list[Past]) -> None:
-        rounds = min(LEG_ROUNDS, pasts[-1].rounds // (2 * self.threads))
-        legs = [(pasts[leg.start], log.pieces[leg]) for leg in _legs(pasts, rounds)]
+        legs = [(pasts[leg.start], log.pieces[leg]) for leg in _legs(pasts, 2 * self.threads)]
         task = partial(_judge, _packed(replayers), log.read)
         for done, tallies in enumerate(self.map(task, legs), 1):
             for replayer, tally in zip(replayers, tallies, strict=True):
@@ -74,9 +73,9 @@ class Workers:
             progress.info("Replaying: %d0%%", 10 * done // len(legs))
 
 
-def _legs(pasts: list[Past], rounds: int) -> list[slice]:
-    """Runs of pieces, each of at least this many rounds where it can be."""
-    legs, first = [], 0
+def _legs(pasts: list[Past], least: int) -> list[slice]:
+    """Runs of pieces: about so many, or more where they would be too long."""
+    legs, first, rounds = [], 0, min(_LEG_ROUNDS, pasts[-1].rounds // least)
     for last in range(1, len(pasts)):
         if pasts[last].rounds - pasts[first].rounds >= rounds or last == len(pasts) - 1:
             legs.append(slice(first, last))

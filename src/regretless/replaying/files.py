@@ -7,10 +7,11 @@ from typing import Any, TypeAlias
 
 from regretless.bandits.offers.logs import as_bandit_log
 from regretless.core.errors import InputError
-from regretless.logs import Columns, LogFiles, read_log
+from regretless.logs import Columns, Log, LogFiles, read_log
 from regretless.logs.bandit import BanditLog
 from regretless.logs.bandit.reading import TextLog, is_table, log_paths
 from regretless.logs.options import LogOptions
+from regretless.logs.store import is_store
 from regretless.logs.streaming.batches import Batch, BatchedLog, Mapper, batches_of
 from regretless.rows.hashing import WIDTH, checked_width
 from regretless.tables.joining import sources_name
@@ -50,6 +51,9 @@ def pieces_of_files(source: object, reading: Options, mapped: Mapper, remote: bo
             raise InputError(f"the log is already open; give {odd[0]}= to `read_log`")
         files = source.absolute() if remote else source
         return _of_tables(files, options.get("width", WIDTH), mapped, remote)
+    if is_store(source):
+        width = options.pop("width", WIDTH)
+        return pieces_of_log(read_log(source, **options), width)
     paths = [path.absolute() if remote else path for path in log_paths(source)]
     format = options.get("format")
     if format == "table" or (format is None and is_table(paths[0])):
@@ -69,13 +73,19 @@ def pieces_of_files(source: object, reading: Options, mapped: Mapper, remote: bo
     return Pieces(paths, text.parts, sources_name(str(paths[0]), len(paths)))
 
 
-def _of_tables(files: LogFiles, width: int, mapped: Mapper, remote: bool) -> Pieces:
+def pieces_of_log(log: Log, width: int = WIDTH) -> Pieces:
+    """A table that is in memory, as one piece."""
+    part, notes = as_bandit_log(log, checked_width(width)), _notes(log.kind != "one-step", False)
+    return Pieces([[part]], iter, log.source, log.columns, notes)
+
+
+def _of_tables(files: Log | LogFiles, width: int, mapped: Mapper, remote: bool) -> Pieces:
+    if isinstance(files, Log):  # amounts and items are read whole
+        return pieces_of_log(files, width)
     width, batches = checked_width(width), batches_of(files.paths)
     files = replace(files, options=replace(files.options, ends="terminal"))  # all one to a bandit
     if len(batches) == 1 and not remote:
-        log = files.load()
-        notes = _notes(log.kind != "one-step", False)
-        return Pieces([[as_bandit_log(log, width)]], iter, log.source, log.columns, notes)
+        return pieces_of_log(files.load(), width)
     table = BatchedLog.of(files, batches, mapped)
     unsorted = len(batches) > 1 and bool({"episode", "step"} & files.roles.keys())
     read, notes = partial(_rounds, table, width), _notes(table.is_sequential, unsorted)

@@ -65,6 +65,7 @@ class BanditCore(BanditLearner):
         "orphans": Field("orphans_", COUNT),
     }
     _LIVE_OPTIONS: ClassVar[tuple[str, ...]] = ("exploration",)
+    _unhashed: list[tuple[Record, Name, float]]  # contexts, actions and rewards
 
     def __init__(
         self,
@@ -353,7 +354,7 @@ class BanditCore(BanditLearner):
     @_remembered.setter
     def _remembered(self, rounds: LearnedRounds) -> None:
         self._learned_rounds = rounds
-        self._unhashed: list[tuple[Record, Name, float]] = []
+        self._unhashed = []
 
     def _remember(self, context: Record, ids: list[Name], rewards: list[float]) -> None:
         """Note a stored decision, as it may come back in a log."""
@@ -364,8 +365,7 @@ class BanditCore(BanditLearner):
 
     def _hash_dicts(self, contexts: Sequence[Record]) -> np.ndarray:
         """What `hash_rows` gives for these contexts in a log."""
-        if self._columns[CONTEXT] is not None:
-            names = self._columns[CONTEXT]
+        if (names := self._columns[CONTEXT]) is not None:
             return hash_rows(named_rows(contexts, names, np.zeros(len(names)), "contexts"))
         known = list(map(self._fields.known_part, contexts))
         return hash_rows(self._fields.contexts(known, self._learned_rounds.width or WIDTH))

@@ -227,7 +227,7 @@ def checked_actions(allowed: object) -> tuple[list[Name], list[Record] | None]:
         raise InputError(
             f"allowed is {allowed!r:.80}; give a list of names, or of dicts with an id"
         )
-    ids: list = list(allowed)  # type: ignore[call-overload]
+    ids: list = list(allowed)
     kinds, records = set(map(type, ids)), None
     if dict in kinds or (kinds != {str} and any(issubclass(kind, Mapping) for kind in kinds)):
         records = ids

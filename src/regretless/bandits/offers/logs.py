@@ -122,7 +122,7 @@ def with_amounts(log: object) -> BanditLog:
     log = as_bandit_log(log)
     if log.amounts is not None:
         return log
-    numbers = [label_number(name) for name in log.names or [None]]
+    numbers = [label_number(name) for name in log.names or [""]]
     if None in numbers:
         raise InputError(f"{log.source} has actions that are no numbers; give a log of amounts")
     no_offers = dict.fromkeys(("chosen", "names", "features", "starts", "offered", "slots"))
