@@ -71,7 +71,10 @@ _CASES = {
 }
 
 
-@pytest.fixture(params=_CASES)
+# The tracking solvers take long to compile, and have quick tests of their own.
+@pytest.fixture(
+    params=[pytest.param(name, marks=[pytest.mark.slow] * ("svrg" in name)) for name in _CASES]
+)
 def case(request):
     """Every kind of learner with each form of offer: a maker of bandits, and their world."""
     make, form = _CASES[request.param]

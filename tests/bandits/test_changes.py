@@ -38,6 +38,7 @@ def test_each_switch_is_found_soon_and_the_regret_halves(name):
 
 @pytest.mark.parametrize("noise", ["clicks", "rare clicks", "heavy tails", "none"])
 @pytest.mark.parametrize("name", ["LinUCB", "kalman"])
+@pytest.mark.slow
 def test_a_still_world_raises_few_alarms(name, noise):
     alarms = 0
     for seed in range(20):

@@ -120,6 +120,7 @@ def test_an_exact_model_takes_hashed_rows_as_it_would_the_columns_in_use(make):
         assert choice.index == index
 
 
+@pytest.mark.slow
 def test_beyond_a_thousand_columns_in_use_an_exact_model_shares_the_rest():
     words = sparse.eye_array(3000, 2**18, format="csr")
     bandit = LinUCB(ridge=1).fit(np.ones(3000), features=words)

@@ -43,6 +43,7 @@ def test_ucbc_has_the_papers_number_of_bins(options, bins):
     assert bandit.choose().probability == pytest.approx(bins)
 
 
+@pytest.mark.slow
 def test_the_regret_grows_about_as_the_root_and_is_below_a_grids():
     curve = np.mean([regrets(Continuum(0, 1, seed=s), parabola, 20_000, s) for s in range(5)], 0)
     assert math.log(curve[-1] / curve[199]) / math.log(100) < 0.62

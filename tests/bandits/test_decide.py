@@ -98,6 +98,7 @@ def test_each_slot_of_a_list_has_its_true_probability():
 
 @each(EVERY)
 @pytest.mark.parametrize(("allowed", "k"), [(ARMS, None), (ITEMS, None), (ITEMS, 3)])
+@pytest.mark.slow
 def test_another_process_learns_the_same_from_json(kind, allowed, k, tmp_path):
     live, stored = kind(exploration=0.3, seed=0), []
     live.decide(people(1)[0], allowed)

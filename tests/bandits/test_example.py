@@ -1,6 +1,8 @@
 import runpy
 from pathlib import Path
 
+import pytest
+
 
 def example(name):
     return runpy.run_path(str(Path(__file__).parents[2] / "examples" / name))["main"]
@@ -19,6 +21,7 @@ def test_the_pricing_example_earns_nearly_the_most():
     assert example("pricing.py")(seed=1) > 0.95
 
 
+@pytest.mark.slow
 def test_the_routing_example_gets_round_the_jam():
     for late, least, by_chance in example("routing.py")(seed=1):
         assert late - least < (by_chance - least) / 3

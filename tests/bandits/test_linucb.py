@@ -168,6 +168,7 @@ def test_thompson_gives_twins_the_same_chance():
 
 
 @pytest.mark.parametrize("name", ["mushroom", "pendigits", "ag_news"])
+@pytest.mark.slow
 def test_defaults_match_the_tuned_textbook_on_raw_labelled_data(public_data, name):
     problem = problems.guessing(*problems.labelled(public_data, name, 256), seed=7)
     best = max(problem.earned(problems.textbook(problem, a)) for a in (0.1, 0.3, 1))

@@ -28,6 +28,7 @@ def test_only_the_basis_pulls_teach_and_the_arms_need_not_span_the_space():
 
 
 @pytest.mark.parametrize("method", ["exact", "gd"])
+@pytest.mark.slow
 def test_regret_grows_as_the_root_of_time(method):
     angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
     arms, horizons = np.column_stack([np.cos(angles), np.sin(angles)]), 10 ** np.arange(3, 6)

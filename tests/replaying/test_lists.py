@@ -26,6 +26,7 @@ def lists(count, seed, luck=0.0):
     )
 
 
+@pytest.mark.slow
 def test_intervals_cover_what_a_bandits_lists_earn_though_slots_share_their_luck():
     bandit = LinUCB(exploration=0.5, seed=0).fit(lists(500, 0))
     shown = np.array([[choice.index for choice in bandit.rank(3)] for _ in range(20_000)])

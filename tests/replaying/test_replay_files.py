@@ -88,6 +88,7 @@ def test_a_folder_of_tables_gives_the_answer_of_the_whole_table(folder):
     assert_same(found, rl.replay(LinUCB(seed=0), whole, learn="matched"))
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 1_700_000)
     peaks = []
@@ -119,6 +120,7 @@ def test_a_faulty_last_file_is_named_before_anything_is_learned(tmp_path, spoil,
 
 
 @pytest.mark.parametrize("learn", ["all", "matched"])
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_answer(client, folder, events, learn):
     for log in (folder, events):
         expected = rl.compare_bandits(log, learn=learn)
@@ -126,6 +128,7 @@ def test_a_cluster_gives_the_local_answer(client, folder, events, learn):
     assert_same_contest(expected, rl.compare_bandits(rl.read_bandit_log(events), learn=learn))
 
 
+@pytest.mark.slow
 def test_a_bandit_comes_back_trained_and_is_judged_frozen_in_stretches(client, folder):
     for kind in (LinUCB, LinTS, FastLinUCB, UCB1, EpsilonGreedy, Thompson):
         here, there = (kind(arms=[], seed=0) for _ in range(2))
@@ -135,6 +138,7 @@ def test_a_bandit_comes_back_trained_and_is_judged_frozen_in_stretches(client, f
             assert there.learned_ == 2400
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_scheduler_and_relative_paths(client, folder, monkeypatch, capsys):
     monkeypatch.chdir(folder)
     records = []
@@ -148,6 +152,7 @@ def test_the_command_takes_a_scheduler_and_relative_paths(client, folder, monkey
     assert records[0] == json.loads(text)
 
 
+@pytest.mark.slow
 def test_a_cluster_names_a_faulty_file_and_takes_no_rows(client, events, tmp_path):
     (tmp_path / "bad.vw").write_text("1:0:zero | a\n")
     with pytest.raises(rl.InputError, match=r"bad\.vw, line 1"):
@@ -156,6 +161,7 @@ def test_a_cluster_names_a_faulty_file_and_takes_no_rows(client, events, tmp_pat
         rl.replay(UCB1(), rl.read_bandit_log(events), client=client)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_changes_nothing(client, folder, tmp_path):
     class DieInTheThirdLeg(WorkerPlugin):
         legs = 0

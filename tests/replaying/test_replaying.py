@@ -59,6 +59,7 @@ def test_intervals_cover_a_fixed_policy(count, rate, skew):
     assert np.median(widths) < (0.16 if count == 1000 else 1.01)
 
 
+@pytest.mark.slow
 def test_intervals_cover_what_a_learning_bandit_earned():
     covered = []
     for seed in range(60):
@@ -131,6 +132,7 @@ def test_the_contest_picks_a_learner_that_uses_the_context():
     assert contest.gain.low < contest.replays[contest.best].gain.low
 
 
+@pytest.mark.slow
 def test_the_best_of_six_is_seldom_called_better_by_luck():
     verdicts = []
     for seed in range(40):
