@@ -90,6 +90,8 @@ class Automatic(Stored):
         is_whole = len(table.columns) == len(values)
         # One label alone is a table already.
         is_new = len(table) > 2 and (len(table.columns) > 1 or table.columns[0] < numbers)
+        if is_new and not is_whole and folds is not None:
+            is_new = _spans_folds(table.codes(values, values[:0]), folds)
         is_useful = is_new and (is_whole or screen(basis).cells(codes(table)) > _EVIDENT)
         tables = (table,) if is_useful else ()
         if is_whole or numbers < 2 or count < _FEWEST_FOR_CELLS:
@@ -163,6 +165,17 @@ class Automatic(Stored):
         needed = any(isinstance(cells, Prototypes) for cells in self.cells)
         dense = self.basis.transform(values if needed else values[:, :0])
         return [cells.codes(values, dense) for cells in self.cells]
+
+
+def _spans_folds(cells: np.ndarray, folds: np.ndarray) -> bool:
+    """Whether most rows' cells occur in another fold too.
+
+    A number that is fixed within each episode, such as an income, would give each episode a cell.
+    Its effect would be that episode's own luck, which would leak into the critics' history.
+    """
+    some_fold = np.zeros(cells.max() + 1, folds.dtype)
+    some_fold[cells] = folds
+    return bool((np.bincount(cells, folds != some_fold[cells]) > 0)[cells].mean() > 0.5)
 
 
 def _moves_smoothly(features: Automatic, values: np.ndarray) -> bool:
