@@ -76,7 +76,7 @@ def prices(rng: Rng, rows: int = 20_000, *, placebo: bool = False) -> RichCase:
 
 
 def doses(rng: Rng, rows: int = 3_870, *, placebo: bool = False) -> RichCase:
-    """Real patients and their right weekly dose of warfarin. The log doses by weight, with noise."""
+    """Real patients and their right weekly dose of warfarin. The log doses by weight."""
     path = Path(os.environ["REGRETLESS_DATA"]) / "warfarin/warfarin.csv.gz"
     table = pl.read_csv(path, null_values="NA", infer_schema_length=None)
     table = table.drop_nulls("Therapeutic Dose of Warfarin")
@@ -108,7 +108,10 @@ class _Readers:
     """Readers with a taste and an age, and articles with a topic, a length and a hidden appeal."""
 
     def __init__(self, rng: Rng, rows: int, count: int) -> None:
-        self.topic, self.length, self.appeal = rng.integers(6, size=count), *rng.normal(size=(2, count))
+        self.topic, self.length, self.appeal = (
+            rng.integers(6, size=count),
+            *rng.normal(size=(2, count)),
+        )
         self.taste, self.age = rng.integers(6, size=rows), rng.normal(size=rows)
         self.on_phone, self.by_age = rng.random(rows) < 0.5, rng.normal(0, 0.35, 6)
         self.states = pl.DataFrame(
@@ -122,10 +125,15 @@ class _Readers:
         """The log odds of a click. The last axis of `item` runs over the readers."""
         topic = self.topic[item]
         fit = 1.0 * (topic == self.taste[who]) + self.by_age[topic] * self.age[who]
-        return -3 + 0.25 * self.appeal[item] + fit + (0.2 - 0.4 * self.on_phone[who]) * self.length[item]
+        return (
+            -3
+            + 0.25 * self.appeal[item]
+            + fit
+            + (0.2 - 0.4 * self.on_phone[who]) * self.length[item]
+        )
 
     def highest(self, who: slice, k: int) -> Array:
-        """k × readers: the log odds of their best articles, which lead their topic on some device."""
+        """k × readers: the log odds of their best articles, each of which leads its topic."""
         leads = 0.25 * self.appeal + np.array([[0.2], [-0.2]]) * self.length
         best = [np.argsort(-np.where(self.topic == t, leads, -9))[:, :k] for t in range(6)]
         return -np.sort(-self.odds(np.unique(best)[:, None], who), axis=0)[:k]
@@ -145,11 +153,13 @@ def catalogue(rng: Rng, rows: int = 60_000, count: int = 500, *, placebo: bool =
         return expit(world.odds(other[fresh] if placebo else item.astype(int), fresh))
 
     truth = mean, mean(shown[fresh]), expit(world.highest(fresh, 1)[0])
-    return RichCase(log[:rows], world.states[fresh], *truth, {"items": world.items}, np.arange(count))
+    return RichCase(
+        log[:rows], world.states[fresh], *truth, {"items": world.items}, np.arange(count)
+    )
 
 
 def lists(rng: Rng, rows: int = 60_000, count: int = 100, *, placebo: bool = False) -> RichCase:
-    """Lists of three: a fixed one half of the time, and otherwise any. Each visit has its own mood."""
+    """Lists of three: a fixed one half of the time, and otherwise any. Each visit has a mood."""
     requests, slots = rows // len(ATTENTION), len(ATTENTION)
     n, fresh = requests + FRESH, slice(requests, None)
     world, mood = _Readers(rng, n, count), rng.choice([-0.7, 0.7], n)
@@ -178,7 +188,7 @@ def lists(rng: Rng, rows: int = 60_000, count: int = 100, *, placebo: bool = Fal
 
 @dataclass(frozen=True)
 class Advertising(RichCase):
-    """Spending costs now, and builds goodwill that pays in later months. Its truth is by rollouts."""
+    """Spending costs now, and builds goodwill that pays later. The truth is from rollouts."""
 
     placebo: bool = False
 
@@ -225,7 +235,9 @@ def advertising(rng: Rng, rows: int = 20_000, *, placebo: bool = False) -> RichC
         decided = {"action": spent, "reward": reward, "terminated": ~stays}
         months.append(states.with_columns(episode=ids, step=len(months), **decided))
         states, ids = later.filter(stays), ids[stays]
-    world = Advertising(pl.concat(months), everyone[count:], np.asarray, reach, reach, placebo=placebo)
+    world = Advertising(
+        pl.concat(months), everyone[count:], np.asarray, reach, reach, placebo=placebo
+    )
     later_worth = 0.99 * world.STAYING / (1 - 0.99 * world.STAYING * world.FADING)
     best = world.returns(lambda states, _: (states["reach"].to_numpy() * later_worth / 2) ** 2)
     return Advertising(**vars(world) | {"usual": world.returns(world.logged), "best": best})

@@ -8,7 +8,7 @@ from regretless.logs.choices import Items
 from regretless.models.items.features import ItemFeatures
 from regretless.models.items.known import KnownItems, nearest
 
-_ALWAYS_SINGLE, _MOST_SINGLE, _ROWS_PER_SINGLE = 40, 200, 400  # items that are each a group
+_ALWAYS_SINGLE, _MOST_SINGLE, _ROWS_PER_SINGLE = 40, 200, 1_500  # items that are each a group
 _FEWEST_GROUPS, _MOST_GROUPS, _ROWS_PER_GROUP = 4, 24, 1_500
 _POPULAR = 1 / 30  # share of the rows from which an item is a group by itself
 _MOST_FLAGGED, _ROWS_PER_FLAG = 64, 150
@@ -22,7 +22,7 @@ def group_items(items: Items) -> KnownItems:
     features = ItemFeatures.fit(catalogue.features)
     vectors = features(catalogue.features)[0][shown]
     groups, centres = np.arange(len(shown), dtype=np.int32), vectors
-    if len(shown) > max(_ALWAYS_SINGLE, min(_MOST_SINGLE, rows / _ROWS_PER_SINGLE)):
+    if len(shown) > max(_ALWAYS_SINGLE, _MOST_SINGLE * (np.median(counts) >= _ROWS_PER_SINGLE)):
         is_popular = counts >= _POPULAR * rows
         wanted = int(
             np.clip(counts[~is_popular].sum() / _ROWS_PER_GROUP, _FEWEST_GROUPS, _MOST_GROUPS)

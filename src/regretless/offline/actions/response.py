@@ -1,7 +1,9 @@
 """The reward against the amount, with a band, over all rows and in a few segments.
 
 A point is the mean doubly robust score of one band of the amount. It is left out where the log
-seldom takes that band in such states, as the model alone would then have drawn it.
+seldom takes that band in such states, as the model alone would then have drawn it. In a sequential
+log it is the change from taking that band once in place of the logged amount, with what follows
+valued by the critics of the policy that is judged.
 """
 
 from dataclasses import replace
@@ -16,7 +18,7 @@ from regretless.offline.logged import LoggedPolicy
 from regretless.offline.prepared import PreparedLog
 from regretless.offline.questions.answers import Subject
 from regretless.offline.questions.sample import Sample
-from regretless.offline.questions.scores import Scores, observed_scores, row_weights
+from regretless.offline.questions.scores import action_scores, row_weights
 from regretless.offline.questions.segments import Segments
 from regretless.offline.results import Judgement
 from regretless.offline.rules import Decisions
@@ -54,9 +56,14 @@ def with_response(judgement: Judgement, log: PreparedLog, subject: Subject) -> J
             break
     segments = Segments.of(decisions, leaves)
     names = ["all", *(" and ".join(each) for each in segments.conditions if each)]
-    scores, is_weighted = observed_scores(log, subject.advantages), log.head.weights is not None
+    scores, is_weighted = (
+        action_scores(log, policy, subject.advantages),
+        log.head.weights is not None,
+    )
+    if log.critic is not None:  # the critics' level is uncertain, but is the same for all bands
+        scores = Column(_over_logged, scores, log.logged)
     parts = segments, log.state.values, scores, policy, log.logged
-    sums = log.data.sum(_sums, len(names), *parts, log.critic is not None, is_weighted)
+    sums = log.data.sum(_sums, len(names), *parts, is_weighted)
     points = []
     for name, by_band, rows, (taken, *shares) in zip(names, *sums, strict=True):
         logged, new, untried = np.array(shares) / max(rows.sum(), 1e-12)
@@ -69,19 +76,22 @@ def with_response(judgement: Judgement, log: PreparedLog, subject: Subject) -> J
     return replace(judgement, response=pl.DataFrame(points, schema, orient="row"))
 
 
+def _over_logged(batch: Batch, scores: Column[np.ndarray], logged: LoggedPolicy) -> np.ndarray:
+    return batch[scores] - (batch[logged.informed] * batch[scores]).sum(axis=1, keepdims=True)
+
+
 def _sums(
     batch: Batch,
     count: int,
     segments: Segments,
     values: Column[np.ndarray],
-    scores: Scores,
+    scores: Column[np.ndarray],
     policy: Column[np.ndarray],
     logged: LoggedPolicy,
-    is_sequential: bool,
     is_weighted: bool,
 ) -> _Sums:
     steps, bands = batch.steps, logged.actions
-    by_band = (batch[scores.by_action] - is_sequential * batch[scores.observed][:, None]).T
+    by_band = batch[scores].T
     untried = batch[logged.blocked] | (batch[logged.informed] < logged.floors)
     owners, parts = 1 + segments.places(batch[values], steps.position), []
     for segment in range(count):
