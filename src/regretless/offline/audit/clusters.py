@@ -1,0 +1,211 @@
+"""Find rows that share luck or were assigned together, where the user named no cluster.
+
+To take rows as a cluster is always safe for the interval, so no finding here needs the user's word,
+unless the clusters cut across episodes.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from regretless.core.errors import InputError
+from regretless.logs import Log
+from regretless.logs.episodes import changes_within
+from regretless.logs.keys import column_keys
+from regretless.logs.state_columns import EXCLUDED, OUTCOME
+from regretless.offline.audit import names
+from regretless.offline.audit.amendments import Amendment, without_column
+from regretless.offline.audit.dates import read_times, readable_times, time_columns
+from regretless.offline.audit.propensities import fixed_chances
+from regretless.offline.audit.sample import Agreement, Sample
+from regretless.offline.audit.significance import HINT, Grouping, action_grouping
+from regretless.tables.wording import option
+
+_CONSTANT = 0.9  # kappa from which the action counts as constant, a few strays aside
+_EVIDENT = 15  # disagreements that chance would have brought
+_FEW = 8  # values; so few are more likely segments than units of assignment
+_MANY = 20  # values, for an id
+_VERY_MANY = 50  # for a column whose name says nothing
+_SMALL = 50  # rows in a cluster, too few to learn a rule for it alone
+_REPEATED = 0.01  # share of the rows
+_INDEPENDENT = option("cluster", "none")
+
+
+class _Candidate(NamedTuple):
+    """The candidate with the highest `rank` is taken."""
+
+    rank: tuple[bool, float]  # whether actions were assigned by it, and its effect on the variance
+    evidence: str
+    column: str
+    leaves_state: bool
+    keys: Callable[[Log], np.ndarray]
+
+
+def check_clusters(sample: Sample, compares: bool) -> list[Amendment]:
+    log = sample.log
+    if log.options.cluster is not None or log.kind == "run":
+        return []
+    times = time_columns(log)
+    roles = {name for role, name in log.columns.roles.items() if role != "step"}
+    columns = [n for n in log.table.columns if n not in roles and _may_group(sample, n)]
+    found = [c for name in columns for c in _candidates(sample, name, name in times, compares)]
+    if times and not any(candidate.rank[0] for candidate in found):
+        found += _stretches(sample, times[0])
+    if not found:
+        return []
+    best = max(found, key=lambda candidate: candidate.rank)
+    line = f"{best.evidence}, so such rows were judged as one cluster."
+    is_listed = log.options.state is not None
+    if best.column in log.columns.state and not is_listed and not best.leaves_state:
+        line += f" If it is only an id, say so with {option('cluster', best.column)}."
+    elif best.column in log.columns.state and not is_listed:
+        line += f" The policy does not read it; {_INDEPENDENT} undoes both."
+    leaves = best.column if best.leaves_state and not is_listed else None
+    return [Amendment(line, partial(_clustered, best.keys, leaves))]
+
+
+def _may_group(sample: Sample, name: str) -> bool:
+    reason = sample.log.columns.left_out.get(name, "")
+    if reason == OUTCOME or reason.startswith(("copies the r", "copies the p", "looks like")):
+        return False
+    if not sample.has_values(name):
+        return False
+    column = sample[name]
+    filled = len(column.series) - column.series.null_count()
+    return filled - len(column.distinct) >= _REPEATED * sample.share * len(column.series)
+
+
+def _candidates(sample: Sample, name: str, is_time: bool, compares: bool) -> Iterator[_Candidate]:
+    log, column, actions = sample.log, sample[name], sample.actions
+    levels, is_named = len(column.distinct), names.is_id(name) or is_time
+    is_state = name in log.columns.state
+    is_hidden = not is_state and log.columns.left_out.get(name) != EXCLUDED
+    # As state, a few segments with one action each show no overlap, and nothing is claimed.
+    if levels < _FEW and not (is_named or is_hidden):
+        return
+    if log.kind == "episodes" and changes_within(column.codes, log.bounds).any():
+        if compares and actions is not None and (is_time or name == log.columns.roles.get("step")):
+            _refuse_shared_draws(log, name, Agreement.of(column.codes, actions))
+        return
+    rows = sample.one_row_each[column.codes[sample.one_row_each] < levels]
+    groups, keys = column.codes[rows], partial(_keys, name)
+    sizes = np.bincount(groups)
+    if len(groups) - np.count_nonzero(sizes) < max(_REPEATED * sample.share * len(groups), 1):
+        return
+    size = 1 + (sizes @ sizes / len(groups) - 1) / sample.share  # of a row's cluster, on average
+    if actions is not None and _was_assigned(sample, name, groups, actions[rows], is_time):
+        evidence = f"The action is the same wherever column {name!r} is"
+        leaves = is_named or (log.propensities is not None and column.numbers is None)
+        yield _Candidate((True, size), evidence, name, leaves, keys)
+        return
+    is_declared = name in (*(log.options.state or ()), *(log.options.categorical or ()))
+    if levels < _MANY or names.is_state(name) or (is_declared and not names.is_person(name)):
+        return
+    if not is_named and (levels < _VERY_MANY or size > _SMALL):
+        return
+    rewards = np.add.reduceat(np.nan_to_num(log.rewards), log.bounds[:-1])
+    rewards = rewards[column.codes[log.bounds[:-1]] < levels]
+    luck = Grouping.of(groups, rewards)
+    effect, is_lucky = 1 + (size - 1) * max(luck.correlation, 0), luck.chance < HINT
+    if is_time:
+        if is_lucky and actions is not None and _leans(sample, groups, actions[rows]):
+            evidence = f"Both the action and the reward vary with column {name!r}"
+            yield _Candidate((False, effect), evidence, name, False, keys)
+    elif is_named and (is_lucky or size <= _SMALL or names.is_person(name)):
+        yield _Candidate((False, effect), f"The ids in column {name!r} repeat", name, True, keys)
+    elif is_lucky and effect > 1.2 and (column.numbers is None or _is_rough(groups, rewards)):
+        evidence = f"Rows with the same value in column {name!r} have alike rewards"
+        yield _Candidate((False, effect), evidence, name, False, keys)
+
+
+def _was_assigned(
+    sample: Sample, name: str, groups: np.ndarray, actions: np.ndarray, is_time: bool
+) -> bool:
+    """Whether the action was drawn once for each value of the column."""
+    if not _is_constant(Agreement.of(groups, actions)):
+        return False
+    levels, count = len(sample[name].distinct), len(np.unique(actions))
+    if names.is_entity(name):
+        return True
+    if levels <= count:  # another name for the action, or a time before and one after
+        return False
+    if sample[name].numbers is None and not is_time or names.is_id(name):
+        return True
+    times = readable_times(sample.log, name) if is_time else None
+    of_value = np.zeros(levels, np.intp)
+    of_value[groups] = actions
+    if times is not None:
+        firsts = np.unique(sample[name].codes, return_index=True)[1][:levels]
+        of_value = of_value[np.argsort(times[firsts])]
+    # A few thresholds on a number are a rule, or bands of an amount.
+    return np.count_nonzero(np.diff(of_value)) >= (count if is_time else max(2 * count, levels / 20))
+
+
+def _is_constant(agreement: Agreement) -> bool:
+    return agreement.kappa >= _CONSTANT and agreement.expected >= _EVIDENT
+
+
+def _leans(sample: Sample, groups: np.ndarray, actions: np.ndarray) -> bool:
+    """Whether the actions' shares differ between groups, and no propensities explain it."""
+    log = sample.log
+    if log.propensities is not None and log.actions is not None:
+        fixed = fixed_chances(log.actions, log.propensities, len(log.action_labels))
+        if fixed is None:
+            return False
+    return action_grouping(groups, actions) < HINT
+
+
+def _is_rough(groups: np.ndarray, rewards: np.ndarray) -> bool:
+    """Whether neighbouring numbers have unrelated rewards, as ids do and amounts do not."""
+    means = np.bincount(groups, rewards - rewards.mean()) / np.bincount(groups).clip(1) ** 0.5
+    excess = means @ means - len(means) * rewards.var() * 0.5
+    return bool(means[1:] @ means[:-1] < 0.2 * excess)
+
+
+def _stretches(sample: Sample, name: str) -> list[_Candidate]:
+    """The spells in which one action ran, as in a switchback that logs only each row's moment."""
+    log, actions = sample.log, sample.actions
+    times = readable_times(log, name) if log.kind == "one-step" else None
+    if times is None or actions is None or len(sample[name].distinct) < _MANY:
+        return []
+    order = np.argsort(times, kind="stable")
+    times, actions = times[order], actions[order]
+    moves, shares = times[1:] > times[:-1], np.bincount(actions) / len(actions)
+    switches = actions[1:] != actions[:-1]
+    due = 1 - shares @ shares if log.propensities is None else 1 - log.propensities.mean()
+    count, inner = np.count_nonzero(switches & moves), np.count_nonzero(switches & ~moves)
+    if count < len(shares) or inner > count or count + inner > 0.25 * due * len(times) - _EVIDENT:
+        return []
+    keys = partial(_spell_keys, name, times[1:][switches & moves])
+    evidence = f"The action stays the same through {count + 1:,} spells of column {name!r}"
+    return [_Candidate((True, len(times) / count), evidence, name, False, keys)]
+
+
+def _refuse_shared_draws(log: Log, name: str, agreement: Agreement) -> None:
+    if _is_constant(agreement):
+        raise InputError(
+            f"{log.source}: all episodes have the same action wherever column {name!r} is the "
+            "same, so they are not independent trials of it. If it was drawn once for each value, "
+            f"judge each row as a decision of its own: give {option('cluster', name)}, without "
+            f"{option('episode')} and {option('step')}. If the episodes share no luck, give "
+            f"{_INDEPENDENT}"
+        )
+
+
+def _keys(name: str, log: Log) -> np.ndarray:
+    """A row without a value is a cluster of its own."""
+    column = log.table[name]
+    return np.where(column.is_null().to_numpy(), -1 - np.arange(len(log)), column_keys(column))
+
+
+def _spell_keys(name: str, edges: np.ndarray, log: Log) -> np.ndarray:
+    return edges.searchsorted(read_times(log, name), "right")
+
+
+def _clustered(keys: Callable[[Log], np.ndarray], leaves: str | None, log: Log) -> Log:
+    if leaves in log.columns.state:
+        log = without_column(log, str(leaves), "marks the clusters")
+    return replace(log, clusters=keys(log))

@@ -1,0 +1,147 @@
+"""Test logged propensities against how often the actions were taken.
+
+Only the chance p of the action that was taken is known, and an action may be impossible in some
+states. Whatever the policy, these still hold on average over the rows:
+
+    1{a was taken} / p ≤ 1                     for each action a,
+    1 / p ≤ the number of actions,
+    1{p > ½} (1 − p) / p ≤ 1{p ≤ ½}            as a likely action leaves the rest to unlikely ones.
+
+With two actions the whole distribution is known, so its calibration can be tested too.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from regretless.core.errors import InputError
+from regretless.logs import Log
+from regretless.offline.audit.amendments import Amendment, excluding
+from regretless.offline.audit.sample import Sample
+from regretless.offline.audit.significance import HINT, STOP, threshold, z_score
+from regretless.tables.wording import shown
+
+_TOLERANCE = 0.1  # a relative error that the model of the reward makes up for, as from rounding
+_BINS = 5
+_OFTEN = 30  # rows of each action, which show that none went unseen by luck
+
+
+def check_propensities(sample: Sample) -> list[Amendment]:
+    """Convert propensities that plainly mean something else, and refuse others that misfit."""
+    log = sample.log
+    if sample.actions is None or log.propensities is None:
+        return []
+    actions, chances = sample.actions[sample.draws], log.propensities[sample.draws]
+    labels, name = log.action_labels, log.columns.roles["propensity"]
+    if len(labels) < 2 or not len(actions):
+        return []
+    misfit = _misfit(labels, actions, chances, STOP)
+    if misfit is None:
+        return []
+    if len(labels) == 2:
+        readings = [np.where(actions == a, chances, 1 - chances) for a in (0, 1)]
+        fitting = [a for a in (0, 1) if _fits(labels, actions, readings[a])]
+        if len(fitting) == 1:
+            treated, other = (shown(labels[a]) for a in (fitting[0], 1 - fitting[0]))
+            line = (
+                f"Column {name!r} holds the chance of {treated} in every row, so the rows with "
+                f"{other} were given 1 minus it."
+            )
+            return [Amendment(line, partial(_as_chance_of, fitting[0]))]
+    fixed = fixed_chances(actions, chances, len(labels))
+    if fixed is not None and fixed.sum() < 1 and np.bincount(actions).min() >= _OFTEN:
+        total = float(fixed.sum())
+        if _fits(labels, actions, chances / total):
+            line = (
+                f"The propensities of the actions add up to {total:.3g}, as when other actions' "
+                "rows are taken out, so they were scaled to add up to 1."
+            )
+            return [Amendment(line, partial(_scaled, 1 / total))]
+    without = "leave out propensity= (--propensity)"
+    raise InputError(
+        f"{log.source}, column {name!r} does not fit the actions that were taken: {misfit}. Each "
+        "row must hold the chance of its own action, and not that of treatment; and no rows may "
+        "be dropped by their action or reward. Correct the column, or have the propensities "
+        f"estimated: {without if log.options.propensity else 'give ' + excluding(log, [name])}"
+    )
+
+
+def fixed_chances(actions: np.ndarray, chances: np.ndarray, count: int) -> np.ndarray | None:
+    """Each action's propensity, if it is the same in all of its rows."""
+    fixed = np.zeros(count)
+    fixed[actions] = chances
+    return fixed if np.abs(fixed[actions] - chances).max(initial=0) < 1e-6 else None
+
+
+def _fits(labels: tuple, actions: np.ndarray, chances: np.ndarray) -> bool:
+    return chances.min() > 0 and _misfit(labels, actions, chances, HINT) is None
+
+
+def _misfit(labels: tuple, actions: np.ndarray, chances: np.ndarray, chance: float) -> str | None:
+    """The evidence against these propensities, if luck would bring it with less than `chance`."""
+    rows, count, inverse = len(actions), len(labels), 1 / chances.clip(1e-100)
+    least = threshold(chance, count + 2 + 2 * (_BINS + 1))
+    taken, weights = (np.bincount(actions, w, count) for w in (None, inverse))
+    excess, variance = overweight(weights, np.bincount(actions, inverse**2, count), rows)
+    scores = z_score(excess, variance) * (excess > _TOLERANCE * rows)
+    if scores[a := scores.argmax()] > least:
+        return (
+            f"{shown(labels[a])} was taken in {taken[a] / rows:.1%} of the rows, where its "
+            f"propensities imply at most {taken[a] / weights[a]:.1%}"
+        )
+    surplus = inverse / count - 1
+    if surplus.mean() > _TOLERANCE and z_score(surplus.sum(), surplus @ surplus + rows) > least:
+        return f"the propensities imply {inverse.mean():.3g} actions, and there are {count}"
+    likely = chances > 0.5
+    implied, seen = float((inverse[likely] - 1).sum()), rows - np.count_nonzero(likely)
+    if implied > (1 + _TOLERANCE) * seen and z_score(implied - seen, 2 * implied + seen) > least:
+        return (
+            f"{seen:,} of {rows:,} rows have a propensity of 0.5 or less, where the others imply "
+            f"at least {implied:,.0f}"
+        )
+    return _miscalibrated(labels, actions, chances, least) if count == 2 else None
+
+
+def overweight(
+    weights: np.ndarray, squares: np.ndarray, rows: np.ndarray | int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Σ (1{a} / p − 1) and its variance, from Σ 1{a} / p and Σ 1{a} / p².
+
+    Of the two estimates of the variance, one fails where p is near 1 and the other near 0.
+    """
+    return weights - rows, np.maximum(squares - weights, squares - 2 * weights + rows)
+
+
+def _miscalibrated(
+    labels: tuple, actions: np.ndarray, chances: np.ndarray, least: float
+) -> str | None:
+    second = np.where(actions == 1, chances, 1 - chances)
+    bins = (second * _BINS).astype(np.intp).clip(max=_BINS - 1)
+    terms = actions, second, second * (1 - second), np.ones(len(bins))
+    seen, due, variance, rows = (np.append(np.bincount(bins, t, _BINS), t.sum()) for t in terms)
+    is_large = abs(seen - due) > _TOLERANCE * np.minimum(due, rows - due) + 0.005 * rows
+    scores = abs(z_score(seen - due, variance)) * is_large
+    if scores[k := scores.argmax()] <= least:
+        return None
+    return (
+        f"in {rows[k]:,.0f} rows where they give {shown(labels[1])} a mean chance of "
+        f"{due[k] / rows[k]:.1%}, it was taken in {seen[k] / rows[k]:.1%}"
+    )
+
+
+def _as_chance_of(action: int, log: Log) -> Log:
+    assert log.propensities is not None
+    chances = np.where(log.actions == action, log.propensities, 1 - log.propensities)
+    if not chances.min(initial=1) > 0:
+        raise InputError(
+            f"{log.source}, column {log.columns.roles['propensity']!r}: it gives "
+            f"{shown(log.action_labels[action])} a chance of 1 in a row that has the other "
+            "action; log the chosen action's probability"
+        )
+    return replace(log, propensities=chances)
+
+
+def _scaled(factor: float, log: Log) -> Log:
+    assert log.propensities is not None
+    return replace(log, propensities=np.minimum(factor * log.propensities, 1.0))
