@@ -9,7 +9,7 @@ Its mean is the true reward's if either model is right and nothing else decides 
 (Robins, Rotnitzky and Zhao 1994). Its spread carries the doubt into every interval.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -23,132 +23,124 @@ from regretless.models.linear.ridge import fit_ridge
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
 from regretless.offline.features import Features, named_columns
-from regretless.tables.wording import shown
+from regretless.tables.wording import option, shown
 
 _RAREST = 0.05  # of the action's own share of observed rows; a smaller q is the model's error
 _FEWEST = 2  # observed rewards of an action
+_NEGLIGIBLE = 0.01  # share of the rows
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The reward or an outcome; or, with `is_presence`, whether that is known."""
+
+    outcome: str | None
+    actions: int
+    is_presence: bool = False
+
+    def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Its values, with 0 where unknown, and which are known."""
+        values, known = batch.steps.rewards, batch.observed
+        if self.outcome is not None:
+            values = batch.outcomes[self.outcome]
+            values, known = np.nan_to_num(values), ~np.isnan(values)
+        assert known is not None
+        return (1.0 * known, np.ones(len(batch))) if self.is_presence else (values, 1.0 * known)
+
+    def strata(self, batch: Batch) -> np.ndarray:
+        """The action; but an episode's last row often has a reward unlike the others'."""
+        steps = batch.steps
+        return (steps.actions + self.actions * ~steps.ending).astype(np.int32)
+
+    def sums(self, batch: Batch) -> np.ndarray:
+        """For each stratum: its rows, those that are known, Σ value and Σ value²."""
+        (values, known), strata = self(batch), self.strata(batch)
+        terms = 1.0, known, values, values**2
+        return np.array([np.bincount(strata, batch.steps.own * t, 2 * self.actions) for t in terms])
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    """A target's mean in each stratum, plus for each fold a regression from the others."""
+
+    target: _Target
+    design: Column[Design]
+    means: np.ndarray
+    scale: float
+    effects: dict[int, Effects]
+
+    @classmethod
+    def fit(cls, data: Folds, target: _Target, design: Column[Design]) -> "_Model":
+        _, known, sums, squares = data.sum(target.sums)
+        means = sums / known.clip(1)
+        scale = (max(squares.sum() - sums @ means, 0) / known.sum()) ** 0.5 or 1.0
+        model = cls(target, design, means, scale, {})
+        solvers = dict.fromkeys(data.numbers if len(data.numbers) > 1 else [NO_FOLD], fit_ridge)
+        strata = len(means) if data.total.has_future else target.actions
+        fits = Regression(data, model.observations, strata).cross_fit(model.residuals, solvers)
+        predictors = (fit.predictor for fit in fits.values())
+        return replace(model, effects=dict(zip(data.numbers, predictors, strict=True)))
+
+    def observations(self, batch: Batch) -> Observations:
+        return Observations(batch[self.design], self.target(batch)[1], self.target.strata(batch))
+
+    def residuals(self, batch: Batch) -> np.ndarray:
+        values, known = self.target(batch)
+        return known * (values - self.means[self.target.strata(batch)]) / self.scale
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        strata = self.target.strata(batch)
+        fitted = self.effects[batch.fold].of_actions(batch[self.design], strata)
+        return self.means[strata] + self.scale * fitted.astype(float)
 
 
 def with_unknowns_weighted(head: Log, data: Folds, seed: int) -> tuple[Log, Folds]:
     """Return the log with a number for each unknown reward and outcome, and a line that says so."""
     if head.options.missing != "unknown":
         return head, data
-    count = int(max(data.each(_most_action))) + 1
-    strata = 2 * count if data.total.has_future else count
-    design, lines = None, []
-    for name in (None, *head.outcomes):
-        rows, seen, sums = data.sum(_counts, name, count, strata)
-        if (seen == rows).all():
+    actions, design = max(data.each(_last_action)) + 1, None
+    for outcome in (None, *head.outcomes):
+        target, column = _Target(outcome, actions), outcome or head.columns.roles["reward"]
+        rows, known = data.sum(target.sums)[:2].reshape(2, 2, actions)
+        if (known == rows).all():
             continue
-        column = name or head.columns.roles["reward"]
-        _refuse_unobserved(head, column, rows.reshape(-1, count), seen.reshape(-1, count))
+        _refuse_unobserved(head, column, rows, known)
         if design is None:
             states = named_columns(head.states.columns)
             design = data.pilot().run(Features.fit, states, None, seed).design
-        shares, means = seen / rows.clip(1), sums / seen.clip(1)
-        chances = Column(_fitted, design, count, shares, _fit(data, design, count, name, shares, False))
-        values = Column(_fitted, design, count, means, _fit(data, design, count, name, means, True))
-        data = data.changed(partial(_weighted, name, values, chances, count, _RAREST * shares))
-        lines.append(
-            f"Column {column!r} is unknown in {int((rows - seen).sum()):,} of {int(rows.sum()):,} "
-            "rows. The others were weighted by their chance of being observed, given the state "
-            "and the action; nothing else may decide who is."
+        targets = target, replace(target, is_presence=True)
+        data = data.changed(partial(_weighted, *(_Model.fit(data, t, design) for t in targets)))
+        line = (
+            f"Column {column!r} is unknown in {(rows - known).sum():,.0f} of {rows.sum():,.0f} "
+            "rows. The others were weighted for who was observed, which is right if only the state "
+            "and the action decide that."
         )
-    return replace(head, audit=(*head.audit, *lines)), data
+        head = replace(head, audit=(*head.audit, line))
+    return head, data
 
 
-def _refuse_unobserved(head: Log, column: str, rows: np.ndarray, seen: np.ndarray) -> None:
-    lacking = ((seen < _FEWEST) & (rows > seen)).any(axis=0)
-    if lacking.any() and (rows.sum(axis=0)[lacking].sum() > 0.01 * rows.sum()):
-        labels = head.action_labels
-        under = f" under {shown(labels[lacking.argmax()])}" if len(lacking) > 1 else ""
+def _refuse_unobserved(head: Log, column: str, rows: np.ndarray, known: np.ndarray) -> None:
+    lacking = (rows - known) * (known < _FEWEST)
+    if lacking.sum() > _NEGLIGIBLE * rows.sum():
+        action = lacking.sum(axis=0).argmax()
+        under = f" under {shown(head.action_labels[action])}" if rows.shape[1] > 1 else ""
+        where = " before an episode's end" if lacking[1].any() and rows[0].any() else ""
         raise InputError(
-            f"{head.source}, column {column!r} is all but never observed{under}, so nothing can "
-            'stand in for it; give missing="zero" (--missing zero) if an empty cell means 0'
+            f"{head.source}, column {column!r} is hardly ever observed{under}{where}, so nothing "
+            f"can stand in for it. Write 0 where an empty cell means none, or give "
+            f"{option('missing', 'zero')} if all do"
         )
 
 
-def _fit(
-    data: Folds,
-    design: Column[Design],
-    count: int,
-    name: str | None,
-    levels: np.ndarray,
-    of_values: bool,
-) -> dict[int, tuple[Effects, float]]:
-    """For each fold, a model from the others of the values, or else of who has one."""
-    observe = partial(_observations, design, count, name if of_values else False)
-    residuals = partial(_residuals, name, count, levels, of_values)
-    squares, rows = data.sum(lambda batch: np.array([(residuals(batch) ** 2).sum(), len(batch)]))
-    scale = float(np.sqrt(squares / rows)) or 1.0
-    folds = data.numbers if len(data.numbers) > 1 else [NO_FOLD]
-    fits = Regression(data, observe, len(levels)).cross_fit(
-        lambda batch: residuals(batch) / scale, dict.fromkeys(folds, fit_ridge)
-    )
-    return {k: (fits.get(k, fits.get(NO_FOLD)).predictor, scale) for k in data.numbers}
-
-
-def _values(batch: Batch, name: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The rewards or the named outcome, with 0 where unknown, and which are known."""
-    if name is not None:
-        return np.nan_to_num(batch.outcomes[name]), ~np.isnan(batch.outcomes[name])
-    assert batch.observed is not None
-    return batch.steps.rewards, batch.observed
-
-
-def _strata(batch: Batch, count: int) -> np.ndarray:
-    """The action; but an episode's last row often has a reward of another kind than the rest."""
-    steps = batch.steps
-    return (steps.actions + count * (steps.follows | steps.cut | ~steps.own)).astype(np.int32)
-
-
-def _most_action(batch: Batch) -> int:
+def _last_action(batch: Batch) -> int:
     return int(batch.steps.actions.max())
 
 
-def _counts(batch: Batch, name: str | None, count: int, strata: int) -> list[np.ndarray]:
-    values, known = _values(batch, name)
-    own, places = batch.steps.own, _strata(batch, count)
-    return [np.bincount(places, own * terms, strata) for terms in (1.0, known, values)]
-
-
-def _observations(
-    design: Column[Design], count: int, name: str | bool | None, batch: Batch
-) -> Observations:
-    known = np.ones(len(batch)) if isinstance(name, bool) else 1.0 * _values(batch, name)[1]
-    return Observations(batch[design], known, _strata(batch, count))
-
-
-def _residuals(
-    name: str | None, count: int, levels: np.ndarray, of_values: bool, batch: Batch
-) -> np.ndarray:
-    values, known = _values(batch, name)
-    level = levels[_strata(batch, count)]
-    return known * (values - level) if of_values else known - level
-
-
-def _fitted(
-    batch: Batch,
-    design: Column[Design],
-    count: int,
-    levels: np.ndarray,
-    models: dict[int, tuple[Effects, float]],
-) -> np.ndarray:
-    (model, scale), places = models[batch.fold], _strata(batch, count)
-    return levels[places] + scale * model.of_actions(batch[design], places).astype(float)
-
-
-def _weighted(
-    name: str | None,
-    values: Column[np.ndarray],
-    chances: Column[np.ndarray],
-    count: int,
-    rarest: np.ndarray,
-    batch: Batch,
-) -> Batch:
-    given, known = _values(batch, name)
-    chance = batch[chances].clip(rarest[_strata(batch, count)].clip(1e-6), 1)
-    filled = batch[values] + known * (given - batch[values]) / chance
-    if name is None:
+def _weighted(means: _Model, presence: _Model, batch: Batch) -> Batch:
+    target, expected = means.target, means(batch)
+    values, known = target(batch)
+    rarest = (_RAREST * presence.means[target.strata(batch)]).clip(1e-6)
+    filled = expected + known * (values - expected) / presence(batch).clip(rarest, 1)
+    if target.outcome is None:
         return replace(batch, steps=replace(batch.steps, rewards=filled))
-    return replace(batch, outcomes=batch.outcomes | {name: filled})
+    return replace(batch, outcomes=batch.outcomes | {target.outcome: filled})
