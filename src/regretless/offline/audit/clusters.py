@@ -141,7 +141,9 @@ def _was_assigned(
         firsts = np.unique(sample[name].codes, return_index=True)[1][:levels]
         of_value = of_value[np.argsort(times[firsts])]
     # A few thresholds on a number are a rule, or bands of an amount.
-    return np.count_nonzero(np.diff(of_value)) >= (count if is_time else max(2 * count, levels / 20))
+    return np.count_nonzero(np.diff(of_value)) >= (
+        count if is_time else max(2 * count, levels / 20)
+    )
 
 
 def _is_constant(agreement: Agreement) -> bool:

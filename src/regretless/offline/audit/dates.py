@@ -36,7 +36,12 @@ def time_columns(log: Log) -> list[str]:
             found.append(name)
     step = columns.roles.get("step")
     return sorted(
-        found, key=lambda n: (n != step, not names.is_decision_time(n), names.is_period(n) and not holds_dates(log.table[n]))
+        found,
+        key=lambda n: (
+            n != step,
+            not names.is_decision_time(n),
+            names.is_period(n) and not holds_dates(log.table[n]),
+        ),
     )
 
 

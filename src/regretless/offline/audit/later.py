@@ -54,7 +54,9 @@ def check_later_columns(sample: Sample) -> list[Amendment]:
     if unbalanced:
         terms = _formula_terms(sample, suspects)
         if not set(terms).isdisjoint(unbalanced):
-            signs |= dict.fromkeys(terms, f"the reward is a formula of {listed(terms)} and the action")
+            signs |= dict.fromkeys(
+                terms, f"the reward is a formula of {listed(terms)} and the action"
+            )
     # With propensities, a balanced column does the verdict no harm.
     if signs or (gates and (propensities is None or not gates.keys().isdisjoint(unbalanced))):
         signs |= gates

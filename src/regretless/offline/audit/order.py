@@ -39,7 +39,9 @@ def check_order(log: Log) -> list[Amendment]:
     if not disordered:
         return []
     name, roles = disordered[0], log.columns.roles
-    is_plain = holds_dates(log.table[name]) and (names.is_decision_time(name) or len(disordered) == 1)
+    is_plain = holds_dates(log.table[name]) and (
+        names.is_decision_time(name) or len(disordered) == 1
+    )
     # A flagged last row would not stay the last, and without ids the flags mark other episodes.
     is_free = "episode" in roles and not (roles.keys() & set(ENDINGS) and log.terminated.any())
     if not is_plain or not is_free or (log.kind == "run" and log.episodes > 1):

@@ -247,7 +247,10 @@ def _powers(count: int) -> np.ndarray:
 
 def _only(kept: np.ndarray, log: Log) -> Log:
     lengths = np.add.reduceat(kept.astype(np.int64), log.bounds[:-1])
-    bounds, ended = np.append(0, np.cumsum(lengths[lengths > 0])), log.terminated[log.bounds[1:] - 1]
+    bounds, ended = (
+        np.append(0, np.cumsum(lengths[lengths > 0])),
+        log.terminated[log.bounds[1:] - 1],
+    )
     terminated = np.zeros(bounds[-1], bool)
     terminated[bounds[1:] - 1] = ended[lengths > 0]
     return replace(log.take(np.flatnonzero(kept), bounds), terminated=terminated)
