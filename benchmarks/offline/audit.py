@@ -60,7 +60,10 @@ def sound_logs() -> Iterator[tuple[str, Maker]]:
     data = os.environ.get("REGRETLESS_DATA")
     for name in ("machines", "placebo", "offers", *(("sepsis", "vitals") if data else ())):
         yield name, partial(_of_world, cache(worlds.WORLDS[name]))
-    yield "classes", lambda rng: (one_step.classes(rng.choice(one_step.CLASS_TABLES), rng).log(), {})
+    yield (
+        "classes",
+        lambda rng: (one_step.classes(rng.choice(one_step.CLASS_TABLES), rng).log(), {}),
+    )
     yield "effects", _of_effects
     yield "a few labels", lambda rng: (traps.labels(rng, int(10 ** rng.uniform(1.5, 4))), {})
     if data:

@@ -83,7 +83,9 @@ def doubled(rng: Rng) -> Case:
 def joined(rng: Rng) -> Case:
     """A join gave each row one to six copies, and the export numbered them afresh."""
     table = plain(rng, ROWS // 3)
-    return table[np.repeat(np.arange(len(table)), rng.integers(1, 7, len(table)))].with_row_index(), {}
+    return table[
+        np.repeat(np.arange(len(table)), rng.integers(1, 7, len(table)))
+    ].with_row_index(), {}
 
 
 def joined_with_tags(rng: Rng) -> Case:
@@ -94,7 +96,9 @@ def joined_with_tags(rng: Rng) -> Case:
 
 def labels(rng: Rng, rows: int = ROWS) -> pl.DataFrame:
     """A few labels and a yes or no, whose rows repeat by nature."""
-    columns = {f"label_{k}": rng.choice(list("abcd")[: 2 + k], rows) for k in range(rng.integers(1, 4))}
+    columns = {
+        f"label_{k}": rng.choice(list("abcd")[: 2 + k], rows) for k in range(rng.integers(1, 4))
+    }
     action = rng.choice(["mail", "call", "none"][rng.integers(2) :], rows)
     return pl.DataFrame(columns | {"action": action, "reward": 1 * (rng.random(rows) < 0.3)})
 
@@ -132,7 +136,11 @@ def months(rng: Rng, episodes: int = 250) -> pl.DataFrame:
             "reward": x + 0.3 * given + 0.5 * rng.normal(size=episodes),
         }
         parts.append(pl.DataFrame(columns))
-        x = 0.7 * x - 0.3 * (1 - 0.7 * 0.99) / 0.99 * (given - 0.5) + 0.3 * rng.normal(size=episodes)
+        x = (
+            0.7 * x
+            - 0.3 * (1 - 0.7 * 0.99) / 0.99 * (given - 0.5)
+            + 0.3 * rng.normal(size=episodes)
+        )
     return pl.concat(parts)
 
 
@@ -151,7 +159,9 @@ def chance_of_treatment(rng: Rng) -> Case:
 def cost(rng: Rng) -> Case:
     """The mail only costs more."""
     table = plain(rng)
-    return table.with_columns(cost=table["reward"] + _mailed(table)).drop("reward"), {"reward": "cost"}
+    return table.with_columns(cost=table["reward"] + _mailed(table)).drop("reward"), {
+        "reward": "cost"
+    }
 
 
 def drop_outs(rng: Rng) -> Case:

@@ -39,6 +39,7 @@ class WholeLog:
     roles: dict[str, str]
     action_labels: tuple[Label, ...]
     columns: Columns | None = None  # None until one such table has settled them
+    is_run: bool = False  # then the table's episodes are stretches of it
 
 
 class SortedRows(NamedTuple):
@@ -120,7 +121,7 @@ def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) 
         bounds=episodes.bounds,
         options=options,
         choices=choices,
-        clusters=_clusters(table, roles, episodes),
+        clusters=_clusters(table, roles, episodes, bool(whole and whole.is_run)),
         weights=_weights(table, roles, episodes, decimal),
         outcomes={
             name: read_results(table, name, options, "outcome")
@@ -167,11 +168,21 @@ def _of_whole_lists(
     return columns, pl.DataFrame([states[n] for n in columns.state] or None, height=states.height)
 
 
-def _clusters(table: Table, roles: dict[str, str], episodes: EpisodeLayout) -> np.ndarray | None:
+def _clusters(
+    table: Table, roles: dict[str, str], episodes: EpisodeLayout, is_run: bool
+) -> np.ndarray | None:
     if "cluster" not in roles:
         return None
     clusters = read_clusters(table, roles["cluster"])
-    if episodes.kind != "run":
+    if is_run or episodes.kind == "run":
+        begins = changes_within(clusters, episodes.bounds)
+        table.refuse(
+            roles["cluster"],
+            begins & ~pl.Series(clusters).is_first_distinct().to_numpy(),
+            "cluster {} comes back after another. In one long run a cluster is a stretch of time; "
+            f"if the rows belong to different runs, name this column as {option('episode')}",
+        )
+    else:
         table.refuse(
             roles["cluster"],
             changes_within(clusters, episodes.bounds),

@@ -41,6 +41,18 @@ def id_keys(ids: pl.Series) -> np.ndarray:
     return keys
 
 
+def column_keys(column: pl.Series) -> np.ndarray:
+    """As `id_keys`, for a column that may also hold dates or measurements."""
+    if column.dtype.is_temporal():
+        return id_keys(column.to_physical())
+    if not column.dtype.is_float():
+        return id_keys(column)
+    numbers = column.cast(pl.Float64).fill_null(np.nan).to_numpy()
+    keys, is_whole = numbers.view(np.int64).copy(), (numbers % 1 == 0) & (abs(numbers) < 2**62)
+    keys[is_whole] = numbers[is_whole]
+    return keys
+
+
 def few_keys(keys: np.ndarray) -> np.ndarray | None:
     """Return the distinct keys, or None if there are more than `FEW_UNITS`."""
     distinct = np.unique(keys[:: len(keys) // (4 * FEW_UNITS) + 1])

@@ -10,7 +10,16 @@ from regretless.logs.choices import Amounts, Choices
 from regretless.logs.options import LogOptions
 from regretless.tables.labels import Label
 
-_ROW_ARRAYS = ("rewards", "actions", "propensities", "allowed", "terminated", "clusters", "weights")
+_ROW_ARRAYS = (
+    "rewards",
+    "actions",
+    "propensities",
+    "allowed",
+    "terminated",
+    "clusters",
+    "weights",
+    "periods",
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,7 @@ class Log:
     outcomes: dict[str, np.ndarray] = field(default_factory=dict)  # each like `rewards`
     choices: Choices | None = None  # each row's amount or item, if the actions are such
     extras: dict[str, np.ndarray] = field(default_factory=dict)  # what a job adds to each row
+    periods: np.ndarray | None = None  # int8, from the audit: 0 for early rows, 1, and 2 for late
     audit: tuple[str, ...] = ()  # what a job's audit did to it, a sentence for each thing
 
     def __len__(self) -> int:

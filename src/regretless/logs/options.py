@@ -16,6 +16,8 @@ from typing import Any
 from regretless.core.errors import InputError
 from regretless.tables.notation import Notation, setting
 
+NO_CLUSTERS = "none"  # the `cluster` of rows that are known to be independent
+
 # The options that also apply to a log without rewards, such as an expert's choices.
 WITHOUT_REWARDS = (
     *("action", "episode", "step", "terminated", "truncated", "allowed"),
@@ -49,7 +51,7 @@ class LogOptions(Notation):
     )
     ends: str | None = setting("Is an episode over at its last row, or cut off?", "terminal|cut")
     cluster: str | None = setting(
-        "Rows that share luck, or were assigned together.", "COLUMN", role=True, label=True
+        "Rows that share luck, or were assigned together.", "COLUMN|none", role=True, label=True
     )
     weight: str | None = setting("Each row's sampling weight.", "COLUMN", role=True)
     outcomes: Iterable[str] | None = setting("Other results to watch.", "A,B", many=True)
@@ -57,6 +59,7 @@ class LogOptions(Notation):
         "Whether less of the reward is better, or more.", "", flag="--minimize/--maximize"
     )
     missing: str | None = setting("What an empty reward means.", "zero|unknown")
+    repeats: str | None = setting("What to do with rows that are equal.", "drop|keep")
     continuous: bool | None = setting(
         "Whether the action is an amount, such as a price.", "", flag="--continuous/--discrete"
     )
@@ -73,6 +76,8 @@ class LogOptions(Notation):
             raise InputError(f"ends is {self.ends!r}; give 'terminal' or 'cut'")
         if self.missing not in (None, "zero", "unknown"):
             raise InputError(f"missing is {self.missing!r}; give 'zero' or 'unknown'")
+        if self.repeats not in (None, "drop", "keep"):
+            raise InputError(f"repeats is {self.repeats!r}; give 'drop' or 'keep'")
         for name in ("minimize", "continuous"):
             if getattr(self, name) not in (None, True, False):
                 raise InputError(f"{name} is {getattr(self, name)!r}; give True or False")
@@ -85,7 +90,8 @@ class LogOptions(Notation):
     def roles(self) -> dict[str, str | None]:
         """Each role in play, with the column given for it, or None if its own name decides."""
         given = ((field, getattr(self, field.name)) for field in self._having("role"))
-        return {f.name: n for f, n in given if n is not None or f.metadata.get("by_name")}
+        roles = {f.name: n for f, n in given if n is not None or f.metadata.get("by_name")}
+        return {role: n for role, n in roles.items() if (role, n) != ("cluster", NO_CLUSTERS)}
 
     @property
     def labels(self) -> list[str]:

@@ -48,7 +48,8 @@ def read_log(source: object, *, stream: bool | None = None, **keywords: Any) -> 
 
     `cluster` names the column whose rows share luck or were assigned together, and `weight` a
     column of sampling weights. `minimize` says that less of the reward is better. `missing` says
-    whether an empty reward is "zero" or "unknown".
+    whether an empty reward is "zero" or "unknown". Each job first audits the log, and asks for
+    these options where it needs them; `cluster="none"` and `repeats` answer two of its questions.
 
     `continuous` says that the action is an amount, as it is by default in a column of many distinct
     fractions. `propensity` is then a density, and `amounts` may list the only ones that a policy

@@ -5,7 +5,7 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs.episodes import ENDINGS
-from regretless.logs.keys import id_keys
+from regretless.logs.keys import column_keys
 from regretless.logs.options import LogOptions
 from regretless.tables.labels import (
     Label,
@@ -132,12 +132,10 @@ def read_weights(table: Table, name: str, decimal: str | None) -> np.ndarray:
 def read_clusters(table: Table, name: str) -> np.ndarray:
     """Return a whole number for each row, which is the same for the rows of one cluster."""
     ids = table.frame[name]
-    if ids.dtype.is_temporal():
-        ids = ids.to_physical()
-    elif not ids.dtype.is_integer():
+    if not (ids.dtype.is_integer() or ids.dtype.is_temporal()):
         ids = read_labels(table, name)
     table.refuse(name, ids.is_null(), "the cluster is missing; give every row its cluster's id")
-    return id_keys(ids)
+    return column_keys(ids)
 
 
 def read_propensities(table: Table, name: str, decimal: str | None) -> np.ndarray:

@@ -23,6 +23,7 @@ from regretless.tables.table import Table
 from regretless.tables.wording import option
 
 EXCLUDED, OUTCOME, NOT_LISTED = "excluded", "an outcome to watch", "not listed as state"
+DATE = "a date or time"
 
 _SAMPLE = 500
 _MANY = 30  # in fewer rows than this, a true state may well never repeat
@@ -121,7 +122,7 @@ def _spread(column: pl.Series) -> list[str]:
 
 def _unfit_by_kind(column: pl.Series, is_label: bool) -> str | None:
     """Why a column is no state, going by its name and type; None if it may be one."""
-    name, dtype = column.name, column.dtype
+    name = column.name
     key, words = name_key(name), name_words(name)
     if not holds_single_values(column):
         return "holds lists or objects"
@@ -143,14 +144,14 @@ def _unfit_by_kind(column: pl.Series, is_label: bool) -> str | None:
         return "looks like a propensity; name it as the propensity to use it"
     if key in _END_NAMES and holds_flags(column):
         return "looks like the end of an episode; name it as terminated to use it"
-    if dtype in (pl.Date, pl.Datetime, pl.Time) or _holds_dates(column, words):
-        return "a date or time"
-    return None
+    return DATE if holds_dates(column) else None
 
 
-def _holds_dates(column: pl.Series, words: list[str]) -> bool:
-    if column.dtype == pl.Duration:
-        return False
+def holds_dates(column: pl.Series) -> bool:
+    """Whether a column of single values holds dates, by its type, or its spelling and name."""
+    if column.dtype.is_temporal():
+        return column.dtype != pl.Duration
+    words = name_words(column.name)
     if not column.dtype.is_numeric():
         head = column.drop_nulls().head(50).cast(pl.String).to_list()
         return sum(map(looks_like_date, set(head))) > len(set(head)) / 2

@@ -143,7 +143,7 @@ class StoredLog:
         unpacker = replace(
             self.unpacker,
             options=options if episodes else replace(options, ends="cut"),
-            whole=replace(whole, roles=whole.roles | {"episode": KEY}),
+            whole=replace(whole, roles=whole.roles | {"episode": KEY}, is_run=not episodes),
         )
         blocks = [(*block[:2], own) for block, own in zip(self.blocks, numbers, strict=True)]
         keys = np.arange(episodes) if episodes <= FEW_UNITS else None

@@ -14,6 +14,7 @@ from regretless.offline.audit.order import check_order
 from regretless.offline.audit.propensities import check_propensities
 from regretless.offline.audit.repeats import check_repeats
 from regretless.offline.audit.sample import Sample
+from regretless.offline.data.batch import GROSS_REWARDS
 
 
 def audit(log: Log, share: float = 1.0, *, compares: bool = True) -> Callable[[Log], Log]:
@@ -25,7 +26,7 @@ def audit(log: Log, share: float = 1.0, *, compares: bool = True) -> Callable[[L
     """
     if compares:
         check_direction(log.source, log.columns.roles["reward"], log.options)
-    amendments: list[Amendment]
+    log = replace(log, rewards=log.extras.get(GROSS_REWARDS, log.rewards))
     amendments, doubt = check_repeats(log, share)
     log = amended(amendments, log)
     amendments += (found := check_order(log))

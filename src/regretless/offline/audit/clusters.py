@@ -132,7 +132,7 @@ def _was_assigned(
         return True
     if levels <= count:  # another name for the action, or a time before and one after
         return False
-    if sample[name].numbers is None and not is_time or names.is_id(name):
+    if (sample[name].numbers is None and not is_time) or names.is_id(name):
         return True
     times = readable_times(sample.log, name) if is_time else None
     of_value = np.zeros(levels, np.intp)

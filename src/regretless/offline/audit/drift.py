@@ -29,9 +29,11 @@ def drift_lines(data: Folds, gain: Mean) -> tuple[str, ...]:
     if not error > 0 or 2 * stdtr(freedom, -abs(last.value - first.value) / error) > _CHANCE:
         return ()
     return (
-        f"The gain changes with time: it is {first.value:+.3g} in the first part of the log and "
-        f"{last.value:+.3g} in the last. The verdict is on the whole; the last part may say more "
-        "about the future.",
+        (
+            f"The gain changes with time: it is {first.value:+.3g} in the first part of the log and "
+            f"{last.value:+.3g} in the last. The verdict is on the whole; the last part may say more "
+            "about the future."
+        ),
     )
 
 

@@ -32,9 +32,9 @@ def check_order(log: Log) -> list[Amendment]:
         rises, falls = _changes(times, log.bounds)
         if rises and not falls and (is_date or not disordered):
             return []
-        if falls and (is_date or falls > max(_MOSTLY * (rises + falls), 5)):
-            disordered.append(name)
-        elif falls > 0.3 * (rises + falls) > 10 and _is_counter(times, log.bounds):
+        if (falls and (is_date or falls > max(_MOSTLY * (rises + falls), 5))) or (
+            falls > 0.3 * (rises + falls) > 10 and _is_counter(times, log.bounds)
+        ):
             disordered.append(name)
     if not disordered:
         return []

@@ -1,8 +1,8 @@
 """Find records that a log has more than once, as after a join or a doubled export.
 
-Rows also repeat by nature, where the columns have few values. Copies differ in three ways: rows that
-share a state never differ in action or reward; all counts have a common factor; or a long stretch
-comes again in the same order.
+Rows also repeat by nature, where the columns have few values. Copies differ in three ways: rows
+that share a state never differ in action or reward; all counts have a common factor; or a long
+stretch comes again in the same order.
 """
 
 from dataclasses import dataclass, replace
@@ -110,7 +110,7 @@ class Records:
 
 
 def check_repeats(log: Log, share: float) -> tuple[list[Amendment], InputError | None]:
-    """Return what drops the sure copies; or the error for doubtful ones, unless they are clustered."""
+    """Return what drops the sure copies, or the error to raise unless clusters explain them."""
     if log.options.repeats == "keep" or len(log) < 2:
         return [], None
     columns, episode = _record_columns(log), log.columns.roles.get("episode")

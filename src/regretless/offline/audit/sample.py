@@ -19,7 +19,7 @@ _QUANTILES = 8
 
 
 class Cells(NamedTuple):
-    """A column's rows in a few classes. Those of a number are in order; the last is for no value."""
+    """A column's rows in a few classes. A number's are in order. The last is for no value."""
 
     of_rows: np.ndarray
     values: list[object]  # each cell's one value, or None if it has several or none

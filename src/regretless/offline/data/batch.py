@@ -136,7 +136,10 @@ class Batch:
         steps, units = self.steps, self.units
         # Another log would be grouped otherwise, so rows are known by their very amounts or items.
         labels, actions = self.choices.labelled() if self.choices else (labels, steps.actions)
-        rows = actions, self.extras.get(GROSS_REWARDS, steps.rewards), units.bounds, steps.own
+        rewards = self.extras.get(GROSS_REWARDS, steps.rewards)
+        if self.observed is not None:  # what stands in for an unknown reward depends on the seed
+            rewards = np.zeros(len(self))
+        rows = actions, rewards, units.bounds, steps.own
         return LoggedRows(states, labels, *rows, units.keys, units.ids, units.first_rows)
 
 

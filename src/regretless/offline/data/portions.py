@@ -30,6 +30,8 @@ class Request:
     ask: Callable[[Log], Answers] | None = None  # the policy to be judged
     compares: bool = True  # false if all it wants is the logged policy's value
     prepare: Callable[[Log], Log] = replace  # takes off costs, say; it is given each part once
+    # Takes the prepared log, or a share of its episodes, and returns what amends each part of it.
+    audit: Callable[[Log, float], Callable[[Log], Log]] | None = None
 
 
 class Receipt(NamedTuple):
@@ -56,6 +58,8 @@ class Portions(NamedTuple):
 def deal_log(log: Log, request: Request) -> Portions:
     request.check(log)
     log = request.prepare(log)
+    if request.audit:
+        log = request.audit(log, 1.0)(log)
     if not request.compares and log.terminated.sum() == log.episodes and not log.options.missing:
         log = replace(log, states=pl.DataFrame(height=len(log)))  # returns alone will do
     size = LogSize(len(log), log.table.width, len(log.action_labels))

@@ -9,6 +9,7 @@ from regretless.compiled.kernel import kernel
 from regretless.logs import Log
 from regretless.offline.data.dealing import FOLDS, GROUPS, MOST_ACTIONS, Deal
 
+PERIODS = 3  # the early, middle and late parts of a log
 DEADLINE_SHARE = 0.1  # of the episodes
 
 
@@ -28,6 +29,7 @@ class Steps:
     reach: np.ndarray  # Σ discountᵏ × start, k rows back: the reward's weight in observed returns
     position: np.ndarray  # in the unit
     groups: np.ndarray  # among those of all folds
+    period: np.ndarray  # in which the unit begins; 0 if that is unknown
 
     @classmethod
     def of(
@@ -54,8 +56,13 @@ class Steps:
         actions = log.actions
         if actions is None or len(log.action_labels) > MOST_ACTIONS:
             actions = np.zeros(len(log), np.int32)
-        groups = (np.arange(len(keys)) * (deal.shards // FOLDS) + shard // FOLDS) % GROUPS
-        groups += GROUPS * (shard % FOLDS)
+        period, room = np.zeros(len(keys), np.int64), GROUPS
+        if deal.batches:
+            period, room = keys * PERIODS // deal.batches, GROUPS // PERIODS
+        elif log.periods is not None:
+            period, room = log.periods[log.bounds[:-1]].astype(np.int64), GROUPS // PERIODS
+        groups = (np.arange(len(keys)) * (deal.shards // FOLDS) + shard // FOLDS) % room
+        groups += GROUPS * (shard % FOLDS) + room * period  # so that gains add up by period too
         if log.clusters is not None:
             groups = deal.cluster_groups(log.clusters[log.bounds[:-1]])
         rewards = log.utilities
@@ -72,6 +79,7 @@ class Steps:
             reach=reach,
             position=position.astype(np.int32),
             groups=np.repeat(groups.astype(np.int16), lengths),
+            period=np.repeat(period.astype(np.int8), lengths),
         )
 
     @classmethod

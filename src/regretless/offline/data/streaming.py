@@ -1,5 +1,7 @@
 """Deal a log that stays in its files into the main job's shards."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -35,15 +37,28 @@ def deal_files(log: LogFiles, request: Request, pool: Pool) -> Portions:
     sharded = stored.regrouped(deal)
     del stored  # frees its scratch space
     request.check(head_of(sharded.sample))
-    head = head_of(request.prepare(sharded.sample))
-    if sharded.sample.clusters is not None:
+    sample = request.prepare(sharded.sample)
+    if request.audit:
+        amend = request.audit(
+            replace(sample, kind="run") if batches else sample, len(sample) / size.rows
+        )
+        sample, request = (
+            amend(sample),
+            replace(request, prepare=partial(_then, request.prepare, amend)),
+        )
+    head = head_of(sample)
+    if sample.clusters is not None:
         # A cluster that the sample lacks is small, and shares the group of another.
-        deal = deal.with_clusters(few_keys(sharded.sample.clusters))
+        deal = deal.with_clusters(few_keys(sample.clusters))
     count = FOLDS if is_dealt_by_cluster(head, deal) else 1
     held = sharded.store(partial(_portions, request, deal, count), 2 * count)
     portions = [shard[k : k + 2] for shard in held for k in range(0, 2 * count, 2)]
     receipts = list(pool.fetch([receipt for _, receipt in portions]))
     return Portions(head, deal, [kept for kept, _ in portions], receipts)
+
+
+def _then(first: Callable[[Log], Log], second: Callable[[Log], Log], log: Log) -> Log:
+    return second(first(log))
 
 
 def _deal_whole(log: LogFiles, request: Request) -> list[object]:
