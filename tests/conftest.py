@@ -1,10 +1,13 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
 from scipy import sparse
+
+import regretless as rl
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -29,6 +32,13 @@ def saved(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def limit_memory():
+    """`rl.memory_limits` for the rest of a test, so that a small log is treated as a large one."""
+    with ExitStack() as stack:
+        yield lambda **limits: stack.enter_context(rl.memory_limits(**limits))
 
 
 @pytest.fixture(scope="session")

@@ -40,6 +40,7 @@ _HOMES = {
     "hash_text": "features.hashing",
     "improve": "offline",
     "load": "core.storage",
+    "memory_limits": "parallel.memory",
     "monitor": "serve",
     "off_policy_values": "replaying.weighting",
     "read_bandit_log": "logs.bandit",

@@ -14,7 +14,7 @@ CASES = [case for room in ROOMS for case in cases(room)]
 
 # Results, settings and base classes, which do no work of their own; and what needs SUMO.
 UNTIMED = {
-    "rl": "Estimate Log LogFiles",
+    "rl": "Estimate Log LogFiles memory_limits",
     "bandits": "ActionTable Bandit Choice Route Run",
     "explore": "Bound Learner Played Run",
     "inverse": "Explanation",

@@ -9,7 +9,6 @@ import xlsxwriter
 
 import regretless as rl
 from regretless.logs import read_states
-from regretless.tables import pieces
 
 
 class Threshold(rl.Policy):
@@ -38,8 +37,8 @@ ROWS = [
 
 
 @pytest.mark.parametrize("large", [False, True])
-def test_cells_pass_through_as_they_were_written(saved, monkeypatch, large):
-    monkeypatch.setattr(pieces, "LARGE_SET_BYTES", 0 if large else 10**6)
+def test_cells_pass_through_as_they_were_written(saved, limit_memory, large):
+    limit_memory(whole_bytes=0 if large else 10**6)
     files = [saved(f"{ROWS[0]}\n{row}\n", f"{k}.csv") for k, row in enumerate(ROWS[1:])]
     added = [",action,propensity", ",low,1.0", ",low,1.0", ",high,1.0"]
     expected = [row + more for row, more in zip(ROWS, added, strict=True)]

@@ -17,21 +17,13 @@ from scipy import sparse
 
 import regretless as rl
 from regretless.logs import read_table
-from regretless.logs.streaming import shards
-from regretless.offline.data import dealing, folds
-from regretless.parallel.shards import shuffle
-from regretless.tables import pieces
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sending large graph")
 
 
 @pytest.fixture(autouse=True)
-def small_shards(monkeypatch):
-    monkeypatch.setattr(dealing, "SHARD_BYTES", 1)
-    monkeypatch.setattr(dealing, "FEWEST_SHARD_ROWS", 1_500)
-    monkeypatch.setattr(folds, "PILOT_ROWS", 800)
-    monkeypatch.setattr(shards, "BLOCK_ROWS", 8_000)
-    monkeypatch.setattr(shuffle, "MOST_PIECES", 4)
+def small_shards(limit_memory):
+    limit_memory(shard_rows=1_500, pilot_rows=800, piece_bytes=800_000)
 
 
 def sample(world, seed=0, **changes):
@@ -109,10 +101,8 @@ def test_files_give_what_memory_gives(machines, tmp_path, shape):
     assert again.judgement.coverage.rows == 0
 
 
-def test_text_files_and_pieces_of_one_file_give_the_same(machines, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 300_000)
-    monkeypatch.setattr(pieces, "LARGE_SET_BYTES", 10**6)
-    monkeypatch.setattr(pieces, "LARGE_FILE_BYTES", 10**6)
+def test_text_files_and_pieces_of_one_file_give_the_same(machines, tmp_path, limit_memory):
+    limit_memory(piece_bytes=300_000, whole_bytes=125_000)
     expected = rl.evaluate(rl.read_log(machines), discount=0.9)
     for source in (saved(machines, tmp_path / "a", 3, "csv"), saved(machines, tmp_path / "b", 1)):
         log = rl.read_log(source)
@@ -188,8 +178,8 @@ def policy(machines):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
-def test_acting_piece_by_piece_draws_the_same(machines, policy, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(pieces, "LARGE_SET_BYTES", 0)
+def test_acting_piece_by_piece_draws_the_same(machines, policy, tmp_path, limit_memory, suffix):
+    limit_memory(whole_bytes=0)
     table = spoil("load", "idle")(machines.select("vibration", "load", "room_temperature"))
     out = tmp_path / f"out.{suffix}"
     assert rl.act(policy, saved(table, tmp_path / "in"), out, seed=1) == {"load": ["idle"]}

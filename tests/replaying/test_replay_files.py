@@ -14,8 +14,6 @@ from distributed import WorkerPlugin
 import regretless as rl
 from regretless.bandits import UCB1, EpsilonGreedy, FastLinUCB, LinTS, LinUCB, Thompson
 from regretless.cli import main
-from regretless.logs.streaming import batches
-from regretless.tables import pieces
 
 ESTIMATES = ("logged", "ips", "snips", "doubly_robust", "gain", "matched")
 
@@ -39,10 +37,8 @@ def clicks(count=2400):
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_BYTES", 1000)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 25_000)
-    monkeypatch.setattr(pieces, "LARGE_SET_BYTES", 0)
+def small_pieces(limit_memory):
+    limit_memory(piece_bytes=25_000, whole_bytes=0)
 
 
 @pytest.fixture(scope="module")
@@ -89,8 +85,8 @@ def test_a_folder_of_tables_gives_the_answer_of_the_whole_table(folder):
 
 
 @pytest.mark.slow
-def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 1_700_000)
+def test_memory_does_not_grow_with_the_log(tmp_path, limit_memory):
+    limit_memory(piece_bytes=1_700_000)
     peaks = []
     for count in (100, 50_000, 250_000):
         clicks(count).write_parquet(tmp_path / "log.parquet")

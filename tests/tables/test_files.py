@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 
 from regretless.core.errors import InputError
 from regretless.logs import read_log, read_table
-from regretless.tables.files import contents as file_contents
-from regretless.tables.readers import delimited
 
 CLEAN = """\
 episode,step,wear,load,action,reward,terminated
@@ -130,8 +128,8 @@ def test_types_hold_for_the_whole_file(saved):
     assert table.row(-1) == (1.5, "007", "low", None, 2)
 
 
-def test_a_file_in_blocks_is_read_as_a_small_one_is(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**17)
+def test_a_file_in_blocks_is_read_as_a_small_one_is(saved, limit_memory):
+    limit_memory(whole_bytes=2**16)
     text = "id,reward,code,note\n" + "".join(f'{n},{n / 8},1.10,"a\nb"\n' for n in range(50_000))
     table = read_table(saved(text + "007,1 234.5,V10,\n"))
     assert table.rows()[-2:] == [("49999", 6249.875, "1.10", "a\nb"), ("007", 1234.5, "V10", None)]
@@ -222,8 +220,8 @@ def test_a_missing_file_suggests_the_near_one(saved, tmp_path):
         read_log(tmp_path / "visit.csv")
 
 
-def test_unpacking_stops_at_the_limit(saved, monkeypatch):
-    monkeypatch.setattr(file_contents, "MOST_UNPACKED_BYTES", 100)
+def test_unpacking_stops_at_the_limit(saved, limit_memory):
+    limit_memory(unpacked_bytes=100)
     with pytest.raises(InputError, match="unpacks to more than"):
         read_log(saved(gzip.compress(CLEAN.encode()), "log.csv.gz"))
 

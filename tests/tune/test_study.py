@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import regretless as rl
-from regretless.core.mounts import is_on_network
+from regretless.core.files import is_on_network
 from regretless.tune import Choice, Integer, Real, Study, minimize
 from regretless.tune.study import METHODS
 

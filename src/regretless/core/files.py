@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Files on disk: write one whole or not at all, and tell whether one is on a network."""
 
 import os
 import shutil
@@ -14,6 +14,7 @@ from regretless.core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_NETWORK_FILE_SYSTEMS = {"nfs", "nfs4", "cifs", "smb3", "lustre", "gpfs", "ceph", "fuse.sshfs"}
 _drafts: set[Path] = set()
 
 
@@ -65,3 +66,16 @@ def _end(number: int, _: object) -> None:
 def _remove(draft: Path) -> None:
     with suppress(OSError):
         draft.unlink()
+
+
+def is_on_network(path: Path, mounts: Path = Path("/proc/self/mounts")) -> bool:
+    """Whether a file is on a Windows share, or on a network file system in Linux's `mounts`.
+
+    Processes cannot share an SQLite file there.
+    """
+    kinds = {}
+    with suppress(OSError):
+        rows = (line.split() for line in mounts.read_text(errors="replace").splitlines())
+        kinds = {Path(row[1].replace(r"\040", " ")): row[2] for row in rows}
+    kind = next((kinds[folder] for folder in path.parents if folder in kinds), None)
+    return kind in _NETWORK_FILE_SYSTEMS or path.drive.startswith("\\\\")

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from regretless.parallel.memory import current_limits
 from regretless.tables.files.contents import is_packed, naming_damage
 from regretless.tables.files.formats import is_parquet
 from regretless.tables.readers.parquet import scan_parquet
 
-PIECE_BYTES = 48 * 2**20
-LARGE_SET_BYTES, LARGE_FILE_BYTES = 64 * 2**20, 512 * 2**20  # in memory
 _CELL_BYTES, _PACKING = 8, 4
 
 
@@ -26,7 +25,8 @@ def is_large(paths: list[Path]) -> bool:
     """Whether the files are better read a piece at a time."""
     if len(paths) == 1 and not _can_be_cut(paths[0]):
         return False
-    room = LARGE_FILE_BYTES if len(paths) == 1 else LARGE_SET_BYTES
+    limits = current_limits()
+    room = limits.whole_file_bytes if len(paths) == 1 else limits.whole_bytes
     return any((room := room - _measure(path)[0]) < 0 for path in paths)
 
 
@@ -35,7 +35,7 @@ def cut(paths: list[Path]) -> list[Piece]:
     pieces = []
     for file, path in enumerate(paths):
         size, rows = _measure(path)
-        count = size // PIECE_BYTES + 1 if rows else 1
+        count = size // current_limits().piece_bytes + 1 if rows else 1
         firsts = [rows * k // count for k in range(count)]
         # The last piece is open-ended, so that no row is lost if the file is replaced meanwhile.
         ends = zip(firsts, [*firsts[1:], None], strict=True)

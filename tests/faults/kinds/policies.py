@@ -1,14 +1,12 @@
 """Offline policies, traffic controllers and MDPs."""
 
 from functools import cache, partial
-from unittest.mock import patch
 
 import numpy as np
 
 import regretless as rl
 from kinds.fitted import grid
 from regretless import envs, traffic
-from regretless.offline.data import dealing, folds
 
 CUSTOMERS = {
     "age": [20, 45, 52, 66],
@@ -58,8 +56,7 @@ def shop_policy(rows, *, run=False, features=None):
         return rl.read_log(shop_log(rows, run), allowed="can")
 
     def make():
-        small_shards = patch.multiple(dealing, SHARD_BYTES=1, FEWEST_SHARD_ROWS=1_000)
-        with small_shards, patch.object(folds, "PILOT_ROWS", 800):
+        with rl.memory_limits(shard_rows=1_000, pilot_rows=800):
             return rl.improve(log(rows), discount=0.5, features=features).policy
 
     def use(policy):

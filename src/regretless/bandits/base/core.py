@@ -33,10 +33,10 @@ from regretless.bandits.offers.matrices import (
 )
 from regretless.bandits.offers.provenance import LearnedRounds, hash_names, hash_rows, round_keys
 from regretless.core.checks import check_choice, check_fraction, check_number, optional
-from regretless.core.column_names import column_names
 from regretless.core.errors import InputError
 from regretless.core.schema import COUNT, Field, ListOf, Maybe, State, expect
 from regretless.features.records import Record
+from regretless.rows.column_names import column_names
 from regretless.rows.hashing import WIDTH
 
 EXPLORATION = 0.002

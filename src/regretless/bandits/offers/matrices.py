@@ -13,9 +13,9 @@ from scipy import sparse
 
 from regretless.bandits.offers.limits import LARGEST
 from regretless.compiled.kernel import kernel
-from regretless.core.column_names import column_names
 from regretless.core.errors import InputError
 from regretless.rows import Csr, as_rows
+from regretless.rows.column_names import column_names
 from regretless.rows.storages import as_csr, as_floats, first_beyond
 
 Table: TypeAlias = Any  # an array, a SciPy sparse matrix, a frame, or lists of numbers

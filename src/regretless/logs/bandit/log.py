@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from regretless.core.column_names import column_names
 from regretless.core.errors import InputError
+from regretless.rows.column_names import column_names
 from regretless.rows.storages import as_floats
 from regretless.tables.labels import Label
 

@@ -13,8 +13,7 @@ from weakref import WeakSet
 
 from regretless.core.errors import InputError
 from regretless.core.extras import require
-from regretless.core.files import PathLike
-from regretless.core.mounts import is_on_network
+from regretless.core.files import PathLike, is_on_network
 
 Row = tuple[Any, ...]
 

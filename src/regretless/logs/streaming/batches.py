@@ -17,11 +17,12 @@ from regretless.logs.log import Columns, Log
 from regretless.logs.log_files import LogFiles
 from regretless.logs.state_columns import read_state_column
 from regretless.logs.streaming.survey import PieceSurvey, combined
+from regretless.parallel.memory import current_limits
 from regretless.tables.joining import JointSchema
 from regretless.tables.pieces import Piece, cut, is_large
 from regretless.tables.table import Table
 
-BATCH_BYTES = 2**22  # on disk
+_PACKING = 12  # a file may take this many times its size on disk when it is read
 
 Batch = list[Piece]
 Mapper = Callable[[Any, Any], Iterator[Any]]  # `map`, or its like on a cluster
@@ -32,11 +33,12 @@ def batches_of(paths: list[Path]) -> list[Batch]:
     pieces, batches, room = cut(paths), list[Batch](), 0
     if len(paths) > 1 and not is_large(paths):
         return [pieces]
+    most = current_limits().piece_bytes // _PACKING
     for piece in pieces:
-        size = piece.path.stat().st_size if piece.rows == slice(0, None) else BATCH_BYTES
+        size = piece.path.stat().st_size if piece.rows == slice(0, None) else most + 1
         if size > room or not batches:
             batches.append([])
-            room = BATCH_BYTES
+            room = most
         batches[-1].append(piece)
         room -= size
     return batches

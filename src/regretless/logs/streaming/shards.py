@@ -22,13 +22,14 @@ from regretless.logs.log_files import LogFiles
 from regretless.logs.options import LogOptions
 from regretless.logs.streaming.numbering import KEY, Numbering, Stretch, number
 from regretless.logs.streaming.survey import PieceSurvey, combined
+from regretless.parallel.memory import current_limits
 from regretless.parallel.shards import Held, Pool, regroup
 from regretless.parallel.shards.shuffle import SHARD, packed, unpacked
 from regretless.tables.joining import JointSchema
 from regretless.tables.pieces import Piece, cut
 from regretless.tables.table import Table
 
-BLOCK_ROWS = 500_000  # small pieces are regrouped together, up to this many rows
+_ROW_BYTES = 100  # of a usual row; small pieces are regrouped together, up to the size of one
 _PLACE = "\0place"
 
 # Takes a shard's number, its log, and the key of each of its episodes. An empty shard has no log.
@@ -156,7 +157,7 @@ class StoredLog:
         for block, rows, numbering in self.blocks:
             if rows > room:
                 tasks.append([[]])
-                room = BLOCK_ROWS
+                room = current_limits().piece_bytes // _ROW_BYTES
             tasks[-1][0].append(numbering)
             tasks[-1].append(block)
             room -= rows

@@ -12,14 +12,15 @@ from typing import Self
 
 import numpy as np
 
+from regretless.parallel.memory import current_limits
 from regretless.rows.ops import scramble
 
 FOLDS = 5
 GROUPS = 2_048  # in a fold. Terms are summed by group, each of which is one unit or several.
 MOST_ACTIONS = 1_000
 
-SHARD_BYTES = 2.6e8  # while a shard is worked on
-FEWEST_SHARD_ROWS = 25_000
+_SHARD_BYTES = 2.6e8  # while a shard is worked on
+_FEWEST_SHARD_ROWS = 25_000
 _FEWEST_BATCHES, _MOST_BATCHES = 20, 200
 _HORIZONS_PER_BATCH = 50
 
@@ -34,8 +35,9 @@ class LogSize:
     def shards(self) -> int:
         """A log with one shard a fold is small: it is held whole."""
         actions = self.actions if self.actions <= MOST_ACTIONS else 0
-        most = SHARD_BYTES / (1000 + 40 * actions + 20 * self.columns)
-        return FOLDS * math.ceil(self.rows / FOLDS / max(most, FEWEST_SHARD_ROWS))
+        fitting = _SHARD_BYTES / (1000 + 40 * actions + 20 * self.columns)
+        most = current_limits().shard_rows or max(fitting, _FEWEST_SHARD_ROWS)
+        return FOLDS * math.ceil(self.rows / FOLDS / most)
 
     def batches(self, discount: float) -> int:
         """How many to cut one long run into."""

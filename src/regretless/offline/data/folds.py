@@ -8,9 +8,8 @@ import numpy as np
 
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.tally import Tally
+from regretless.parallel.memory import current_limits
 from regretless.parallel.shards import Held, Pool, Shards
-
-PILOT_ROWS = 50_000  # in each fold
 
 Summary = tuple[int, Tally] | None  # of a batch: its fold and tally, unless it has no rows
 
@@ -37,10 +36,11 @@ class Folds(Shards[Batch]):
 
         Features and flexible models are fitted on it.
         """
-        if len(self) == len(self.numbers) and self.total.rows <= 1.2 * PILOT_ROWS * len(self):
+        rows = current_limits().pilot_rows
+        if len(self) == len(self.numbers) and self.total.rows <= 1.2 * rows * len(self):
             return self
         firsts = [self.groups.index(fold) for fold in self.numbers]
-        return Folds(self.pool, *self.stored(partial(_summarised, _head), firsts))
+        return Folds(self.pool, *self.stored(partial(_summarised, partial(_head, rows)), firsts))
 
     def keep(self, columns: Sequence[Column]) -> Self:
         """Store these columns and drop the table, so that no later pass works them out again."""
@@ -61,8 +61,8 @@ def _summarised(change: Callable[[Batch], Batch], batch: Batch) -> tuple[Batch, 
     return changed, summary(changed)
 
 
-def _head(batch: Batch) -> Batch:
-    return batch.take(np.flatnonzero(batch.units.bounds[:-1] < PILOT_ROWS))
+def _head(rows: int, batch: Batch) -> Batch:
+    return batch.take(np.flatnonzero(batch.units.bounds[:-1] < rows))
 
 
 def _keeping(columns: Sequence[Column], batch: Batch) -> tuple[Batch, None]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.tables.limits import MOST_UNPACKED_BYTES
+from regretless.parallel.memory import current_limits
 from regretless.tables.wording import first_line, option
 
 _DAMAGE = (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -43,10 +43,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def check_unpacked(size: int, source: str) -> None:
-    if size > MOST_UNPACKED_BYTES:
+    if size > (most := current_limits().unpacked_bytes):
         raise InputError(
-            f"{source} unpacks to more than {MOST_UNPACKED_BYTES / 2**30:g} GB; "
-            "save it as plain CSV or as Parquet"
+            f"{source} unpacks to more than {most / 2**30:g} GB; save it as plain CSV or as Parquet"
         )
 
 

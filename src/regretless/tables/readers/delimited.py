@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
+from regretless.parallel.memory import current_limits
 from regretless.tables.files.contents import decoded, is_packed, not_text, read_bytes
 from regretless.tables.files.formats import is_spark_part
 from regretless.tables.names import header_names
@@ -22,7 +23,6 @@ from regretless.tables.table import ColumnRoles, Table
 from regretless.tables.wording import first_line, option
 
 _HEAD_BYTES = 2**20
-BLOCK_BYTES = 2**27  # of a large file are held as text at a time
 _COUNTED_BYTES = 2**22
 
 Content = bytes | mmap.mmap
@@ -40,7 +40,8 @@ def read_delimited(path: Path, notation: Notation, roles: ColumnRoles) -> Iterat
             content, head = tidy, _head(tidy, source)
         # Searching the bytes is far quicker than searching each column.
         has_quotes, has_apostrophes = (data.find(mark, 0) >= 0 for mark in (b'"', b"'"))
-        is_large = len(data) > 4 * BLOCK_BYTES  # blocks save memory, but cost a sixth more time
+        whole = current_limits().whole_file_bytes
+        is_large = len(data) > whole  # blocks save memory, but cost a sixth more time
     cells, above = _header(head_rows(head, separator), path, roles)
     names = header_names(unguarded(pl.Series(cells, dtype=pl.String)).to_list(), source)
     scan = pl.scan_csv(
@@ -53,7 +54,7 @@ def read_delimited(path: Path, notation: Notation, roles: ColumnRoles) -> Iterat
         raise_if_empty=False,
         glob=False,
     )
-    size = BLOCK_BYTES * head.count("\n") // len(head) + 1 if is_large and len(names) > 1 else 0
+    size = whole // 4 * head.count("\n") // len(head) + 1 if is_large and len(names) > 1 else 0
     line, separators, may_be_short = above + 1, 0, False
     try:
         for frame in scan.collect_batches(chunk_size=size) if size else [scan.collect()]:

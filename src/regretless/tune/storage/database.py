@@ -17,8 +17,7 @@ from typing import Any
 from uuid import uuid4
 
 from regretless.core.errors import InputError
-from regretless.core.files import PathLike
-from regretless.core.mounts import is_on_network
+from regretless.core.files import PathLike, is_on_network
 from regretless.tune.objectives.attempt import TrialOutcome
 
 FORMAT = 2
