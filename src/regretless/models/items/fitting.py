@@ -17,7 +17,7 @@ Matrix = np.ndarray | sparse.csr_array
 _ROUNDS, _MOST_STEPS = 3, 40
 _SIGNALS = np.geomspace(1e-3, 1e4, 22)  # prior variances, over a weight's typical sampling variance
 _EVIDENCE = 1.5  # nats that a group must gain to be kept
-_SETTLED = 0.02  # nats that a step must gain
+_SETTLED = 0.05  # nats that a step must gain
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,16 @@ class Product:
     def __getitem__(self, rows: np.ndarray) -> "Product":
         right = None if self.right is None else self.right[rows]
         return Product(self.left[rows], right, self.groups)
+
+    def narrowed(self, is_on: np.ndarray) -> tuple["Product", np.ndarray]:
+        """Without the features whose weights are all off; and the places of the weights left."""
+        places = np.arange(is_on.size).reshape(self.groups.shape)
+        if self.right is None:
+            return self, places
+        lefts, rights = (np.flatnonzero(is_on.reshape(places.shape).any(axis=k)) for k in (1, 0))
+        kept = places[lefts][:, rights]
+        left = self.left[:, lefts] if sparse.issparse(self.left) else self.left.take(lefts, axis=1)
+        return Product(left, self.right.take(rights, axis=1), kept), kept.ravel()
 
     def squared(self) -> "Product":
         return Product(self.left**2, None if self.right is None else self.right**2, self.groups)
@@ -115,21 +125,23 @@ class _Mode:
         ridges = 1 / variances[on]
         spreads = (np.concatenate([[curvature + 1e-6], *self.diagonals])[on] + ridges) ** -0.5
         ends = np.cumsum([1, *map(len, weights)])
-        used = [k for k, own in enumerate(self.variances) if own.any()]
+        parts = zip(self.terms, self.variances, ends, strict=False)
+        used = [(*term.narrowed(own > 0), first) for term, own, first in parts if own.any()]
 
         def unpacked(point: np.ndarray) -> tuple[float, list[np.ndarray], np.ndarray]:
             every = np.zeros(len(variances))
             every[on] = point * spreads
-            parts = np.split(every, ends[:-1])[1:]
             scores = np.full(len(self.target), every[0], np.float32)
-            return every[0], parts, sum((self.terms[k].times(parts[k]) for k in used), scores)
+            for term, places, first in used:
+                scores += term.times(every[first + places])
+            return every[0], np.split(every, ends[:-1])[1:], scores
 
         def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
             misfit, errors = self._misfit(unpacked(point)[2])
             slopes, values = np.zeros(len(variances)), point * spreads
             slopes[0] = errors.sum(dtype=float)
-            for k in used:
-                slopes[ends[k] : ends[k + 1]] = self.terms[k].summed(errors)
+            for term, places, first in used:
+                slopes[first + places] = term.summed(errors)
             return misfit + ridges @ values**2 / 2, (slopes[on] + ridges * values) * spreads
 
         start = np.concatenate([[intercept], *weights])[on] / spreads

@@ -108,7 +108,9 @@ def cross_fit_items(
 
     terms = [
         Product(dense[:, 1:], None, layout.groups[1:]),
-        Product(dense[:, crossed], right[:, 1:], _pairs(layout.groups[crossed], groups[1:])),
+        Product(
+            dense.take(crossed, axis=1), right[:, 1:], _pairs(layout.groups[crossed], groups[1:])
+        ),
         plain(words[items]),
         plain(one_hot(items, len(vectors))),
         plain(one_hot(places, slots)),

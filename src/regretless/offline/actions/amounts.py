@@ -24,6 +24,7 @@ from regretless.models.behaviour.model import Behaviour
 from regretless.models.flexible import Boosting, Examples
 from regretless.models.linear.regression import Observations, fit_in_memory
 from regretless.offline import targets
+from regretless.offline.actions.shared_amounts import is_shared, with_simple_model
 from regretless.offline.data.batch import Answers, Batch, Column
 from regretless.offline.data.folds import Folds
 from regretless.offline.features import Features
@@ -53,6 +54,7 @@ class AmountSpace(ActionSpace):
     bands: Bands
     place: str
     notes: tuple[str, ...] = ()
+    is_shared: bool = False  # whether the rows of a cluster have much the same amount
 
     kind = "amounts"
 
@@ -64,7 +66,10 @@ class AmountSpace(ActionSpace):
                 f"{place}: every row has the amount {amounts.values[0]:g}, so there is nothing to "
                 "compare it with; log some decisions with other amounts"
             )
-        bands = Bands.fit(amounts.values, amounts.steps)
+        draws = amounts.values
+        if shared := log.clusters is not None and is_shared(draws, log.clusters):
+            draws = pl.DataFrame({"cluster": log.clusters, "a": draws}).unique()["a"].to_numpy()
+        bands = Bands.fit(draws, amounts.steps)
         actions, within = bands.locate(amounts.values)
         propensities = None
         if log.propensities is not None:
@@ -74,7 +79,7 @@ class AmountSpace(ActionSpace):
         banded = replace(
             log, action_labels=bands.labels, actions=actions, propensities=propensities
         )
-        return cls(bands, place, _step_notes(bands, amounts, place)), banded
+        return cls(bands, place, _step_notes(bands, amounts, place), shared), banded
 
     def as_policy(self, policy: Any) -> Any:
         """One amount for all rows is no action of the job's, unless it is a band by itself."""
@@ -108,13 +113,15 @@ class AmountSpace(ActionSpace):
     ) -> LoggedPolicy:
         actions = np.concatenate(pilot.each(lambda batch: batch.steps.actions))
         rates = np.bincount(actions, minlength=len(self.bands)) / len(actions)
-        if logged.is_estimated and len(pilot.numbers) > 1:
-            self._check_varies(pilot, causes)
         # A density may be above 0 everywhere, but its far tails still teach nothing.
         floors = np.maximum(logged.floors, np.minimum(_TRIED, rates / 10), dtype=np.float32)
         middles = np.array(self.bands.labels)
         places = (rates.cumsum() - rates / 2 + (middles - middles[0]) / np.ptp(middles)) / 2
         logged = replace(logged, floors=floors, places=places)
+        if logged.is_estimated and len(pilot.numbers) > 1:
+            self._check_varies(pilot, causes)
+            if self.is_shared:
+                logged = with_simple_model(logged, pilot, state, causes, places)
         if self.bands.stepped.any():
             steps = Column(_among_steps, state, logged.behaviour, self.bands.stepped)
             return replace(logged, probabilities=steps)
