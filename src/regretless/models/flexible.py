@@ -140,35 +140,42 @@ class RandomTrees:
 class KernelRidge:
     """Ridge regression with a Gaussian kernel, on some landmarks (the Nyström method).
 
-    The distance is learned once: each axis is stretched by the root of a first fit's typical slope
-    along it, as in Radhakrishnan and others' recursive feature machines.
+    The distance is learned on the first call. For each of the `stretches`, every axis is stretched
+    by that power of the last fit's typical slope along it, as in Radhakrishnan and others'
+    recursive feature machines.
     """
 
+    stretches: tuple[float, ...] = (0.5,)
+    most_landmarks: int = _MOST_LANDMARKS
+    ridges: tuple[float, ...] = _KERNEL_RIDGES
     landmarks: Landmarks | None = None
     ridge: float = 1.0
 
     def fit(self, train: Examples, check: Examples) -> Blend:
         train = train[:_MOST_KERNEL_ROWS]
         if self.landmarks is None:
-            first = _place_landmarks(train, 1 / (train.points.std(axis=0) + 1e-3))
-            slopes = _slopes(first, self._choose_ridge(first, train, check), check[:1000])
-            self.landmarks = _place_landmarks(train, first.scales * slopes**0.5)
+            some = train[: self.most_landmarks]
+            self.landmarks = _place_landmarks(some, 1 / (train.points.std(axis=0) + 1e-3))
             weights = self._choose_ridge(self.landmarks, train, check)
+            for power in self.stretches:
+                slopes = _slopes(self.landmarks, weights, check[:1000])
+                self.landmarks = _place_landmarks(some, self.landmarks.scales * slopes**power)
+                weights = self._choose_ridge(self.landmarks, train, check)
         else:
             (weights,) = _kernel_weights(self.landmarks, train, [self.ridge])
         return Blend(train.nothing, (self.landmarks, Effects(weights)))
 
     def _choose_ridge(self, landmarks: Landmarks, train: Examples, check: Examples) -> np.ndarray:
-        tried = _kernel_weights(landmarks, train, _KERNEL_RIDGES)
+        tried = _kernel_weights(landmarks, train, self.ridges)
         features = landmarks(check.design.dense)
         predictions = np.array([(features * w[check.actions]).sum(axis=1) for w in tried])
         best = int(((predictions - check.target) ** 2 @ check.weights).argmin())
-        self.ridge = _KERNEL_RIDGES[best]
+        self.ridge = self.ridges[best]
         return tried[best]
 
 
 def _place_landmarks(train: Examples, scales: np.ndarray) -> Landmarks:
-    centres = train[:_MOST_LANDMARKS].points * (scales / max(scales.max(), 1e-30))
+    centres = train.points * (scales / max(scales.max(), 1e-30))
     width = _KERNEL_WIDTH * max(float(squared_distances(centres, centres).mean()), 1e-6)
     return Landmarks.of(train.axes, scales / max(scales.max(), 1e-30), centres, width)
 

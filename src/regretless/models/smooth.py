@@ -5,6 +5,8 @@ action, so nothing that uses them needs to know.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,12 @@ from regretless.models.linear.ridge import DenseFit, DenseSums, choose_ridge, po
 _DEGREES = {Term.CONSTANT: 9, Term.MAIN: 5, Term.CURVE: 3, Term.FINE_CURVE: 0, Term.INTERACTION: 2}
 _MOST_TERMS = 700
 _SINGLE_DEGREES = 3  # each has ridges of its own; higher degrees share those of the last
+# One model has the rows of all actions, enough to find the few axes that matter and drop the rest.
+_KERNEL: dict[str, Any] = {
+    "stretches": (1.0, 1.0),
+    "most_landmarks": 300,
+    "ridges": (0.1, 0.3, 1.0, 3.0, 10.0, 30.0),
+}
 
 
 def fit_smooth(places: np.ndarray, sums: DenseSums, earlier: DenseFit | None = None) -> DenseFit:
@@ -82,7 +90,7 @@ class SmoothKernelRidge:
     """
 
     places: np.ndarray
-    pooled: KernelRidge = field(default_factory=KernelRidge)
+    pooled: KernelRidge = field(default_factory=partial(KernelRidge, **_KERNEL))
 
     def fit(self, train: Examples, check: Examples) -> Blend:
         model = self.pooled.fit(self._with_place(train), self._with_place(check))

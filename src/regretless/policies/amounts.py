@@ -13,7 +13,7 @@ from regretless.core.storage import stored
 from regretless.features.table.design import Design
 from regretless.logs import Label
 from regretless.policies import records
-from regretless.policies.bands import Bands
+from regretless.policies.choices.bands import Bands
 from regretless.policies.learned import LearnedPolicy
 from regretless.policies.policy import Preferences, fresh_uniform
 from regretless.policies.records import Fields

@@ -29,7 +29,7 @@ from regretless.models.items.reward import ItemWeights
 from regretless.models.items.search import ScoredItems
 from regretless.parallel.threads import serial_blas
 from regretless.policies import records
-from regretless.policies.lists import Lists, tried_groups
+from regretless.policies.choices.lists import Lists, tried_groups
 from regretless.policies.policy import Preferences, fresh_uniform
 from regretless.policies.provenance import Provenance
 from regretless.policies.records import Fields

@@ -32,7 +32,7 @@ from regretless.offline.logged import LoggedPolicy
 from regretless.offline.space import ActionSpace
 from regretless.policies import LearnedPolicy
 from regretless.policies.amounts import AmountPolicy
-from regretless.policies.bands import Bands
+from regretless.policies.choices.bands import Bands
 from regretless.tables.labels import label_number
 from regretless.tables.wording import listed, option
 

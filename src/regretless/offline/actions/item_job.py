@@ -30,8 +30,8 @@ from regretless.offline.questions.segments import Contrast, Segments, segment_ga
 from regretless.offline.questions.shortfall import shortfall
 from regretless.offline.results import Improvement, Judgement, Setting, judgement_of
 from regretless.offline.rules import Comparison, Decisions
+from regretless.policies.choices.lists import Lists, SlotChances, tried_groups
 from regretless.policies.items import ItemPolicy
-from regretless.policies.lists import Lists, SlotChances, tried_groups
 from regretless.tables.names import matching
 from regretless.tables.wording import shown
 

@@ -30,7 +30,7 @@ from regretless.offline.judge.one_step import OneStepJudge
 from regretless.offline.judge.protocol import Candidate, Findings
 from regretless.offline.logged import LoggedPolicy
 from regretless.offline.prepared import PreparedLog
-from regretless.policies.lists import SlotChances
+from regretless.policies.choices.lists import SlotChances
 
 _SLOPE, _SLOPE_SPREAD = 0.5, 0.5  # what is believed of λ before any row is seen
 _MOST_WEIGHT = 10.0

@@ -25,8 +25,8 @@ from regretless.offline.data.folds import Folds
 from regretless.offline.features import Features
 from regretless.offline.logged import LoggedPolicy
 from regretless.offline.space import ActionSpace
+from regretless.policies.choices.lists import SlotChances
 from regretless.policies.items import MOST_PROBABILITIES, ItemPolicy
-from regretless.policies.lists import SlotChances
 from regretless.tables.wording import option
 
 _PICKS = 8  # items that stand for a row's probabilities within the groups

@@ -29,14 +29,12 @@ _MOST_UNTRIED = 0.1  # share of the segment's rows
 _COLUMNS = ("amount", "reward", "low", "high", "logged", "new")
 
 
-class _Sums(NamedTuple):
+class _BandSums(NamedTuple):
     """Each has an entry for each segment."""
 
     scores: np.ndarray  # then by band, and by group of rows
     rows: np.ndarray  # by group of rows
-    counts: (
-        np.ndarray
-    )  # by band: the rows that took it, their weight, the policy's, and the untried
+    counts: np.ndarray  # by band: its rows, their weight, the policy's, and the untried
 
 
 def with_response(judgement: Judgement, log: PreparedLog, subject: Subject) -> Judgement:
@@ -89,7 +87,7 @@ def _sums(
     policy: Column[np.ndarray],
     logged: LoggedPolicy,
     is_weighted: bool,
-) -> _Sums:
+) -> _BandSums:
     steps, bands = batch.steps, logged.actions
     by_band = batch[scores].T
     untried = batch[logged.blocked] | (batch[logged.informed] < logged.floors)
@@ -99,4 +97,4 @@ def _sums(
         taken = [np.bincount(steps.actions, terms, bands) for terms in (own > 0, own)]
         sums = [steps.by_group(own * band) for band in by_band]
         parts.append((sums, steps.by_group(own), [*taken, own @ batch[policy], own @ untried]))
-    return _Sums(*map(np.array, zip(*parts, strict=True)))
+    return _BandSums(*map(np.array, zip(*parts, strict=True)))
