@@ -4,20 +4,24 @@
 
 Each figure is the share of runs in which an interval held the truth; for `segments` and `curve`, in
 which all of them did. Every other run has a budget. `spend` is then the policy's true mean spend
-over the budget, and `of best` its true gain over the best that the budget allows.
+over the budget, `of best` its true gain over the best that the budget allows, and `time` the
+median of what all these answers add to the time of learning and judging the policy.
 
 clear       Three actions, whose effects differ from row to row by as much as the noise.
 faint       The same, with effects of a few standard errors.
 placebo     No action does anything.
 rare        A yes-or-no reward that one row in twenty earns.
 confounded  As `clear`, but the state sways the action and the log has no propensities.
-machines    A sequential log; its curve is checked only at the budget.
+weighted    As `clear`, but the log has too many members and high scores, and sampling weights.
+machines    A sequential log. Each point of its curve is checked by a run with that budget.
 """
 
+import logging
 import re
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
@@ -35,7 +39,7 @@ Rng = np.random.Generator
 ACTIONS = ("call", "mail", "none")  # sorted, as a policy has them
 SPEND = np.array([3.0, 1.0, 0.0])
 BUDGET = 0.4
-CHECKS = ("gain", "actions", "over_constant", "segments", "curve", "outcomes", "spend covered")
+CHECKS = ("gain", "actions", "over_constant", "segments", "curve", "outcomes", "drivers", "spent")
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Campaign:
     size: float  # of the effects
     is_rare: bool = False
     is_confounded: bool = False
+    is_weighted: bool = False
     rows: int = 3_000
 
     def people(self, count: int, rng: Rng) -> pl.DataFrame:
@@ -67,6 +72,11 @@ class Campaign:
 
     def log(self, rng: Rng) -> pl.DataFrame:
         people, rows = self.people(self.rows, rng), np.arange(self.rows)
+        if self.is_weighted:
+            people = self.people(30 * self.rows, rng)
+            odds = expit(people["score"].to_numpy() + 2 * people["member"].to_numpy() - 1) + 0.2
+            drawn = rng.choice(len(people), self.rows, p=odds / odds.sum())
+            people = people.with_columns(weight=1 / odds)[drawn]
         logged = self.logged(people)
         taken = (logged.cumsum(axis=1)[:, :-1] < rng.random((self.rows, 1))).sum(axis=1)
         means = self.means(people)[rows, taken]
@@ -84,7 +94,33 @@ CAMPAIGNS = {
     "placebo": Campaign(0.0),
     "rare": Campaign(1.0, is_rare=True, rows=6_000),
     "confounded": Campaign(1.0, is_confounded=True),
+    "weighted": Campaign(1.0, is_weighted=True),
 }
+
+
+class Stopwatch(logging.Handler):
+    """Notes when the job's messages of progress turn from the policy to the further questions."""
+
+    turned: float | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self.turned is None and record.msg.startswith(("Pricing", "Comparing")):
+            self.turned = harness.clock()
+
+
+def timed_improve(log: rl.Log, **options: Any) -> tuple[rl.offline.Improvement, float]:
+    """The result, and the time of the further questions as a share of the time before them."""
+    progress, watch, began = logging.getLogger("regretless"), Stopwatch(), harness.clock()
+    level = progress.level
+    progress.setLevel(logging.INFO)
+    progress.addHandler(watch)
+    try:
+        result = rl.improve(log, **options)
+    finally:
+        progress.removeHandler(watch)
+        progress.setLevel(level)
+    assert watch.turned is not None
+    return result, (harness.clock() - watch.turned) / (watch.turned - began)
 
 
 def holds(estimate: rl.Estimate, truth: float) -> bool:
@@ -95,9 +131,9 @@ def members(conditions: tuple[str, ...], table: pl.DataFrame) -> Array:
     """The rows that meet a rule's conditions, read from their words."""
     inside = np.ones(len(table), bool)
     for text in conditions:
-        if found := re.fullmatch(r"(\w+) is (not )?(.+)", text):
+        if found := re.fullmatch(r"(\w+) is (not |neither )?(.+)", text):
             cells = table[found[1]].cast(pl.String)
-            inside &= cells.is_in(found[3].split(" or ")).to_numpy() != bool(found[2])
+            inside &= cells.is_in(re.split(" n?or ", found[3])).to_numpy() != bool(found[2])
             continue
         found = re.fullmatch(r"(?:(\S+) ≤ )?(\w+) (<|≥) (\S+)", text)
         assert found, text
@@ -106,6 +142,15 @@ def members(conditions: tuple[str, ...], table: pl.DataFrame) -> Array:
             (cells < float(found[4])) == (found[3] == "<")
         )
     return inside
+
+
+def drivers_held(result: rl.offline.Improvement, table: pl.DataFrame) -> dict[str, float]:
+    """The share of the drivers' intervals that hold what a shuffle of fresh rows changes."""
+    usual, held = result.policy.probabilities(table), []
+    for name, share in result.drivers.items():
+        shuffled = result.policy.probabilities(table.with_columns(table[name].shuffle(0)))
+        held.append(holds(share, abs(shuffled - usual).sum(axis=1).mean() / 2))
+    return {"drivers": float(np.mean(held))} if held else {}
 
 
 def best_within(scores: Array, spend: Array, budget: float) -> Array:
@@ -128,9 +173,10 @@ def campaign_run(world: Campaign, run: int, seed: int = 0) -> dict[str, float]:
     """Runs take turns in having a budget, and in having no treatment as the baseline."""
     rng = np.random.default_rng([seed, run])
     budget, baseline = [None, BUDGET][run % 2], [None, "none"][run // 2 % 2]
-    log = rl.read_log(world.log(rng), outcomes=["complaint"])
+    weight = "weight" if world.is_weighted else None
+    log = rl.read_log(world.log(rng), outcomes=["complaint"], weight=weight)
     spend = dict(zip(ACTIONS, SPEND.tolist(), strict=True))
-    result = rl.improve(log, baseline=baseline, spend=spend, budget=budget, seed=run)
+    result, added = timed_improve(log, baseline=baseline, spend=spend, budget=budget, seed=run)
 
     people = world.people(20_000, rng)
     means, policy = world.means(people), result.policy.probabilities(people)
@@ -157,9 +203,11 @@ def campaign_run(world: Campaign, run: int, seed: int = 0) -> dict[str, float]:
         ),
         "curve": all(curve),
         "outcomes": holds(result.outcomes["complaint"], complaints),
-        "spend covered": holds(result.spend, (policy @ SPEND).mean()),
+        "spent": holds(result.spend, (policy @ SPEND).mean()),
         "rules": len(result.rules),
-    }
+    } | drivers_held(result, people[:4_000])
+    if budget:
+        figures["time"] = added
     if budget and abs(result.spend.value / budget - 1) < 0.01:
         figures["spend"] = (policy @ SPEND).mean() / budget
     if budget and world.size >= 1:
@@ -177,7 +225,7 @@ def machines_run(run: int, seed: int = 0, episodes: int = 600) -> dict[str, floa
     table = world.sample(rng)[0].with_columns(stop=1.0 * (pl.col("action") != "run"))
     options = {"spend": {"service": 1, "replace": 3}, "budget": budget} if budget else {}
     log = rl.read_log(table, outcomes=["stop"])
-    result = rl.improve(log, discount=world.discount, seed=run, **options)
+    result, added = timed_improve(log, discount=world.discount, seed=run, **options)
 
     def value(policy: Array, rewards: Array = world.mean_reward) -> float:
         paid = replace(world, mean_reward=np.broadcast_to(rewards, policy.shape))
@@ -208,15 +256,24 @@ def machines_run(run: int, seed: int = 0, episodes: int = 600) -> dict[str, floa
         ),
         "outcomes": holds(result.outcomes["stop"], value(policy, stops) - value(usual, stops)),
         "rules": len(result.rules),
-    }
+    } | drivers_held(result, fresh[:6_000])
+
+    def gain_within(other: float) -> float:
+        if other == budget:
+            return gain
+        plain = rl.read_log(table.drop("stop"))
+        found = rl.improve(plain, discount=world.discount, seed=run, **options | {"budget": other})
+        return value(world.tabulate(found.policy, rng)) - value(usual)
+
     if budget:
-        spent = value(policy, spend) * (1 - world.discount)
-        _, _, low, high = result.curve.row(by_predicate=pl.col("budget") == budget)
-        best = _best_value(world, spend, budget)
-        figures |= {"curve": low <= gain <= high, "spend covered": holds(result.spend, spent)}
+        spent, best = value(policy, spend) * (1 - world.discount), _best_value(world, spend, budget)
+        band = result.curve.iter_rows()
         figures |= {
+            "curve": all(low <= gain_within(each) <= high for each, _, low, high in band),
+            "spent": holds(result.spend, spent),
             "spend": spent / budget,
             "of best": (value(policy) - values[0]) / (best - values[0]),
+            "time": added,
         }
     return figures
 
@@ -236,18 +293,19 @@ def summary(case: str, runs: int, seed: int = 0) -> dict[str, float]:
         rows = [campaign_run(CAMPAIGNS[case], run, seed) for run in range(runs)]
     else:
         rows = [machines_run(run, seed) for run in range(runs)]
-    names = {name for row in rows for name in row}
-    return {name: float(np.mean([row[name] for row in rows if name in row])) for name in names}
+    columns = {name: [r[name] for r in rows if name in r] for row in rows for name in row}
+    return {n: float((np.median if n == "time" else np.mean)(x)) for n, x in columns.items()}
 
 
 def main() -> None:
     args = harness.options(__doc__, [*CAMPAIGNS, "machines"], runs=200)
-    names, rows = (*CHECKS, "spend", "of best", "rules"), []
+    names, rows = (*CHECKS, "spend", "of best", "time"), []
     for case in args.cases:
         found = summary(case, args.runs, args.seed)
         digits = {name: 3 if name == "spend" else 2 for name in found}
-        rows.append([case, *(f"{found[n]:.{digits[n]}f}" if n in found else "" for n in names)])
-    harness.table(["case", *names], rows)
+        figures = (f"{found[n]:.{digits[n]}f}" if n in found else "" for n in names)
+        rows.append([case, args.runs, *figures])
+    harness.table(["case", "runs", *names], rows)
 
 
 if __name__ == "__main__":

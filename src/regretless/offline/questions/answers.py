@@ -74,13 +74,17 @@ class _Analysis:
     def judgement(self, notes: list[str]) -> Judgement:
         log, subject, level = self.log, self.subject, self.level
         spend = self.spending and self.spending.means
-        actions = rivals.worth_judging(log, lambda: self.quick_scores)
+        wanted = [] if self.action is None else [self.action]
+        wanted += [] if spend is None else [int(spend.argmin())]  # any budget affords the cheapest
+        actions = rivals.worth_judging(log, lambda: self.quick_scores, wanted)
         singles = rivals.SingleActions.judge(log, actions, spend, self.question.budget)
         best, over_constant = singles.beaten_by(subject.found.gain, level)
         found, usual = subject.found, None
         if self.baseline is not None:
-            usual = singles.always.get(-1 if self.action is None else self.action)
-            usual = usual or log.judge.judge(Candidate(self.baseline))
+            if self.action is None:
+                usual = log.judge.judge(Candidate(self.baseline))
+            else:
+                usual = singles.always[self.action]
             reasons = (*found.notes, *(f"Of the baseline: {note}" for note in usual.notes))
             found = found._replace(gain=rivals.difference(found.gain, usual.gain), notes=reasons)
             notes = notes + [_EXPLORES] * self._only_explores()

@@ -9,6 +9,7 @@ from regretless.core.checks import check_number
 from regretless.core.errors import InputError
 from regretless.logs import Label, Log
 from regretless.offline import targets
+from regretless.offline.audit.amendments import without_column
 from regretless.offline.data.batch import GROSS_REWARDS
 from regretless.offline.results import BaselineKind, Costs
 from regretless.offline.space import ActionSpace
@@ -73,7 +74,9 @@ class Question:
     def prepare(self, space: ActionSpace, log: Log) -> Log:
         """Take the costs off the rewards, and add what else is asked of each row to `extras`.
 
-        A column of what was incurred follows from the action, so it leaves the state.
+        A column of what was incurred follows from the action, so it leaves the state. So does that
+        of a baseline's choices, unless it was named as state: the new policy is to replace that
+        rule. But the rule may have swayed the logged actions, so the judge still sees it.
         """
         if log.actions is None or (self.baseline is None and self.spend is None):
             return log
@@ -89,12 +92,15 @@ class Question:
                 self._check_budget(fixed, log)
             elif spend.ndim == 2:
                 extras[SPEND_BY_ACTION] = spend
-        if self.against(log)[0] in ("column", "policy"):
+        kind, name = self.against(log)
+        if kind in ("column", "policy"):
             extras[BASELINE], extras[BASELINE_STATES] = space.answers(self.baseline, log)
-        incurred = [
-            _column("costs", a, log) for a in (self.costs, self.spend) if isinstance(a, str)
-        ]
-        return replace(_without_state(log, incurred), rewards=rewards, extras=extras)
+        for option, amounts in (("costs", self.costs), ("spend", self.spend)):
+            if isinstance(amounts, str):
+                log = _out_of_state(log, _column(option, amounts, log), "what the decision cost")
+        if kind == "column" and log.options.state is None:
+            log = replace(_out_of_state(log, str(name), "the baseline"), states=log.states)
+        return replace(log, rewards=rewards, extras=extras)
 
     def _check_budget(self, spend: np.ndarray, log: Log) -> None:
         if self.budget is not None and self.budget < spend.min():
@@ -172,15 +178,5 @@ def _numbers(option: str, name: str, log: Log) -> np.ndarray:
     return values.to_numpy()
 
 
-def _without_state(log: Log, names: list[str]) -> Log:
-    columns = log.columns
-    numbers, labels = (
-        tuple(name for name in part if name not in names)
-        for part in (columns.numbers, columns.labels)
-    )
-    left_out = columns.left_out | {n: "what the decision cost" for n in names if n in columns.state}
-    return replace(
-        log,
-        columns=replace(columns, numbers=numbers, labels=labels, left_out=left_out),
-        states=log.states.drop(names, strict=False),
-    )
+def _out_of_state(log: Log, name: str, reason: str) -> Log:
+    return without_column(log, name, reason) if name in log.columns.state else log

@@ -16,7 +16,7 @@ from regretless.offline.questions.question import BASELINE
 from regretless.offline.questions.scores import row_weights
 
 # Each action that is judged costs a pass over rows × actions, or in a sequential log an LSTD solve.
-_MOST_ONE_STEP, _MOST_SEQUENTIAL, _FEWEST = 32, 4, 3
+_MOST_ONE_STEP, _MOST_SEQUENTIAL, _FEWEST = 64, 8, 3
 _CONTENDING = 4.0  # standard errors behind the best
 
 
@@ -58,17 +58,21 @@ class SingleActions(NamedTuple):
         budget: float | None,
     ) -> "SingleActions":
         """`spend` is each action's mean. What the budget does not cover gets the cheapest."""
-        policies, diluted = [always(log, action) for action in actions], []
+        policies = [always(log, action) for action in actions]
+        diluted: dict[int, Column[np.ndarray]] = {}
+        dear: list[int] = []
         if spend is not None and budget is not None:
             cheapest = int(spend.argmin())
-            diluted = [a for a in actions if spend[a] > max(budget, spend[cheapest])]
-            for action in diluted:
-                share = max(budget - spend[cheapest], 0) / (spend[action] - spend[cheapest])
+            room = max(budget - spend[cheapest], 0.0)
+            dear = [action for action in actions if spend[action] > spend[cheapest] + room]
+            for action in dear if room else ():
+                share = room / (spend[action] - spend[cheapest])
                 shares = np.bincount([action, cheapest], [share, 1 - share], len(spend))
-                policies.append(Column(_mixture, log.logged, shares))
-        found = log.judge.judge_all([Candidate(policy) for policy in policies])
+                diluted[action] = Column(_mixture, log.logged, shares)
+        found = log.judge.judge_all([Candidate(each) for each in (*policies, *diluted.values())])
         plain = dict(zip(actions, found, strict=False))
-        return cls(plain, plain | dict(zip(diluted, found[len(actions) :], strict=True)))
+        affordable = {action: own for action, own in plain.items() if action not in dear}
+        return cls(plain, affordable | dict(zip(diluted, found[len(actions) :], strict=True)))
 
     def values(self, count: int, level: float) -> dict[int, Estimate]:
         """Actions that were picked from more, `count` in all, have probably been lucky."""
@@ -95,14 +99,16 @@ class SingleActions(NamedTuple):
         return best, Estimate(min(leads[best].estimate(level).value, high), low, high)
 
 
-def worth_judging(log: PreparedLog, scores: Callable[[], Column[np.ndarray]]) -> list[int]:
-    """All actions, or of very many those with the highest mean scores."""
+def worth_judging(
+    log: PreparedLog, scores: Callable[[], Column[np.ndarray]], wanted: list[int]
+) -> list[int]:
+    """All actions; or of very many, the `wanted` ones and those with the highest mean scores."""
     count = log.logged.actions
     most = _MOST_ONE_STEP if log.critic is None else _MOST_SEQUENTIAL
     if count <= most:
         return list(range(count))
     sums = log.pilot.sum(_score_sums, scores(), log.head.weights is not None)
-    return sorted(np.argsort(-sums)[: max(_FEWEST, most**2 // count)].tolist())
+    return sorted({*wanted, *np.argsort(-sums)[: max(_FEWEST, most**2 // count)].tolist()})
 
 
 def _score_sums(batch: Batch, scores: Column[np.ndarray], is_weighted: bool) -> np.ndarray:

@@ -72,7 +72,9 @@ def merged(
 ) -> list[Path]:
     """Undo each split whose sides are not shown to differ, in their gain or in what suits them.
 
-    The splits were picked from all columns, so the test is as strict as one of all their cuts.
+    Gains are compared as if both sides were treated alike: a budget has to pick some rows, even
+    where all gain the same. The splits were picked from all columns, so the test is as strict as
+    one of all their cuts.
     """
     stem = 1 if leaves[0] and leaves[0][0].column == len(decisions.values) else 0  # a stage
     lefts = {
@@ -94,16 +96,10 @@ def merged(
         left, right = splits[k]
         if left not in leaves or right not in leaves:
             continue
-        gains, suits = (
-            Mean.of(sums[k, 0, term], sums[k, 0, 2]) - Mean.of(sums[k, 1, term], sums[k, 1, 2])
-            if sums[k, :, 2].any(axis=1).all()
-            else None
-            for term in (0, 1)
-        )
         # Where one side never takes the other's action, no test is needed to tell them apart.
         is_forced = (new[k] * (old[k, ::-1] < _ABSENT)).sum(axis=1).max() > 0.5
-        tests = [gains, suits] if abs(directions[k]).sum() > 2 * _DIFFERENT else [gains]
-        if not is_forced and not any(_is_shown(test, strict) for test in tests):
+        acts_differently = abs(directions[k]).sum() > 2 * _DIFFERENT
+        if not is_forced and not _sides_differ(sums[k], acts_differently, strict):
             leaves[leaves.index(left)] = left[:-1]
             leaves.remove(right)
     return leaves
@@ -149,8 +145,18 @@ def segment_gains(
     return gains
 
 
-def _is_shown(difference: Mean | None, level: float) -> bool:
-    return difference is not None and difference.differs_from_zero(level)
+def _sides_differ(sums: np.ndarray, acts_differently: bool, level: float) -> bool:
+    """`sums` are one split's `_split_sums`."""
+    gains, leads, rows = sums.swapaxes(0, 1)
+    left, right = rows.sum(axis=1)
+    if not (left and right):
+        return False
+    # Each side's gain, had it been given the actions in the mean shares of the two.
+    common = gains + np.array([[-right], [left]]) / (left + right) * leads
+    return any(
+        (Mean.of(terms[0], rows[0]) - Mean.of(terms[1], rows[1])).differs_from_zero(level)
+        for terms in ([common, leads] if acts_differently else [common])
+    )
 
 
 def _places(

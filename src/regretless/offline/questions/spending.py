@@ -1,5 +1,6 @@
 """What actions spend, what a policy spends, and what each budget would gain."""
 
+import logging
 from dataclasses import replace
 from functools import partial
 
@@ -35,11 +36,14 @@ _BEYOND = 1.25  # the curve goes so far past what the policy wants, to show that
 _MOST_NEGATIVE = 0.15  # share of the visits
 _DRAWS = 4_000
 
+progress = logging.getLogger("regretless")
+
 
 def spending_of(log: PreparedLog, question: Question) -> Spending | None:
     """None if the question names no spend. One that differs from row to row is modelled."""
     if question.spend is None:
         return None
+    progress.info("Pricing the actions")
     width = len(log.state.view.features.layout.groups)
     if (means := question.fixed_spend(log.head)) is not None:
         model = Effects.constant(means - means.min(), width)
@@ -103,6 +107,8 @@ def budget_curve(
     """
     least, wanted = log.pilot.run(pricing.span)
     dearest = max(float(pricing.spending.means.max()), wanted)
+    if own is not None and own[0] > dearest:  # no policy could spend it
+        own = None
     reach = _BEYOND * (max(wanted, own[0] if own else wanted) - least)
     most = min(least + reach, dearest) if reach > 0.02 * (dearest - least) else dearest
     count = _SEQUENTIAL_POINTS if pricing.is_sequential else _POINTS
