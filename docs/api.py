@@ -19,12 +19,15 @@ Use this page to look up a call's options. It lists every public name, as found 
 # Members that have no underscore only because another module of the package calls them.
 INTERNAL = {
     "rl.BanditLog": "chosen_items first_rounds items opens",
+    "rl.Decider": "check_store commit draw keep_up",
     "rl.Estimate": "widened within",
-    "rl.Log": "take",
+    "rl.Log": "take utilities",
     "rl.LogFiles": "absolute of rows",
-    "rl.Policy": "inputs state_types",
+    "rl.Policy": "inputs offer_in provenance_types state_types",
     "rl.Transitions": "follows",
-    "rl.inverse": "fit_checked state_types",
+    "rl.bandits": "hash_contexts provenance",
+    "rl.inverse": "fit_checked inputs offer_in provenance_types state_types",
+    "rl.offline": "widened within",
     "rl.offline.Setting": "describe_columns describe_direction in_units",
     "rl.regression": "settings",
     "rl.traffic": "acting check duration record streets",

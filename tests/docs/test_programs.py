@@ -10,6 +10,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from regretless.cli import main
@@ -44,7 +45,8 @@ def commands(text):
 def programs(extract, quick):
     """Each page's program. Those of the pages in `quick` are in the default run."""
     for name, text in sorted(TODAY.items()):
-        if program := extract(text):
+        has_own_test = name == "tutorial.md" and extract is python
+        if (program := extract(text)) and not has_own_test:
             yield pytest.param(program, id=name, marks=[] if name in quick else pytest.mark.slow)
     for name, text in RELEASED.items():
         program = name.endswith(".md") and extract(text)
@@ -86,3 +88,25 @@ def test_a_released_example_runs(name, request, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [name, *arguments])
     Path(name).write_text(source, "utf-8")
     runpy.run_path(name, run_name="__main__")
+
+
+@pytest.mark.slow
+def test_the_tutorial_comes_to_the_decisions_that_it_states(write_files_for):
+    program, names = python(TODAY["tutorial.md"]), {}
+    write_files_for(program)
+    exec(program, names)  # noqa: S102
+    everyone, some, table = names["everyone"], names["some"], pl.read_csv("hillstrom.csv")
+    means = dict(table.group_by("segment").agg(pl.col("spend").mean()).rows())
+    assert (everyone.verdict, everyone.best_action) == ("better", "Mens E-Mail")
+    assert everyone.gain.value == pytest.approx(
+        means["Mens E-Mail"] - 0.15 - means["No E-Mail"], abs=0.08
+    )
+    assert [everyone.gain.low, everyone.gain.high] == pytest.approx([0.3, 0.9], abs=0.1)
+    assert everyone.over_constant.low <= 0 <= everyone.over_constant.high
+    assert table["conversion"].mean() < 0.01
+    assert round(table["visit"].sum() / table["conversion"].sum()) == 16
+
+    assert some.verdict == "better" and some.gain.value == pytest.approx(0.03, abs=0.006)
+    assert some.outcomes["spend"].value == pytest.approx(0.3, abs=0.15)
+    assert (some.policy.act(table, seed=0)["action"] != "No E-Mail").mean() < 0.31
+    assert some.curve["gain"][-1] > 2 * some.gain.value
