@@ -9,7 +9,7 @@ from regretless.core.intervals import Estimate
 from regretless.report.terminal import screen
 
 if TYPE_CHECKING:
-    from regretless.serve import Contrast, Watch
+    from regretless.serve import VersionGain, Watch
 
 _HEADLINES = {
     "better": "Version {} is better than its control.",
@@ -28,13 +28,13 @@ def terminal(watch: "Watch") -> RenderableType:
         "control earned",
         f"gain ({watch.level:.0%})",
     ]
-    notes = [
+    counts = (
         f"Of {watch.decisions:,} decisions, {watch.rewarded:,} were rewarded, {watch.defaulted:,} "
         f"settled by default, and {watch.awaited:,} are awaited. {watch.late:,} rewards came "
-        f"late, and {watch.repeated:,} twice.",
-        f"The intervals hold however often you look. The last is "
-        f"{'exact' if watch.exact else 'asymptotic'}.",
-    ]
+        f"late, and {watch.repeated:,} twice."
+    )
+    kind = "exact" if watch.exact else "asymptotic"
+    notes = [counts, f"The intervals hold however often you look. The last is {kind}."]
     if watch.candidate_value is not None and watch.candidate_gain is not None:
         notes.append(
             f"The candidate would earn {_interval(watch.candidate_value, '')} a decision. Its "
@@ -44,7 +44,7 @@ def terminal(watch: "Watch") -> RenderableType:
     return screen(headline.format(watch.version), header, rows, [*notes, *watch.notes], {})
 
 
-def _row(contrast: "Contrast") -> list[str]:
+def _row(contrast: "VersionGain") -> list[str]:
     sides = contrast.model, contrast.control
     return [
         str(contrast.version),

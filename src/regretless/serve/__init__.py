@@ -2,7 +2,7 @@
 
 from regretless.logs.store.database import StoreError
 from regretless.serve.decider import Decider
-from regretless.serve.monitoring import Contrast, Watch, monitor
+from regretless.serve.monitoring import VersionGain, Watch, monitor
 from regretless.serve.requests import Decision, UnknownDecision
 
-__all__ = ["Contrast", "Decider", "Decision", "StoreError", "UnknownDecision", "Watch", "monitor"]
+__all__ = ["VersionGain", "Decider", "Decision", "StoreError", "UnknownDecision", "Watch", "monitor"]

@@ -15,7 +15,7 @@ from regretless.logs.store.database import Database
 from regretless.logs.store.layout import Experiment, StoreState, count_overdue, viewing
 from regretless.serve.requests import checked_time
 from regretless.serve.sequences import bernstein_margin, difference
-from regretless.serve.tally import Reading, Tallies, Tally
+from regretless.serve.tally import Reading, StoreTallies, ExperimentTally
 
 Range = tuple[float, float]
 
@@ -38,7 +38,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Contrast:
+class VersionGain:
     """One version of the model against one control. A swap or another holdout starts a new one."""
 
     version: int
@@ -58,7 +58,7 @@ class Contrast:
 
 
 @dataclass(frozen=True)
-class Watch(Contrast):
+class Watch(VersionGain):
     """The contrast that had the latest decision, with the counts of the whole store."""
 
     level: float
@@ -69,7 +69,7 @@ class Watch(Contrast):
     awaited: int
     late: int  # rewards that came after the deadline
     repeated: int  # rewards that had come before
-    earlier: tuple[Contrast, ...]  # oldest first
+    earlier: tuple[VersionGain, ...]  # oldest first
     candidate_value: Estimate | None = None  # the mean reward that `policy` would have had
     candidate_gain: Estimate | None = None  # over what was served, control included
     notes: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ class Watch(Contrast):
         return orjson.loads(orjson.dumps(record))
 
 
-def _record(contrast: Contrast) -> dict[str, Any]:
+def _record(contrast: VersionGain) -> dict[str, Any]:
     history = [{"time": t, "decisions": n} | asdict(gain) for t, n, gain in contrast.history]
     traffic = [
         {"action": action, "model": model, "control": control}
@@ -141,7 +141,7 @@ def checked_terms(level: object, reward_range: Any) -> tuple[float, Range | None
 def read_watch(database: Database, level: float, bounds: Range | None) -> Watch:
     """`monitor`, inside a transaction that reads."""
     now, state = time.time(), StoreState.read(database)
-    tallies, overdue = Tallies(database, state), count_overdue(database, now)
+    tallies, overdue = StoreTallies(database, state), count_overdue(database, now)
     while tallies.advance(now):
         pass
     if not tallies.experiments:
@@ -197,8 +197,8 @@ def gain_at(reading: Reading, holdout: float, level: float, bounds: Range | None
 
 
 def _contrast(
-    experiment: Experiment, tally: Tally, level: float, bounds: Range | None, past: list[Reading]
-) -> Contrast:
+    experiment: Experiment, tally: ExperimentTally, level: float, bounds: Range | None, past: list[Reading]
+) -> VersionGain:
     now, holdout = tally.latest, tally.holdout
     if now.model.units + now.control.units < now.decisions or not holdout:
         bounds = None  # what a unit earns in all has no bound
@@ -207,7 +207,7 @@ def _contrast(
         for sums in (now.model, now.control)
     )
     ranked = sorted(tally.traffic.items(), key=lambda pair: -sum(pair[1]))
-    return Contrast(
+    return VersionGain(
         version=experiment.version,
         control_name=_control_name(orjson.loads(experiment.control)),
         holdout=holdout,
@@ -233,7 +233,7 @@ def _control_name(control: dict[str, Any]) -> str | None:
     return f"version {control['version']}"
 
 
-def _notes(contrast: Contrast, bounds: Range | None, unsummed: int) -> tuple[str, ...]:
+def _notes(contrast: VersionGain, bounds: Range | None, unsummed: int) -> tuple[str, ...]:
     if not contrast.holdout:
         return ("No traffic is held out, so there is no gain to show. Give a control.",)
     notes = []

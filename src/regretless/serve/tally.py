@@ -46,7 +46,7 @@ class Reading:
 
 
 @dataclass(slots=True)
-class Tally:
+class ExperimentTally:
     """All that is known of one experiment."""
 
     holdout: float
@@ -110,21 +110,21 @@ def _listed(reading: Reading) -> list[object]:
     return [reading.time, *sides, reading.weighted, reading.squares]
 
 
-class Tallies:
+class StoreTallies:
     """The tallies of a store, in one transaction. A reader advances them, and a writer saves."""
 
     def __init__(self, database: Database, state: StoreState) -> None:
         self._database, self._state = database, state
         self.experiments = experiments(database)
-        self._tallies: dict[int, Tally] = {}
+        self._tallies: dict[int, ExperimentTally] = {}
         self._units: dict[tuple[int, str], tuple[int, float]] = {}
 
-    def __getitem__(self, experiment: int) -> Tally:
+    def __getitem__(self, experiment: int) -> ExperimentTally:
         if experiment not in self._tallies:
             query = "SELECT tally FROM regretless_experiments WHERE number = ?"
             ((text,),) = self._database.rows(query, experiment)
             holdout = self.experiments[experiment].holdout
-            self._tallies[experiment] = Tally(holdout) if text is None else Tally.from_json(text)
+            self._tallies[experiment] = ExperimentTally(holdout) if text is None else ExperimentTally.from_json(text)
         return self._tallies[experiment]
 
     def advance(self, now: float | None = None) -> bool:

@@ -17,7 +17,7 @@ from regretless.logs.store.database import Database, StoreError
 from regretless.logs.store.layout import StoreState, experiments
 from regretless.serve import ledger, versions
 from regretless.serve.holdout import FixedActions, Holdout, check_alike
-from regretless.serve.tally import Tallies
+from regretless.serve.tally import StoreTallies
 from regretless.serve.versions import PackedModel, Replica
 
 _UPKEEP_SECONDS = 0.05  # so also how stale a worker's model may be
@@ -201,7 +201,7 @@ class Worker:
     def _renew_tallies(self) -> bool:
         with self.database.writing():
             tallies, is_behind = (
-                Tallies(self.database, state := StoreState.read(self.database)),
+                StoreTallies(self.database, state := StoreState.read(self.database)),
                 True,
             )
             for _ in range(2 * _TALLY_ROWS // ledger.SLICE):

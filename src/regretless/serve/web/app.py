@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.resources import files
 
@@ -11,7 +12,7 @@ import orjson
 from regretless.core.errors import InputError
 from regretless.logs.store.database import StoreError
 from regretless.serve.decider import Decider
-from regretless.serve.monitoring import Range, checked_terms
+from regretless.serve.monitoring import Range, Watch, checked_terms
 from regretless.serve.requests import UnknownDecision, checked_feedback
 from regretless.serve.web import metrics
 from regretless.serve.web.access import check_access, checked_token
@@ -99,7 +100,7 @@ class DecisionApp:
         if not isinstance(given.get("id"), str):
             raise InputError(f"id is {given.get('id')!r:.80}; give the text that /decide returned")
         slot = _not_a_flag("slot", given.get("slot"))
-        feedback = checked_feedback(given["id"], given.get("reward"), slot)
+        feedback = checked_feedback(given["id"], _not_a_flag("reward", given.get("reward")), slot)
         return Response(200, orjson.dumps({"status": await self._batcher.store_reward(feedback)}))
 
     def _get(self, method: str, path: str) -> Response:
@@ -111,13 +112,20 @@ class DecisionApp:
             raise Refusal(405, f"{path} takes GET", (b"allow", b"GET, HEAD"))
         return self._files.get(path) or self._gets[path]()
 
+    def _watch(self) -> Watch:
+        try:
+            return self._decider.status(level=self._level, reward_range=self._range)
+        except StoreError:
+            raise
+        except InputError as error:  # one reward outside the range must not blank the dashboard
+            watch = self._decider.status(level=self._level)
+            return replace(watch, notes=(*watch.notes, f"The gain is not exact: {error}."))
+
     def _status(self) -> Response:
-        watch = self._decider.status(level=self._level, reward_range=self._range)
-        return Response(200, orjson.dumps(watch.record()), [*JSON, *PRIVATE])
+        return Response(200, orjson.dumps(self._watch().record()), [*JSON, *PRIVATE])
 
     def _metrics(self) -> Response:
-        watch = self._decider.status(level=self._level, reward_range=self._range)
-        text = metrics.exposition(watch, self._refused, self._batcher.latencies)
+        text = metrics.exposition(self._watch(), self._refused, self._batcher.latencies)
         return Response(200, text.encode(), [metrics.CONTENT_TYPE, *PRIVATE])
 
     def _health(self) -> Response:
@@ -159,5 +167,5 @@ def _refusal(error: Refusal | InputError) -> Refusal:
 
 def _not_a_flag(name: str, value: object) -> object:
     if type(value) is bool:
-        raise InputError(f"{name} is {str(value).lower()}; give a whole number")
+        raise InputError(f"{name} is {str(value).lower()}; give a number")
     return value

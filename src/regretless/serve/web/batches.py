@@ -50,7 +50,7 @@ class Batcher:
         try:
             results += self._decider.commit([d for d, _ in drafts], [f for f, _ in feedback])
             self.is_failing = False
-        except Exception as error:  # every request of the batch must hear of it
+        except Exception as error:  # noqa: BLE001  Every request of the batch must hear of it.
             if isinstance(error, StoreError) and not self.is_failing:
                 notes.warning("Requests are refused until this passes: %s", error)
                 self.is_failing = True
