@@ -70,7 +70,9 @@ def readings(
     rewards = case.rewards(rng, means + gain * ~held)
     tally, units = ExperimentTally(case.holdout, stride=2 * rows), {}
     for part in np.array_split(np.arange(rows), READINGS):
-        for key, is_control, reward in zip(*(x[part].tolist() for x in (keys, held, rewards)), strict=True):
+        for key, is_control, reward in zip(
+            *(x[part].tolist() for x in (keys, held, rewards)), strict=True
+        ):
             count, total = units.get(key, (0, 0.0))
             tally.add(0.0, is_control, reward, count, total)
             units[key] = count + 1, total + reward
@@ -105,10 +107,14 @@ def rows_ratio(case: Case, effect: float, runs: int, seed: int) -> float:
     control = case.rewards(rng, np.full(10**6, case.mean)).std()
     gain = effect * control
     model = case.rewards(rng, np.full(10**6, case.mean + gain)).std()
-    fixed = ((ndtri(0.975) + ndtri(0.8)) / gain) ** 2 * (model**2 / (1 - share) + control**2 / share)
+    fixed = ((ndtri(0.975) + ndtri(0.8)) / gain) ** 2 * (
+        model**2 / (1 - share) + control**2 / share
+    )
     found = []
     for _ in range(runs):
-        better = (t for interval, t in readings(case, gain, int(5 * fixed), rng) if interval.low > 0)
+        better = (
+            t for interval, t in readings(case, gain, int(5 * fixed), rng) if interval.low > 0
+        )
         found.append(next((tally.latest.decisions for tally in better), 5 * fixed))
     return float(np.quantile(found, 0.8) / fixed)
 

@@ -167,14 +167,19 @@ def main() -> None:
             continue
         small = Path(options.small) if options.small and case == "disk" else None
         count = options.kills if case == "kill" else options.faults
-        with tempfile.TemporaryDirectory() as name, scratch_store(kind, small or Path(name)) as store:
+        with (
+            tempfile.TemporaryDirectory() as name,
+            scratch_store(kind, small or Path(name)) as store,
+        ):
             if case.startswith("kill"):
                 fault, audit = "`kill -9`", kills(Path(name), store, count)
             elif case == "disk":
                 fault, audit = "full disk", full_disks(Path(name), store, count, small)
             else:
                 crash = [os.environ["REGRETLESS_POSTGRES_CRASH"]]
-                audit = database_crashes(Path(name), store, count, lambda: subprocess.check_call(crash))  # noqa: B023
+                audit = database_crashes(
+                    Path(name), store, count, lambda: subprocess.check_call(crash)
+                )  # noqa: B023
                 fault = "database crash"
         rows.append([fault, kind, count, *audit])
     harness.table(["fault", "store", "times", *Audit._fields], rows)

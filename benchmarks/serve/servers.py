@@ -36,7 +36,9 @@ class Client:
         self.connection.request(method, path, body, headers or {})
         response = self.connection.getresponse()
         text, is_json = response.read(), "json" in response.getheader("content-type", "")
-        return Answer(response.status, json.loads(text) if is_json else text, dict(response.headers))
+        return Answer(
+            response.status, json.loads(text) if is_json else text, dict(response.headers)
+        )
 
 
 class Server:

@@ -27,7 +27,9 @@ def test_the_gain_is_the_difference_of_the_two_means(database, bandit):
     assert watch.gain.value == pytest.approx(rewards[~control].mean() - rewards[control].mean())
     assert watch == live and watch.verdict == "better" and not watch.exact
     assert watch.history[-1].gain == watch.gain and len(watch.history) > 20
-    assert {a: sum(n) for a, n in watch.traffic.items()} == dict(table["action"].value_counts().rows())
+    assert {a: sum(n) for a, n in watch.traffic.items()} == dict(
+        table["action"].value_counts().rows()
+    )
     exact = rl.monitor(database, reward_range=(1e9, 1e9 + 1))
     assert exact.exact and 0 < exact.gain.low < watch.gain.value < exact.gain.high <= 1
     with pytest.raises(rl.InputError, match="reward_range"):
@@ -50,7 +52,9 @@ def test_a_key_that_comes_back_is_one_unit(database, bandit):
     luck = rng.normal(size=40)
     with rl.Decider(bandit, database, control="a", holdout=0.5, key="user") as decider:
         for _ in range(3):  # so that a unit's sums are stored, and found again
-            play(decider, rng, 400, lambda c, _: luck[c["user"]], lambda r: {"user": r.integers(40)})
+            play(
+                decider, rng, 400, lambda c, _: luck[c["user"]], lambda r: {"user": r.integers(40)}
+            )
             decider.model  # noqa: B018
     watch = rl.monitor(database, reward_range=(-9, 9))
     assert watch.model.units + watch.control.units == 40 and not watch.exact
@@ -67,7 +71,10 @@ def test_a_swap_starts_a_new_comparison_and_pruning_keeps_the_old(sqlite, bandit
         assert decider.prune(time.time()) == 400
     watch = rl.monitor(sqlite)
     assert watch == before
-    assert [(c.version, c.verdict) for c in (*watch.earlier, watch)] == [(1, "worse"), (2, "better")]
+    assert [(c.version, c.verdict) for c in (*watch.earlier, watch)] == [
+        (1, "worse"),
+        (2, "better"),
+    ]
 
 
 def test_an_empty_store_is_unclear_and_valid_json(sqlite, bandit):
@@ -106,7 +113,7 @@ def test_a_candidate_is_not_judged_on_the_decisions_that_it_learned_from(sqlite,
         learned, then = rl.improve(rl.read_log(sqlite)).policy, time.time()
         assert rl.monitor(sqlite, policy=learned).candidate_gain.high == np.inf
         play(decider, rng, 200, lambda *_: rng.random() < 0.5, context)
-    assert "learned on" in rl.monitor(sqlite, policy=learned).notes[-1]
+    assert "learned on 600" in rl.monitor(sqlite, policy=learned).notes[-1]
     assert rl.monitor(sqlite, policy=learned, since=then).candidate_gain.high < 1
 
 

@@ -5,4 +5,12 @@ from regretless.serve.decider import Decider
 from regretless.serve.monitoring import VersionGain, Watch, monitor
 from regretless.serve.requests import Decision, UnknownDecision
 
-__all__ = ["VersionGain", "Decider", "Decision", "StoreError", "UnknownDecision", "Watch", "monitor"]
+__all__ = [
+    "VersionGain",
+    "Decider",
+    "Decision",
+    "StoreError",
+    "UnknownDecision",
+    "Watch",
+    "monitor",
+]

@@ -75,12 +75,23 @@ def _learned_on(store: PathLike, policy: Any) -> set[str]:
     if (provenance := targets.provenance(policy)) is None:
         return set()
     log = read_log(store)
-    places = np.arange(len(log) + 1)
-    decisions = targets.known_states(policy, log), log.action_labels, log.actions, log.rewards
-    rows = LoggedRows(*decisions, places, np.ones(len(log), bool), places[:-1], None, None)
-    if not provenance.overlaps(provenance.evidence(rows)):
-        return set()
-    return set(log.table.to_series(0).filter(~provenance.fresh_units(rows)))
+    ids, states = log.table.to_series(0), targets.known_states(policy, log)
+
+    def first(count: int) -> LoggedRows:
+        assert log.actions is not None
+        places, decisions = np.arange(count + 1), (log.actions[:count], log.rewards[:count])
+        units = places, np.ones(count, bool), places[:-1], None, None
+        return LoggedRows(states[:count], log.action_labels, *decisions, *units)
+
+    is_learned = np.zeros(len(log), bool)
+    if provenance.overlaps(provenance.evidence(rows := first(len(log)))):
+        is_learned = ~provenance.fresh_units(rows)
+    # Rows that repeat by nature are known only as a whole, which is then how the log begins.
+    count = min(getattr(provenance, "units", 0), len(log))
+    is_unsettled = is_learned.all() or not is_learned.any()
+    if count and is_unsettled and provenance.overlaps(provenance.evidence(first(count))):
+        is_learned = np.arange(len(log)) < count
+    return set(ids.filter(is_learned))
 
 
 def _weighted(store: PathLike, policy: Any, since: float, skipped: set[str]) -> _Weighted:

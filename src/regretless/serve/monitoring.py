@@ -197,7 +197,11 @@ def gain_at(reading: Reading, holdout: float, level: float, bounds: Range | None
 
 
 def _contrast(
-    experiment: Experiment, tally: ExperimentTally, level: float, bounds: Range | None, past: list[Reading]
+    experiment: Experiment,
+    tally: ExperimentTally,
+    level: float,
+    bounds: Range | None,
+    past: list[Reading],
 ) -> VersionGain:
     now, holdout = tally.latest, tally.holdout
     if now.model.units + now.control.units < now.decisions or not holdout:

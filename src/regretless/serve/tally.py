@@ -124,7 +124,9 @@ class StoreTallies:
             query = "SELECT tally FROM regretless_experiments WHERE number = ?"
             ((text,),) = self._database.rows(query, experiment)
             holdout = self.experiments[experiment].holdout
-            self._tallies[experiment] = ExperimentTally(holdout) if text is None else ExperimentTally.from_json(text)
+            self._tallies[experiment] = (
+                ExperimentTally(holdout) if text is None else ExperimentTally.from_json(text)
+            )
         return self._tallies[experiment]
 
     def advance(self, now: float | None = None) -> bool:

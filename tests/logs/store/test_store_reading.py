@@ -8,13 +8,15 @@ def served(path, contexts, reward=lambda context, action: 0.0, arms=(1, 2), **de
     bandit = rl.bandits.EpsilonGreedy(arms=list(arms), exploration=1.0)
     with rl.Decider(bandit, path, key="user") as decider:
         made = decider.decide_many(contexts, **deciding)
-        decider.reward_many((d.id, reward(c, d.action)) for c, d in zip(contexts, made, strict=True))
+        decider.reward_many(
+            (d.id, reward(c, d.action)) for c, d in zip(contexts, made, strict=True)
+        )
     return path
 
 
 def test_the_state_is_the_context_under_its_own_names(tmp_path):
     rng = np.random.default_rng(0)
-    names = ["action", "step", "propensity", "control", "epsiode"]
+    names = ["action", "step", "time", "control", "epsiode"]
     contexts = [
         {name: rng.normal() for name in names} | {"user": n % 9, "shop": {"town": "uv"[n % 2]}}
         for n in range(40)
@@ -51,7 +53,7 @@ def test_offers_of_items_become_the_allowed_actions(tmp_path):
 
 @pytest.mark.parametrize("k", [None, 2])
 def test_improve_evaluate_and_replay_take_a_store(tmp_path, k):
-    contexts = [{"x": x} for x in np.random.default_rng(0).normal(size=500)]
+    contexts = [{"x": x} for x in np.random.default_rng(0).normal(size=500).tolist()]
 
     def reward(context, action):
         hits = [float(each == "ab"[context["x"] > 0]) for each in (action if k else [action])]

@@ -43,7 +43,9 @@ def test_the_answers_have_the_fields_that_the_description_gives(server):
     assert list(decision) == schemas["Decision"]["required"]
     assert len(client.post("/decide", {"k": 2, "allowed": ["b", "c"]}).body["action"]) == 2
     for status in ("counted", "repeated"):
-        assert client.post("/reward", {"id": decision["id"], "reward": 1}).body == {"status": status}
+        assert client.post("/reward", {"id": decision["id"], "reward": 1}).body == {
+            "status": status
+        }
     assert set(schemas["Status"]["required"]) <= set(client.get("/status").body)
     for path, schema in (("/decide", "DecisionRequest"), ("/reward", "Reward")):
         fields = ", ".join(schemas[schema]["properties"])
@@ -113,7 +115,10 @@ def test_another_origin_can_neither_decide_reward_nor_read(server, headers):
     client = server.client()
     id = client.post("/decide", {}).body["id"]
     before = counts(client)
-    answers = [client.post("/decide", {}, headers), client.request("OPTIONS", "/decide", None, headers)]
+    answers = [
+        client.post("/decide", {}, headers),
+        client.request("OPTIONS", "/decide", None, headers),
+    ]
     answers += [client.post("/reward", {"id": id, "reward": 1}, headers)]
     answers += [client.get(path, headers) for path in ("/", "/status", "/metrics")]
     assert {answer.status for answer in answers} == {403} and counts(client) == before

@@ -24,7 +24,9 @@ def test_a_full_disk_loses_and_doubles_nothing(faults, tmp_path, sqlite):
     assert audit.refused and (audit.lost, audit.doubled) == (0, 0)
 
 
-def test_a_database_that_drops_its_connections_loses_and_doubles_nothing(faults, tmp_path, postgres):
+def test_a_database_that_drops_its_connections_loses_and_doubles_nothing(
+    faults, tmp_path, postgres
+):
     import psycopg
 
     def drop():  # only this store's, as other tests share the server
