@@ -24,6 +24,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http.client import HTTPException
 from typing import NamedTuple
 
@@ -76,10 +77,12 @@ class Load:
                 self.rewards[made["id"]] = reward
 
     def run_for(self, decisions: int) -> None:
-        _wait_until(lambda wanted=len(self.decisions) + decisions: len(self.decisions) >= wanted)
+        wanted = len(self.decisions) + decisions
+        _wait_until(lambda: len(self.decisions) >= wanted)
 
     def until_refused(self) -> None:
-        _wait_until(lambda wanted=self.refused + 5 * CLIENTS: self.refused >= wanted)
+        wanted = self.refused + 5 * CLIENTS
+        _wait_until(lambda: self.refused >= wanted)
 
     def stop(self) -> None:
         self.stopping = True
@@ -176,11 +179,8 @@ def main() -> None:
             elif case == "disk":
                 fault, audit = "full disk", full_disks(Path(name), store, count, small)
             else:
-                crash = [os.environ["REGRETLESS_POSTGRES_CRASH"]]
-                audit = database_crashes(
-                    Path(name), store, count, lambda: subprocess.check_call(crash)
-                )  # noqa: B023
-                fault = "database crash"
+                crash = partial(subprocess.check_call, [os.environ["REGRETLESS_POSTGRES_CRASH"]])
+                fault, audit = "database crash", database_crashes(Path(name), store, count, crash)
         rows.append([fault, kind, count, *audit])
     harness.table(["fault", "store", "times", *Audit._fields], rows)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from uuid import uuid4
 
 
@@ -75,7 +75,7 @@ class Server:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.join()
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -87,6 +87,7 @@ def _command(words: list[str], printed: Any) -> None:
     from regretless.cli import main
 
     os.setpgid(0, 0)
+    sys.stdin = None  # Uvicorn would hand its descriptor to workers that lack it
     sys.stdout = open(printed.fileno(), "w", closefd=False)  # noqa: SIM115
     sys.argv = ["regretless", *words]
     main()
@@ -104,7 +105,8 @@ def scratch_store(kind: str, folder: Path) -> Iterator[str]:
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(f"CREATE SCHEMA {name}")
     try:
-        yield f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{name}&application_name={name}"
+        settings = f"options=-csearch_path%3D{name}&application_name={name}"
+        yield f"{url}{'&' if '?' in url else '?'}{settings}"
     finally:
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(f"DROP SCHEMA {name} CASCADE")

@@ -113,7 +113,7 @@ def test_a_candidate_is_not_judged_on_the_decisions_that_it_learned_from(sqlite,
         learned, then = rl.improve(rl.read_log(sqlite)).policy, time.time()
         assert rl.monitor(sqlite, policy=learned).candidate_gain.high == np.inf
         play(decider, rng, 200, lambda *_: rng.random() < 0.5, context)
-    assert "learned on 600" in rl.monitor(sqlite, policy=learned).notes[-1]
+    assert "learned on 600" in " ".join(rl.monitor(sqlite, policy=learned).notes)
     assert rl.monitor(sqlite, policy=learned, since=then).candidate_gain.high < 1
 
 

@@ -6,11 +6,11 @@ from regretless.serve.monitoring import VersionGain, Watch, monitor
 from regretless.serve.requests import Decision, UnknownDecision
 
 __all__ = [
-    "VersionGain",
     "Decider",
     "Decision",
     "StoreError",
     "UnknownDecision",
+    "VersionGain",
     "Watch",
     "monitor",
 ]

@@ -15,7 +15,7 @@ from regretless.logs.store.database import Database
 from regretless.logs.store.layout import Experiment, StoreState, count_overdue, viewing
 from regretless.serve.requests import checked_time
 from regretless.serve.sequences import bernstein_margin, difference
-from regretless.serve.tally import Reading, StoreTallies, ExperimentTally
+from regretless.serve.tally import ExperimentTally, Reading, StoreTallies
 
 Range = tuple[float, float]
 
