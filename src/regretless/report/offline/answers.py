@@ -243,7 +243,8 @@ def _over_constant(say: Wording, judgement: Judgement) -> str:
 def _given_up(say: Wording, given_up: Estimate) -> str:
     figure = f"{in_brackets(given_up, say.places, signed=True)} {say.each}"
     if given_up.low > 0:
-        return f"The rule gives up {in_brackets(given_up, say.places)} {say.each} against the full policy."
+        lost = in_brackets(given_up, say.places)
+        return f"The rule gives up {lost} {say.each} against the full policy."
     if given_up.high < 0:
         return f"The rule gives up nothing: the full policy's lead over it is {figure}."
     if say.is_unknown(given_up):

@@ -15,10 +15,8 @@ def headline(say: Wording) -> tuple[str, str]:
         assert isinstance(say.result, Evaluation)
         value, interval = figures(say.result, say.places)
         worth = f"The logged policy is worth {value}"
-        return (
-            worth,
-            f" {say.each}, as a {'sum' if say.setting.kind != 'one-step' else 'mean'} of {say.reward} ({say.interval}: {interval}).",
-        )
+        kind = "mean" if say.setting.kind == "one-step" else "sum"
+        return worth, f" {say.each}, as a {kind} of {say.reward} ({say.interval}: {interval})."
     is_action = judgement.against_kind == "action"
     keep = f"Stay with “{judgement.against}”" if is_action else f"Keep {say.baseline}"
     if not judgement.coverage.rows:

@@ -62,6 +62,10 @@ class BinnedTree:
             self.cuts, {k: replace(x, effects=effects[k]) for k, x in self.leaves.items()}
         )
 
+    def earned(self, rows: Rows) -> float:
+        """The sum of the scores of its actions."""
+        return float(np.vdot(self(rows.bins.T, rows.allowed, 0.0), rows.scores))
+
     def __call__(
         self, bins: np.ndarray, allowed: np.ndarray | None, exploration: float
     ) -> np.ndarray:

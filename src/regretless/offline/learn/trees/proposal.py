@@ -46,7 +46,7 @@ class TreeProposal:
     exploration: float
     shipped: Column[np.ndarray]  # the probabilities of `tree` itself
     candidate: Candidate
-    contenders: int = 1  # if it is one action, judged on all rows: how many might have won
+    contenders: int  # a tree won against one action; one action, against those that came near it
 
     @property
     def splits(self) -> dict[int, Split]:
@@ -119,8 +119,11 @@ class TreeLearner:
         trees = {fold: fit(folds != fold) for fold in data.numbers}
         sums = pilot.sum(_compare, bins, self.logged, tree, [*trees.values()], exploration)
         held_out = Column(_probabilities, bins, trees, exploration)
-        candidate = Candidate(held_out, sums.disagreement / (sums.departure + 1e-12))
-        return TreeProposal(tree, columns, exploration, shipped, candidate)
+        # The tree's lead on the rows that it saw is part luck, and part what more rows taught it.
+        lead = tree.earned(rows) - sum(trees[k].earned(rows.take(folds == k)) for k in trees)
+        instability = sums.disagreement / (sums.departure + 1e-12)
+        candidate = Candidate(held_out, instability, lead / rows.weights.sum())
+        return TreeProposal(tree, columns, exploration, shipped, candidate, 2)
 
     def _rows(
         self, batch: Batch, bins: Column[np.ndarray], penalty: float, share: float
