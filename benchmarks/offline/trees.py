@@ -69,15 +69,17 @@ def streed(table: np.ndarray, scores: np.ndarray, bins: int) -> tuple[float, flo
     rows = np.arange(len(table))
     teacher = np.column_stack([rows % ACTIONS, 0 * rows, 1 + 0 * rows, scores])
     model = STreeDPrescriptivePolicyGenerator(2, teacher_method="DM", feature_ordering="in-order")
-    seconds = harness.computed(lambda: model.fit(below, teacher))[0]
-    solving = min(seconds, model.fit_result.time())
+    began = []
+    model._post_initialize_solver = lambda: began.append(harness.clock())  # its last step before
+    model.fit(below, teacher)
+    solving = harness.clock() - began[0]
     return solving, scores[rows, model.predict(below).astype(int)].sum()
 
 
 def search(args: Namespace) -> None:
     ours(*binned(100, 2, 4, 0), 4)
     lines: list[list[object]] = []
-    for rows, columns, bins in ((10_000, 10, 2), (10_000, 10, 16), (100_000, 30, 4)):
+    for rows, columns, bins in ((10_000, 10, 16), (100_000, 30, 2), (100_000, 30, 4)):
         problem = *binned(rows, columns, bins, args.seed), bins
         seconds, total = harness.computed(lambda problem=problem: ours(*problem), 3)
         theirs, their_total = streed(*problem)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import polars as pl
 
 from regretless.core.intervals import Estimate
 from regretless.offline import Evaluation, Improvement, Judgement
@@ -15,6 +16,7 @@ from regretless.report.offline.blocks import (
     Colour,
     Curve,
     Folded,
+    Lines,
     Listing,
     Paragraph,
     Plot,
@@ -34,6 +36,9 @@ from regretless.report.offline.phrases import (
 
 _BRIEF_ROWS = 3  # of a long table, on a terminal
 _MOST_DRIVERS, _MOST_ACTIONS = 8, 12
+_MOST_AMOUNTS = 3  # in a table, as the curve shows them all
+_WIDE = 5.0  # times the width of the logged policy's interval
+_MARKED = 0.98  # share of a policy's decisions that must be on a curve to mark their mean
 
 
 def values(say: Wording) -> Section:
@@ -45,10 +50,11 @@ def values(say: Wording) -> Section:
     else:
         mark = judgement.baseline.value
         titles = (_title(name) for name in (say.baseline, say.policy))
+        gain = "Gain, as a fall" if say.setting.minimize else "Gain"
         rows = [
             _value_row(say, next(titles), judgement.baseline, "old", mark),
             _value_row(say, next(titles), judgement.value, "new", mark),
-            ["Gain", *figures(judgement.gain, say.places, signed=True), None],
+            [gain, *figures(judgement.gain, say.places, signed=True), None],
         ]
         if say.is_unbounded(judgement.value) and judgement.verdict == "unclear":
             rows[-1][1] = "unknown"
@@ -81,10 +87,8 @@ def actions(say: Wording, judgement: Judgement) -> Section:
     if say.is_unbounded(ranked[0][1]):
         text = "The log cannot tell what always taking one action would be worth."
         return Section("The actions side by side", [Paragraph(text)])
-    rows = [
-        _value_row(say, words.label(a), estimate, "old", mark)
-        for a, estimate in ranked[:_MOST_ACTIONS]
-    ]
+    ranked = ranked[: _MOST_AMOUNTS if say.setting.actions == "amounts" else _MOST_ACTIONS]
+    rows = [_value_row(say, say.action(a), estimate, "old", mark) for a, estimate in ranked]
     own = _value_row(say, _title(say.policy), judgement.value, "new", mark)
     header = ["Always taking", say.reward, say.interval, ""]
     brief = range(min(len(rows), _BRIEF_ROWS + 1) if say.setting.kind == "one-step" else 0)
@@ -93,11 +97,15 @@ def actions(say: Wording, judgement: Judgement) -> Section:
     ]
     if judgement.over_constant is not None and not say.kept_logged:
         blocks.append(Paragraph(_over_constant(say, judgement), is_brief=True))
-    notes = [f"The dashed line is {say.baseline}."]
+    notes = [f"The dashed line marks the value of {say.baseline}."]
+    usual = judgement.logged.high - judgement.logged.low
+    if any(estimate.high - estimate.low > _WIDE * usual for _, estimate in ranked):
+        notes.append("An interval is wide where the log seldom takes that action in some states.")
     if "allowed" in say.setting.columns.roles:
         notes.append("Where an action is not allowed, the logged policy decides.")
     if len(rows) < (count := len(judgement.comparison.logged)):
-        notes.append(f"These are the most promising of {count:,} actions.")
+        kind = "bands of the amount" if say.setting.actions == "amounts" else "actions"
+        notes.append(f"These are the most promising of {count:,} {kind}.")
     return Section("The actions side by side", [*blocks, Paragraph(" ".join(notes), "soft")])
 
 
@@ -105,21 +113,21 @@ def response(say: Wording, judgement: Judgement) -> Section:
     """The reward against the amount, overall and in each segment."""
     if (table := judgement.response) is None:
         return Section("", [])
-    amount, curves = say.setting.columns.roles["action"], []
-    for (segment,), part in table.group_by("segment", maintain_order=True):
-        x, y, low, high = (part[name].to_numpy() for name in ("amount", "reward", "low", "high"))
-        marks: list[tuple[str, float, Colour]] = [
-            ("logged", float(x @ part["logged"].to_numpy()), "old"),
-            ("new", float(x @ part["new"].to_numpy()), "new"),
-        ]
-        curves.append(Curve("All rows" if segment == "all" else segment, x, y, low, high, marks))
-    y_label = say.reward if say.setting.kind == "one-step" else f"change in {say.reward}"
-    note = (
-        f"The band is the {say.interval} at each amount. The dashed lines are the mean amounts of "
-        f"the logged policy and of {say.policy}."
-    )
-    title = f"How {say.reward} depends on {amount}"
-    return Section(title, [Plot(amount, y_label, curves), Paragraph(note, "soft")])
+    amount = say.setting.columns.roles["action"]
+    title = f"How {say.reward} varies with {amount}"
+    segments = table.partition_by("segment", maintain_order=True)
+    curves = [_response_curve(part) for part in segments if part["reward"].count() > 1]
+    if not curves:
+        text = f"Among like states, the log varies {amount} too little to draw this."
+        return Section(title, [Paragraph(text)])
+    notes = [f"The band is the {say.interval} at each amount that the log tries in such states."]
+    if any(curve.marks for curve in curves):
+        notes.append(f"Dashed lines mark the mean amounts of the logged policy and {say.policy}.")
+    is_change = say.setting.kind != "one-step"
+    if is_change:
+        notes.append("A point is the change from taking that amount once, later rewards included.")
+    plot = Plot(amount, "change in " * is_change + say.reward, curves, is_change)
+    return Section(title, [plot, Paragraph(" ".join(notes), "soft")])
 
 
 def rule(say: Wording, judgement: Judgement) -> Section:
@@ -132,8 +140,10 @@ def rule(say: Wording, judgement: Judgement) -> Section:
     blocks.append(_segments(say, judgement.rules, is_brief=not blocks))
     changed = percent(judgement.comparison.changed)
     notes = [f"{capitalised(say.policy)} changes about {changed} of the logged decisions."]
+    if say.setting.actions == "amounts":
+        notes.append("“Was” and “Now” are mean amounts.")
     if len(judgement.rules) > 1:
-        notes += ["These segments sum it up; it is finer."] * (tree is None)
+        notes += ["The segments sum it up; it makes finer distinctions."] * (tree is None)
         notes.append(f"The gains are over {say.baseline}, and their {say.interval}s hold together.")
         notes += ["The lower ends allow for the search that picked the leaves."] * (
             tree is not None
@@ -161,21 +171,21 @@ def budget(say: Wording, judgement: Judgement) -> Section:
         return Section("", [])
     limit = "" if judgement.budget is None else f", of a budget of {judgement.budget:,g}"
     spent = in_brackets(spend, min(places_for([spend]), words.decimals(0.0, spend.value)))
-    text = f"{capitalised(say.policy)} spends {spent} a {say.decision}{limit}."
+    text = f"{capitalised(say.policy)} spends {spent} per {say.decision}{limit}."
     blocks.append(Paragraph(text, is_brief=True))
     if isinstance(costs := judgement.costs, str):
         blocks.append(Paragraph(f"The costs are those in the column “{costs}”.", "soft"))
     elif costs:
-        each = (f"“{action}” {words.label(cost)}" for action, cost in costs.items())
+        each = (f"{words.label(cost)} for {say.quoted(action)}" for action, cost in costs.items())
         blocks.append(Paragraph(f"Costs: {', '.join(each)}.", "soft"))
     if curve is not None and len(curve) > 1:
         points = (curve[name].to_numpy() for name in ("budget", "gain", "low", "high"))
         marks: list[tuple[str, float, Colour]] = [("spent", spend.value, "new")]
         y_label = f"gain in {say.reward} {say.each}"
-        plot = Plot(f"budget a {say.decision}", y_label, [Curve("", *points, marks=marks)], True)
+        plot = Plot(f"budget per {say.decision}", y_label, [Curve("", *points, marks=marks)], True)
         policy = "the full policy" if say.tree else "the policy"
         note = (
-            f"The gain over {say.baseline} of {policy} that each budget would give. The "
+            f"What {policy} would gain over {say.baseline}, under each budget. The "
             f"{say.interval}s of the band hold together."
         )
         blocks += [plot, Paragraph(note, "soft")] if curve["gain"].is_finite().all() else []
@@ -204,6 +214,19 @@ def _value_row(
     return [title, *figures(estimate, say.places), Span(estimate, colour, mark)]
 
 
+def _response_curve(points: pl.DataFrame) -> Curve:
+    """From one segment's rows of `Judgement.response`."""
+    colours: dict[str, Colour] = {"logged": "old", "new": "new"}
+    marks = [
+        (name, float(np.average(points["amount"], weights=points[name])), colour)
+        for name, colour in colours.items()
+        if points[name].sum() >= _MARKED
+    ]
+    segment, known = points["segment"][0], points.drop_nulls("reward")
+    x, y, low, high = (known[name].to_numpy() for name in ("amount", "reward", "low", "high"))
+    return Curve("All rows" if segment == "all" else segment, x, y, low, high, marks)
+
+
 def _title(name: str) -> str:
     return capitalised(name if name == "the rule" else name.removeprefix("the "))
 
@@ -227,7 +250,7 @@ def _needed(say: Wording, needed: Shortfall) -> str:
 
 
 def _over_constant(say: Wording, judgement: Judgement) -> str:
-    lead, best = judgement.over_constant, f"“{words.label(judgement.best_action)}”"
+    lead, best = judgement.over_constant, say.quoted(judgement.best_action)
     assert lead is not None
     is_learned = isinstance(judgement, Improvement)
     if is_learned and say.only_action is not None and lead.low <= 0:
@@ -254,21 +277,28 @@ def _given_up(say: Wording, given_up: Estimate) -> str:
 
 def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Listing:
     gains = [own.gain for own in rules if own.gain is not None]
-    places = say.places if len(gains) == 1 and say.setting.kind == "one-step" else places_for(gains)
+    places = places_for(gains)
+    if say.setting.kind == "one-step":  # a segment that only explores would ask for more digits
+        places = say.places if len(gains) == 1 else min(places, say.places)
+
+    def stacked(gain: Estimate) -> Lines:
+        value, interval = figures(gain, places, signed=True)
+        return value, f"({interval})"
+
     rows: list[list[Cell]] = [
         [
             _joined(own.conditions),
             percent(own.share),
             say.mix(own.logged),
             say.mix(own.new),
-            "" if own.gain is None else in_brackets(own.gain, places, signed=True),
+            "" if own.gain is None else stacked(own.gain),
             None if own.gain is None or len(rules) == 1 else gain_span(own.gain),
         ]
         for own in rules
     ]
     changes = [r.share * sum(abs(r.new[a] - r.logged[a]) for a in r.new) for r in rules]
     brief = sorted(np.argsort(changes)[::-1][: _BRIEF_ROWS * is_brief].tolist())
-    header = ["When", "Rows", "Was", "Now", f"Gain a {say.decision}", ""]
+    header = ["When", "Rows", "Was", "Now", f"Gain per {say.decision}", ""]
     return Listing(header, rows, (1, 4), brief, (0, 2, 3), len(rows))
 
 
@@ -286,5 +316,5 @@ def _drivers(say: Wording, judgement: Judgement) -> list[Block]:
         [name, Share(e.value, percent(e.value), "new"), f"{percent(e.low)} to {percent(e.high)}"]
         for name, e in shown
     ]
-    header = ["Column that drives it", "Decisions that change if it is shuffled", say.interval]
+    header = ["Column that drives it", "Decisions changed by shuffling it", say.interval]
     return [Listing(header, rows, (2,))]

@@ -29,7 +29,8 @@ class Share:
     colour: Colour
 
 
-Cell = str | Span | Share | None
+Lines = tuple[str, ...]  # one below another where there is room, or else joined by spaces
+Cell = str | Lines | Span | Share | None
 
 
 @dataclass(frozen=True)

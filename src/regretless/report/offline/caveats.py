@@ -1,7 +1,11 @@
 """The sections of a report that say how far it can be trusted."""
 
+import numpy as np
+
+from regretless.logs import Label
 from regretless.offline import Judgement
 from regretless.offline.results import Robustness
+from regretless.offline.rules import Comparison
 from regretless.report import words
 from regretless.report.offline.blocks import (
     Block,
@@ -14,7 +18,7 @@ from regretless.report.offline.blocks import (
 )
 from regretless.report.offline.phrases import Wording, capitalised, percent
 
-_MOST_ACTIONS = 12
+_MOST_ACTIONS, _MOST_RANGES = 12, 8
 _NO_HIDDEN_CAUSE = (
     "There is no hidden cause of both action and reward: whatever swayed the logged "
     "decisions is in the state columns or the propensities."
@@ -23,10 +27,10 @@ _NO_HIDDEN_CAUSE = (
 
 def overlap(say: Wording, judgement: Judgement) -> Section:
     """How much of what the policy does the log has tried."""
-    coverage, comparison = judgement.coverage, judgement.comparison
+    coverage = judgement.coverage
     text = (
-        f"{words.counted(coverage.rows, say.decision)} judged {say.policy}. They tell as much as "
-        f"{coverage.effective_rows:,.0f} of its own would. "
+        f"{words.counted(coverage.rows, say.decision)} judged {say.policy}. They tell as much about "
+        f"it as {coverage.effective_rows:,.0f} would if it had made them itself. "
     )
     if coverage.untried:
         text += (
@@ -35,19 +39,11 @@ def overlap(say: Wording, judgement: Judgement) -> Section:
         )
     else:
         text += "It takes no action that the log does not try in such states."
-    shares = [(action, old, comparison.new[action]) for action, old in comparison.logged.items()]
-    commonest = sorted(shares, key=lambda row: -max(row[1:]))
-    shown, rest = (
-        [row for row in shares if row in commonest[:_MOST_ACTIONS]],
-        commonest[_MOST_ACTIONS:],
-    )
-    if rest:
-        title = words.counted(len(rest), "rarer action")
-        shown.append((title, sum(row[1] for row in rest), sum(row[2] for row in rest)))
-    rows: list[list[Cell]] = [
-        [words.label(action), Share(old, percent(old), "old"), Share(new, percent(new), "new")]
-        for action, old, new in shown
-    ]
+    logged, new = judgement.comparison.logged, judgement.comparison.new
+    rows: list[list[Cell]] = []
+    for title, actions in _action_groups(say, judgement.comparison):
+        was, now = (sum(shares[action] for action in actions) for shares in (logged, new))
+        rows.append([title, Share(was, percent(was), "old"), Share(now, percent(now), "new")])
     header = [say.setting.columns.roles["action"], "In the log", f"By {say.policy}"]
     return Section("How well the log covers it", [Paragraph(text), Listing(header, rows)])
 
@@ -61,7 +57,7 @@ def assumptions(say: Wording) -> Section:
     setting, judgement = say.setting, say.judgement
     units = "Episodes" if setting.kind == "episodes" else "Rows"
     if cluster := setting.columns.roles.get("cluster"):
-        units += f" with different {cluster}"
+        units += f" that differ in {cluster}"
     items = ["The future resembles the log.", f"{units} do not affect each other."]
     if setting.kind == "run":
         items[1] = "The run forgets its past within a small part of its length."
@@ -103,6 +99,21 @@ def columns(say: Wording) -> Section:
     return Section("Columns", [Listing(["", ""], rows), *lines])
 
 
+def _action_groups(say: Wording, comparison: Comparison) -> list[tuple[str, list[Label]]]:
+    """Few enough titled groups for a table: ranges of an amount, or else the commonest actions."""
+    logged, new = comparison.logged, comparison.new
+    if say.setting.actions == "amounts":
+        amounts = sorted(map(float, logged))
+        runs = np.array_split(amounts, min(len(amounts), _MOST_RANGES))
+        titles = (" to ".join(dict.fromkeys(map(say.amount, run[[0, -1]]))) for run in runs)
+        return [(f"about {title}", run.tolist()) for title, run in zip(titles, runs, strict=True)]
+    ranked = sorted(logged, key=lambda action: -max(logged[action], new[action]))
+    rest = ranked[_MOST_ACTIONS:] if len(ranked) > _MOST_ACTIONS + 1 else []
+    named = set(ranked) - set(rest)
+    groups = [(words.label(action), [action]) for action in logged if action in named]
+    return groups + [(f"{len(rest):,} rarer ones", rest)] * bool(rest)
+
+
 def _hidden_cause(found: Robustness) -> str:
     text = (
         "Unless the actions were drawn at random, a hidden cause of both action and reward could "
@@ -111,6 +122,5 @@ def _hidden_cause(found: Robustness) -> str:
     )
     if found.column is None:
         return text
-    return (
-        f"{text} The strongest column, {found.column}, explains {percent(found.column_strength)}."
-    )
+    seen = f"The strongest column, {found.column}, explains {percent(found.column_strength)}"
+    return f"{text} {seen}{', so that is plausible' * (found.column_strength >= found.strength)}."

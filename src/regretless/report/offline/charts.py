@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from regretless.core.intervals import Estimate
 from regretless.report import words
 from regretless.report.offline.blocks import Curve, Plot, Span
 from regretless.report.page import Html, tag
@@ -27,13 +28,13 @@ class Axis:
         return cls(low - pad, high + pad)
 
     @classmethod
-    def of_spans(cls, spans: Sequence[Span]) -> Self:
+    def of_estimates(cls, estimates: Sequence[Estimate], marks: Sequence[float]) -> Self:
         """One interval that is far wider than the rest does not squeeze them into dots."""
-        estimates = sorted((span.estimate for span in spans), key=lambda e: e.high - e.low)
+        estimates = sorted(estimates, key=lambda e: e.high - e.low)
         middle = estimates[len(estimates) // 2]
         usual = [e for e in estimates if e.high - e.low <= _OUTSIZED * (middle.high - middle.low)]
         ends = [end for e in usual for end in (e.low, e.high)]
-        return cls.over([*ends, *(e.value for e in estimates), *(span.mark for span in spans)])
+        return cls.over([*ends, *(e.value for e in estimates), *marks])
 
     def at(self, value: float) -> float:
         return round(100 * min(max((value - self.low) / (self.high - self.low), 0), 1), 2)
@@ -71,8 +72,8 @@ def interval(span: Span, axis: Axis) -> Html:
 def plot(shown: Plot) -> Html:
     curves = shown.curves
     xs = np.concatenate([[*c.x, *(x for _, x, _ in c.marks)] for c in curves])
-    ys = np.concatenate([[*c.low, *c.y, *c.high, *[0.0] * shown.shows_zero] for c in curves])
-    axes = Axis.over(xs, 0.0), Axis.over(ys)
+    points = [Estimate(*ends) for c in curves for ends in zip(c.y, c.low, c.high, strict=True)]
+    axes = Axis.over(xs, 0.0), Axis.of_estimates(points, [0.0] * shown.shows_zero)
     return tag("div", *(_panel(shown, curve, *axes) for curve in curves), class_="panels")
 
 

@@ -7,6 +7,8 @@ from regretless.offline import Evaluation, Judgement
 from regretless.report import words
 from regretless.report.offline.phrases import Wording, figures, roughly
 
+_UNCHANGED = 1e-3  # share of the decisions
+
 
 def headline(say: Wording) -> tuple[str, str]:
     """The advice, and the rest of the sentence."""
@@ -18,12 +20,15 @@ def headline(say: Wording) -> tuple[str, str]:
         kind = "mean" if say.setting.kind == "one-step" else "sum"
         return worth, f" {say.each}, as a {kind} of {say.reward} ({say.interval}: {interval})."
     is_action = judgement.against_kind == "action"
-    keep = f"Stay with “{judgement.against}”" if is_action else f"Keep {say.baseline}"
+    keep = f"Stay with {say.quoted(judgement.against)}" if is_action else f"Keep {say.baseline}"
     if not judgement.coverage.rows:
         return f"{keep} for now", f": this log cannot tell whether {say.policy} is better."
     if say.kept_logged and judgement.verdict != "better":
-        reason = "no learned policy is estimated to beat the logged one"
-        return keep, f": {reason}, so what is saved is a copy of that, as the log shows it."
+        rival = "it" if judgement.against_kind == "logged" else "the logged one"
+        return keep, f": no learned policy is estimated to beat {rival}."
+    is_same = judgement.against_kind == "logged" and judgement.comparison.changed < _UNCHANGED
+    if is_same and judgement.verdict == "unclear":
+        return keep, f": {say.policy} makes the same decisions, so it changes nothing."
     if judgement.verdict != "worse" and say.is_unbounded(judgement.value):
         return f"{keep} for now", f": this log cannot tell whether {say.policy} is better."
     worth = _worth(say, judgement)
@@ -68,6 +73,6 @@ def _worth(say: Wording, judgement: Judgement) -> str:
         change = Estimate(change.value * share, change.low * share, change.high * share)
         places += round(-math.log10(share)) if share else 0
     value, interval = figures(change, places, signed=not is_clear)
-    each = f"{value} {'an' if unit == 'episode' else 'a'} {unit} ({say.interval}: {interval})"
+    each = f"{value} per {unit} ({say.interval}: {interval})"
     total = roughly(change.value * count, signed=not is_clear)
     return f"{verb} {say.reward} by {each}, or about {total} over {words.counted(count, unit)}"

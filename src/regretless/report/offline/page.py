@@ -66,7 +66,8 @@ def _block(block: Block) -> Html:
 def _listing(listing: Listing) -> Html:
     """On a narrow screen each row becomes a card, whose cells carry their columns' titles."""
     spans = [cell for row in listing.rows for cell in row if isinstance(cell, Span)]
-    axis = charts.Axis.of_spans(spans) if spans else None
+    estimates, marks = [span.estimate for span in spans], [span.mark for span in spans]
+    axis = charts.Axis.of_estimates(estimates, marks) if spans else None
     columns = [j for j in range(len(listing.header)) if any(row[j] for row in listing.rows)]
 
     def kind(j: int) -> str:
@@ -80,6 +81,8 @@ def _listing(listing: Listing) -> Html:
         if isinstance(cell, Share):
             width = f"width:{65 * cell.value:.1f}%"
             return tag("div", tag("span", class_=f"bar {cell.colour}", style=width), cell.text)
+        if isinstance(cell, tuple):
+            return Html(" ".join(tag("span", line, class_="line") for line in cell))
         return cell or ""
 
     kinds = {j: kind(j) for j in columns}
@@ -93,5 +96,6 @@ def _listing(listing: Listing) -> Html:
     )
     has_bars = any(isinstance(cell, Share) for cell in listing.rows[0])
     shape = "shares" if has_bars else "cards" if len(columns) > 4 + bool(spans) else "compact"
+    shape = shape if any(listing.header) else "pairs"
     parts = [tag("thead", head)] * any(listing.header) + [tag("tbody", *rows)]
     return tag("table", *parts, class_=f"answer {shape}")

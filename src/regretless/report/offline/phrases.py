@@ -1,6 +1,7 @@
 """The words and figures that several parts of a report share."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from regretless.logs import Label
 from regretless.offline import Evaluation, Improvement, Judgement, Setting
 from regretless.policies import TreePolicy
 from regretless.report import words
-from regretless.report.offline.blocks import Colour, Span
+from regretless.report.offline.blocks import Colour, Lines, Span
 
 _MINOR = 0.03  # share of the decisions, below which an action is not named
 _UNEVEN = 0.07  # Σ |share − an equal share|, below which a mix is even; twice that for many actions
@@ -65,8 +66,8 @@ class Wording:
     @property
     def each(self) -> str:
         """What a value is counted by."""
-        spans = {"episodes": "an episode", "run": "from a typical row on"}
-        return spans.get(self.setting.kind, f"a {self.decision}")
+        spans = {"episodes": "per episode", "run": "from a typical row on"}
+        return spans.get(self.setting.kind, f"per {self.decision}")
 
     @property
     def policy(self) -> str:
@@ -81,9 +82,10 @@ class Wording:
         if self.judgement is None:
             return "the logged policy"
         against = self.judgement.against
+        if self.judgement.against_kind == "action":
+            return f"always {self.quoted(against)}"
         return {
             "logged": "the logged policy",
-            "action": f"always “{against}”",
             "column": f"the rule in “{against}”",
             "policy": "the baseline policy",
         }[self.judgement.against_kind]
@@ -100,6 +102,26 @@ class Wording:
         assert self.judgement
         return places_for([self.judgement.baseline, self.judgement.value, self.judgement.gain])
 
+    def action(self, label: Label | None) -> str:
+        """A bare number would read as a figure, so it comes with its column's name."""
+        text = words.label(label)
+        if self.setting.actions == "amounts" and isinstance(label, int | float):
+            text = self.amount(label)
+        elif isinstance(label, str) and not re.fullmatch(r"-?[0-9.]+", label):
+            return label
+        return f"{self.setting.columns.roles['action']} = {text}"
+
+    def quoted(self, label: Label | None) -> str:
+        """An action, for the middle of a sentence."""
+        name = self.action(label)
+        return f"“{name}”" if name == label else name
+
+    def amount(self, value: float) -> str:
+        """To about a hundredth of the range of the logged amounts."""
+        assert self.judgement
+        amounts = [float(amount) for amount in self.judgement.comparison.logged]
+        return words.number(value, words.decimals((max(amounts) - min(amounts)) / 4, value))
+
     def is_unbounded(self, estimate: Estimate) -> bool:
         """Whether a value's interval rules out nothing that the rewards allow."""
         lowest, highest = self.setting.limits
@@ -111,26 +133,26 @@ class Wording:
         lowest, highest = self.setting.limits
         return not math.isfinite(gain.high - gain.low) or gain.high - gain.low > highest - lowest
 
-    def mix(self, shares: dict[Label, float]) -> str:
+    def mix(self, shares: dict[Label, float]) -> Lines:
         """What a policy does, from each action's share of its decisions."""
         if self.setting.actions == "amounts":
             mean = sum(float(amount) * share for amount, share in shares.items())
-            spread = max(map(float, shares)) - min(map(float, shares))
-            return f"about {words.number(mean, words.decimals(spread / 4, mean))}"
+            return (f"about {self.amount(mean)}",)
         if not any(share > 0 for share in shares.values()):
-            return "unknown"
+            return ("unknown",)
         least = min(_MINOR, max(shares.values()) / 4)
         used = sorted((a for a in shares if shares[a] >= least), key=lambda a: -shares[a])
         rest = sum(shares.values()) - sum(shares[action] for action in used)
         if len(used) == 1 and rest < 2 * _MINOR:
-            return str(used[0])
+            return (self.action(used[0]),)
         uneven = sum(abs(shares[action] - 1 / len(used)) for action in used) + rest
         if len(used) > 1 and uneven < _UNEVEN * (1 + (len(used) > _MOST_NAMED**2)):
             if len(used) == 2:
-                return " or ".join(str(a) for a in shares if a in used) + ", evenly"
-            return f"an even mix of {'all ' * (len(used) == len(shares))}{len(used):,}"
-        named = [f"{action} ({shares[action]:.0%})" for action in used[:_MOST_NAMED]]
-        return ", ".join(named + ["others"] * (len(used) > _MOST_NAMED or rest >= 2 * _MINOR))
+                return (" or ".join(self.action(a) for a in shares if a in used) + ", evenly",)
+            return (f"an even mix of {'all ' * (len(used) == len(shares))}{len(used):,}",)
+        named = [f"{self.action(a)} ({percent(shares[a])})" for a in used[:_MOST_NAMED]]
+        named += ["others"] * (len(used) > _MOST_NAMED or rest >= 2 * _MINOR)
+        return (*(f"{part}," for part in named[:-1]), named[-1])
 
 
 def places_for(estimates: list[Estimate]) -> int:
@@ -144,7 +166,7 @@ def places_for(estimates: list[Estimate]) -> int:
 def figures(estimate: Estimate, places: int, *, signed: bool = False) -> list[str]:
     """The value, and its interval."""
     value, low, high = (
-        words.number(figure, places, signed=signed)
+        words.number(figure, places, signed=signed and round(figure, places) != 0)
         for figure in (estimate.value, estimate.low, estimate.high)
     )
     return [
@@ -173,7 +195,7 @@ def roughly(amount: float, *, signed: bool = False) -> str:
     ('24,000', '-0.046', '0')
     """
     places = words.decimals(2 * abs(amount), 0.0)
-    return words.number(float(f"{amount:.2g}"), places, signed=signed)
+    return words.number(float(f"{amount:.2g}"), places, signed=signed and amount != 0)
 
 
 def percent(share: float) -> str:

@@ -24,12 +24,12 @@ def report(result: Evaluation | Judgement, truth: dict[str, float] | None = None
 
 def _data(say: Wording) -> str:
     setting = say.setting
-    source = "The table" if setting.source == "the table" else setting.source
+    source, path = setting.source, PurePath(setting.source)
     if say.truth:
         source = "A made-up log of subscribers"
-    elif (
-        path := PurePath(source)
-    ).is_absolute():  # a page that is forwarded names no one's folders
+    elif source == "the table":
+        source = "The log"
+    elif path.is_absolute():  # a page that is forwarded names no one's folders
         source = path.name
     shape = {
         "one-step": "",

@@ -43,5 +43,6 @@ def _table(listing: Listing) -> Table:
         side = "right" if j in listing.figures else "left"
         table.add_column(text_line(title), justify=side, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
-        table.add_row(*(text_line(row[j]) for j in columns))
+        cells = (row[j] for j in columns)
+        table.add_row(*(text_line(" ".join(x) if isinstance(x, tuple) else x) for x in cells))
     return table
