@@ -17,6 +17,8 @@ from regretless.offline.space import ActionKind
 from regretless.policies import Policy
 
 _WIDE = 0.25  # share of what the rewards allow
+_WIDER = 10.0  # times the width of the logged policy's interval
+_SELDOM = 0.1  # effective decisions for each logged one
 
 Verdict = Literal["better", "worse", "unclear"]
 BaselineKind = Literal["logged", "action", "column", "policy"]
@@ -207,13 +209,26 @@ def judgement_of(
     gain = Estimate(moved, gain.low + min(shift, 0), gain.high + max(shift, 0))
     gain = gain.within(lowest - baseline.high, highest - baseline.low)
     reasons = [*judge.notes, *found.notes]
-    if not reasons and value.high - value.low > _WIDE * (highest - lowest):
-        reasons.append(
-            "The interval is wide because the rewards vary much for so few independent episodes. "
-            "Log more of them."
-        )
+    width = value.high - value.low
+    is_wider = gain.low <= 0 <= gain.high and width > _WIDER * (logged.high - logged.low) > 0
+    if not reasons and (is_wider or width > _WIDE * (highest - lowest)):
+        reasons.append(_why_wide(found.coverage, setting))
     all_notes = tuple(dict.fromkeys([*notes, *reasons]))
     baseline, value, logged = map(setting.in_units, (baseline, value, logged))
     return Judgement(
         baseline, value, gain, found.coverage, setting, all_notes, comparison, logged=logged
     )
+
+
+def _why_wide(coverage: Coverage, setting: Setting) -> str:
+    """For a wide interval that the judge gave no reason for."""
+    if coverage.effective_rows < _SELDOM * coverage.rows:
+        return (
+            "The interval is wide because the log seldom does what the policy would: its "
+            f"{coverage.rows:,} decisions count as about {coverage.effective_rows:,.0f}. Log more "
+            "exploration."
+        )
+    units = {"episodes": "episodes", "run": "stretches of the run", "one-step": "decisions"}
+    cluster = setting.columns.roles.get("cluster")
+    few = f"values of {cluster!r}" if cluster else f"independent {units[setting.kind]}"
+    return f"The interval is wide because the rewards vary much for so few {few}. Log more of them."

@@ -54,6 +54,15 @@ def passes(path: Path, numbers: int, values: np.ndarray, positions: np.ndarray) 
     return inside
 
 
+def none_of(column: str, labels: Sequence[str]) -> str:
+    """The condition that a column has none of these labels, in words.
+
+    >>> none_of("plan", ["basic"]), none_of("plan", ["basic", "gold"])
+    ('plan is not basic', 'plan is neither basic nor gold')
+    """
+    return f"{column} is {'neither' if len(labels) > 1 else 'not'} {' nor '.join(labels)}"
+
+
 @dataclass(frozen=True)
 class Comparison:
     """How a policy differs from the logged one."""
@@ -161,7 +170,7 @@ class Decisions:
             levels = [*self.coding.levels[column - numbers], "missing"]
             if len(present) <= len(tests) and present[0] >= 0 and present[-1] < len(levels):
                 return f"{name} is {' or '.join(levels[int(code)] for code in present)}"
-            return f"{name} is not {' or '.join(levels[int(code)] for code in failed)}"
+            return none_of(name, [levels[int(code)] for code in failed])
         if len(present) == 1 and len(np.unique(self.values[column])) <= _FEW_VALUES:
             return f"{name} is {self._number(column, present[0])}"
         if passed and failed:

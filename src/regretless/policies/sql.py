@@ -28,10 +28,14 @@ def literal(value: Label) -> str:
 
 
 def below(column: str, threshold: float | None, missing: bool) -> str:
-    """Whether a number is below the threshold, if there is one, or with `missing` is NULL."""
+    """Whether a number is below the threshold, if there is one, or with `missing` is NULL or NaN.
+
+    In DuckDB and PostgreSQL, NaN equals itself and is above every number. SQLite keeps it as NULL.
+    """
     name = identifier(column)
-    tests = [] if threshold is None else [f"CAST({name} AS DOUBLE PRECISION) < {threshold!r}"]
-    return " OR ".join(tests + [f"{name} IS NULL"] * missing)
+    number = f"CAST({name} AS DOUBLE PRECISION)"
+    tests = [] if threshold is None else [f"{number} < {threshold!r}"]
+    return " OR ".join(tests + [f"{name} IS NULL", f"{number} = 'NaN'"] * missing)
 
 
 def among(column: str, labels: Sequence[str], missing: bool, levels: Sequence[str]) -> str:

@@ -135,11 +135,14 @@ class TreePolicy(Policy):
     def __str__(self) -> str:
         return "\n".join(self._lines(1))
 
+    def __repr__(self) -> str:
+        return "\n".join(["TreePolicy(", *_indented(self._lines(1)), ")"])
+
     def to_sql(self) -> str:
         """One expression for the action, without exploration, in SQLite, DuckDB and PostgreSQL.
 
-        Missing values must be NULL. If the log had allowed actions, their column must be text such
-        as `call|nothing`, and the expression is NULL where that lists none of the actions.
+        A missing number must be NULL or NaN. If the log had allowed actions, their column must be
+        text such as `call|nothing`, and the expression is NULL where that lists none of them.
         """
         return "\n".join(self._sql(1))
 

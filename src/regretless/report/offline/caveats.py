@@ -29,8 +29,8 @@ def overlap(say: Wording, judgement: Judgement) -> Section:
     """How much of what the policy does the log has tried."""
     coverage = judgement.coverage
     text = (
-        f"{words.counted(coverage.rows, say.decision)} judged {say.policy}. They tell as much about "
-        f"it as {coverage.effective_rows:,.0f} would if it had made them itself. "
+        f"{words.counted(coverage.rows, say.decision)} judged {say.policy}. They tell as much "
+        f"about it as {coverage.effective_rows:,.0f} would if it had made them itself. "
     )
     if coverage.untried:
         text += (

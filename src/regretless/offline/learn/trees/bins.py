@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from regretless.features.table.coding import Coding
+from regretless.offline.rules import none_of
 from regretless.policies.tree import Split
 
 MOST_BINS = 100
@@ -27,7 +28,7 @@ class NumberBins:
     thresholds: list[float]  # in the column's own units, with as few digits as will do
     edges: np.ndarray  # the same, as `Coding` gives them
     has_missing: bool
-    is_flag: bool  # whether it holds only 0 and 1
+    first_of_two: int | None  # n, if it holds only the whole numbers n and n + 1, such as 0 and 1
     has_many_labels = False
 
     @classmethod
@@ -51,8 +52,10 @@ class NumberBins:
         found = (_roundest(*ends, centre, unit) for ends in zip(lows, highs, strict=True))
         thresholds = sorted({threshold for threshold in found if threshold is not None})
         edges = ((np.array(thresholds) - centre) / unit).astype(np.float32)
-        is_flag = np.array_equal(distinct, ((np.arange(2) - centre) / unit).astype(np.float32))
-        return cls(coding.names[column], thresholds, edges, len(seen) < len(values), is_flag)
+        least = round(float(distinct[0]) * unit + centre) if len(distinct) == 2 else 0
+        pair = ((least + np.arange(2.0) - centre) / unit).astype(np.float32)
+        first_of_two = least if np.array_equal(distinct, pair) else None
+        return cls(coding.names[column], thresholds, edges, len(seen) < len(values), first_of_two)
 
     @property
     def size(self) -> int:
@@ -81,8 +84,8 @@ class NumberBins:
         first, last = present[[0, -1]]
         ends = ["", *(repr(number).removesuffix(".0") for number in self.thresholds), ""]
         low, high = ends[first], ends[last + 1]
-        if self.is_flag:
-            text = f"{name} is {first}"
+        if self.first_of_two is not None:
+            text = f"{name} is {self.first_of_two + int(first)}"
         elif first == 0:
             text = f"{name} < {high}"
         else:
@@ -149,7 +152,7 @@ class LabelBins:
             for side in (inside, ~inside)
         )
         if inside[-1] and (len(self.labels) < self.size - 1 or len(own) > max(len(others), 2)):
-            return f"{self.name} is not {' or '.join(others)}"
+            return none_of(self.name, others)
         return f"{self.name} is {' or '.join(own)}"
 
     def _among(self, inside: np.ndarray) -> tuple[str, ...]:
