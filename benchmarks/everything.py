@@ -3,7 +3,8 @@
     uv run benchmarks/everything.py [ROOM or NAME ...]      (value, LSTD, bandits.LinUCB, commands)
     uv run --with vowpalwabbit --with quantecon benchmarks/everything.py
 
-Peers are optional. For SwiftTD and statisticalrl, see the headers of value.py and exploration.py.
+Peers are optional. For SwiftTD and statisticalrl, see the headers of value/speed.py and
+explore/regret.py.
 
 Each case runs on a tiny, a usual and a tenfold input, on the usual one in other forms, and on the
 tiny one in a new process (`cold`). A figure is the least of a few runs, with kernels cached.

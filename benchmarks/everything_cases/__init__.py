@@ -21,6 +21,8 @@ ROOMS = (
     "tune",
     "logs",
     "offline",
+    "questions",
+    "serve",
     "traffic",
     "commands",
 )

@@ -52,6 +52,16 @@ def from_dicts(bandit: Any, given: Given) -> Work:
     return each(lambda record: bandit.learn(bandit.decide(record), record["x0"]), records)
 
 
+def lists(given: Given) -> Work:
+    bandit, rows = made("LinUCB", arms=ARMS), given.matrix(CALLS, given.size).tolist()
+
+    def play(record: dict[str, float]) -> None:
+        for choice in bandit.decide(record, k=3):
+            bandit.learn(choice, record["x0"])
+
+    return each(play, [{f"x{j}": value for j, value in enumerate(row)} for row in rows])
+
+
 def plain_rounds(bandit: Any, given: Given) -> Work:
     return each(lambda paid: bandit.learn(bandit.choose(), paid), given.rng.random(CALLS).tolist())
 
@@ -149,5 +159,6 @@ CASES = [
         lambda g: from_dicts(made("ContextualContinuum", 0, 1), g),
         **DICTS | {"power": 2},
     ),
+    Case("bandits.LinUCB decide a list", lists, **DICTS | {"power": 2}),
     Case("bandits.ShortestPath round", router, (4, 40), "edges", calls=CALLS),
 ]

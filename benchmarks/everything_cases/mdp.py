@@ -1,6 +1,6 @@
 """Planning, beside QuantEcon."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -45,6 +45,15 @@ def from_table(given: Given) -> Work:
     return partial(rl.mdp.MDP.from_table, table.to_pandas() if given.form == "pandas" else table)
 
 
+def from_function(given: Given) -> Work:
+    def stock(held: int, ordered: int) -> Iterator[tuple[float, int, float]]:
+        for wanted in range(4):
+            sold = min(held, wanted)
+            yield 0.25, min(held - sold + ordered, given.size - 1), 3 * sold - ordered
+
+    return partial(rl.mdp.MDP.from_function, stock, 0, range(5))
+
+
 def quantecon(world: Callable[[Given], Any]) -> Peer:
     def prepare(given: Given) -> Work:
         from quantecon.markov import DiscreteDP
@@ -75,6 +84,7 @@ CASES = [
     ),
     Case("mdp.MDP from a matrix", build, **PAIRS | {"sizes": (10, 100)}, forms=FORMS),
     Case("mdp.MDP from_table", from_table, **STATES, forms=("pandas",)),
+    Case("mdp.MDP from_function", from_function, **STATES),
     Case("mdp.MDP solve_average", on(lambda m: m.solve_average()), **STATES),
     Case("mdp.MDP solve_horizon", on(lambda m: m.solve_horizon(30)), **STATES),
     Case("mdp.MDP evaluate", on(lambda m: m.evaluate(first_action(m))), **STATES),

@@ -1,6 +1,7 @@
 """What the tuner itself costs, beside Optuna's default sampler."""
 
 import sys
+from collections.abc import Iterator
 from functools import partial
 
 import regretless as rl
@@ -19,6 +20,21 @@ def space() -> dict:
 
 def search(name: str, given: Given) -> Work:
     return partial(getattr(rl.tune, name), loss, space(), budget=given.size, seed=given.seed)
+
+
+def with_conditions(given: Given) -> Work:
+    def objective(rate: float, kind: str, layers: int = 3) -> float:
+        return loss(rate, layers, kind)
+
+    layers = rl.tune.Integer(1, 9).when(kind=["a", "b"])
+    return partial(rl.tune.minimize, objective, space() | {"layers": layers}, budget=given.size)
+
+
+def stopping_early(given: Given) -> Work:
+    def training(**setting: object) -> Iterator[float]:
+        yield from (loss(**setting) + 1 / epoch for epoch in range(1, 31))
+
+    return partial(rl.tune.minimize, training, space(), budget=given.size, seed=given.seed)
 
 
 def ask_and_tell(given: Given) -> Work:
@@ -74,6 +90,8 @@ CASES = [
     Case(
         "tune.minimize", partial(search, "minimize"), **TRIALS, also=("Real", "Integer", "Choice")
     ),
+    Case("tune.minimize with conditions", with_conditions, **TRIALS),
+    Case("tune.minimize stopping early", stopping_early, **TRIALS),
     Case("tune.maximize", partial(search, "maximize"), (30,), "trials", cold=False),
     Case("tune.optimize in SQLite", on_disk, **TRIALS),
     Case("tune.UCTSampler", partial(in_optuna, ours=True), **TRIALS, peer=OPTUNA),

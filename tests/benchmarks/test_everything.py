@@ -41,9 +41,10 @@ def test_every_public_name_has_a_case():
         public |= {f"{room}.{n}" for n in set(module.__all__) - top if works(getattr(module, n))}
     covered |= {f"rl.{name.partition('.')[2]}" for name in covered}
     untimed = {f"{room}.{name}" for room, names in UNTIMED.items() for name in names.split()}
-    results = [name for name in rl.offline.__all__ if inspect.isclass(getattr(rl.offline, name))]
     assert untimed <= public
-    untimed |= {f"offline.{name}" for name in results}
+    for room in ("offline", "serve"):  # their classes, but for those under `rl`, are all results
+        module = getattr(rl, room)
+        untimed |= {f"{room}.{n}" for n in module.__all__ if inspect.isclass(getattr(module, n))}
     assert public - untimed - covered == set()
 
 
