@@ -1,13 +1,17 @@
 """Checks for an installed regretless, which `.ci/installed` runs. Each argument names one."""
 
 import json
+import re
 import subprocess
 import sys
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
 
 import regretless as rl
+
+NO_SERVER = f"postgresql:///none?host={Path.cwd()}"  # no socket is in this scratch folder
 
 
 def command(*arguments: str) -> subprocess.CompletedProcess[str]:
@@ -44,6 +48,8 @@ def absent() -> None:
         "dask": ("improve", "log.csv", "--scheduler", "tcp://127.0.0.1:1"),
         "gym": ("solve", "FrozenLake-v1"),
         "hdf5": ("improve", "steps.hdf5"),
+        "postgres": ("monitor", NO_SERVER),
+        "serve": ("serve", "policy.rl", "--port", "0"),
         "sumo": ("traffic", "city.sumocfg"),
     }.items():
         run = command(*arguments)
@@ -101,6 +107,24 @@ def optuna() -> None:
     study = optuna.create_study(sampler=rl.tune.UCTSampler(seed=0))
     study.optimize(lambda trial: (trial.suggest_float("x", 0, 1) - 0.3) ** 2, n_trials=40)
     assert abs(study.best_params["x"] - 0.3) < 0.05
+
+
+def postgres() -> None:
+    run = command("monitor", NO_SERVER)
+    assert run.returncode == 2 and "pip install" not in run.stderr, run.stderr
+
+
+def serve() -> None:
+    rl.bandits.UCB1(arms=["call", "mail"]).save("bandit.rl")
+    line = [Path(sys.executable).with_name("regretless"), "serve", "bandit.rl", "--port", "0"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            port = int(re.findall(r"127\.0\.0\.1:(\d+)", server.stdout.readline())[0])
+            client = HTTPConnection("127.0.0.1", port, timeout=120)
+            client.request("POST", "/decide", "{}", {"Content-Type": "application/json"})
+            assert json.load(client.getresponse())["action"] in ("call", "mail")
+        finally:
+            server.terminate()
 
 
 def sklearn() -> None:
