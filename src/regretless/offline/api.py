@@ -16,14 +16,14 @@ from regretless.logs.choices.amounts import refuse_vectors
 from regretless.models.flexible import cloned
 from regretless.offline import targets
 from regretless.offline.actions import grouped
-from regretless.offline.actions.item_job import (
+from regretless.offline.actions.amounts.response import with_response
+from regretless.offline.actions.items.job import (
     evaluate_items,
     improve_items,
     prepare_items,
     prepared_answers,
 )
-from regretless.offline.actions.items import ItemSpace
-from regretless.offline.actions.response import with_response
+from regretless.offline.actions.items.space import ItemSpace
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.dealing import MOST_ACTIONS
 from regretless.offline.data.folds import Folds
@@ -102,7 +102,7 @@ def evaluate(
         prepare = partial(question.prepare, options.space)
         request = Request(discount, seed, check, compares=False, prepare=prepare)
         return _run(_evaluate_logged, log, request, level, options, workers, client)
-    space, log = grouped(log)
+    space, log = grouped(log, policy, costs, spend)
     options, policy = replace(options, space=space), space.as_policy(policy)
     question = replace(question, baseline=space.as_policy(baseline))
     ask, prepare = partial(space.answers, policy), partial(question.prepare, space)
@@ -150,7 +150,7 @@ def improve(
     workers: the most threads to use; by default one for each core.
     client: a Dask client. The work then runs on its cluster, and gives the same result.
     """
-    space, log = grouped(log)
+    space, log = grouped(log, None, costs, spend)
     question = Question.of(space.as_policy(baseline), costs, budget, spend)
     exploration = check_fraction("exploration", exploration)
     job = partial(_improve, exploration, check_depth(depth, space), question.for_job())

@@ -8,10 +8,11 @@ import polars as pl
 
 from regretless.core.choice import Choice
 from regretless.core.errors import InputError
-from regretless.core.schema import Schema, State, expect
+from regretless.core.schema import Maybe, Schema, State, expect
 from regretless.core.storage import stored
 from regretless.features.table.design import Design
 from regretless.logs import Label
+from regretless.models.behaviour.usual import Scaling, UsualAmount
 from regretless.policies import records
 from regretless.policies.choices.bands import Bands
 from regretless.policies.learned import LearnedPolicy
@@ -26,18 +27,19 @@ class AmountPolicy(LearnedPolicy):
 
     `actions` are the bands' middles, and `probabilities` are those of the bands. `act` and `decide`
     give the amount and its density; or, with the user's own steps, a step and its probability.
+    If the log stayed close to a `usual` amount for each state, the bands move with that.
     """
 
-    _SCHEMA: ClassVar[Schema] = {"bands": Bands}
+    _SCHEMA: ClassVar[Schema] = {"bands": Bands, "usual": Maybe(UsualAmount)}
 
     bands: Bands
+    usual: UsualAmount | None
 
     @classmethod
-    def of(cls, learned: LearnedPolicy, bands: Bands) -> Self:
+    def of(cls, learned: LearnedPolicy, bands: Bands, usual: UsualAmount | None) -> Self:
         """From a policy whose actions are these bands."""
-        return cls(
-            **{part.name: getattr(learned, part.name) for part in fields(learned)}, bands=bands
-        )
+        parts = {part.name: getattr(learned, part.name) for part in fields(learned)}
+        return cls(**parts, bands=bands, usual=usual)
 
     @property
     def continuous(self) -> bool:
@@ -46,7 +48,8 @@ class AmountPolicy(LearnedPolicy):
 
     def __repr__(self) -> str:
         lowest, highest = self.bands.lows.min(), self.bands.highs.max()
-        return f"{type(self).__name__}(from {lowest:g} to {highest:g}, state={self.state})"
+        where = f" where {self.usual.typical_amount:g} is usual" if self.usual else ""
+        return f"{type(self).__name__}(from {lowest:g} to {highest:g}{where}, state={self.state})"
 
     def decide(
         self, context: Fields | None = None, allowed: object = None, *, k: int | None = None
@@ -63,8 +66,8 @@ class AmountPolicy(LearnedPolicy):
                 "choose among steps, list them in the amounts option when you read the log"
             )
         chances = self._weigh(context, None)[2][None]
-        amounts, densities = self.bands.draw(chances, np.array([fresh_uniform()]))
-        return Choice(0, float(amounts[0]), float(densities[0]))
+        (amount,), (density,) = self._drawn(chances, np.array([fresh_uniform()]), self._at(context))
+        return Choice(0, float(amount), float(density))
 
     def decision_probability(
         self, context: Fields | None, action: Label | list[Label], allowed: object = None
@@ -72,12 +75,32 @@ class AmountPolicy(LearnedPolicy):
         """The density with which `decide` gives this amount, or the chance of this step."""
         if not self.continuous:
             return super().decision_probability(context, action, allowed)
-        (band,), (density,) = self.bands.locate(np.array([records.number("action", action)]))
-        return float(self._weigh(context, None)[2][band] * density)
+        chances, scaling = self._weigh(context, None)[2], self._at(context)
+        standard = scaling.standard(np.array([records.number("action", action)]))
+        bands, densities = self.bands.locate(standard)
+        return float((chances[bands] * densities / scaling.factor)[0])
 
     def _draw(self, frame: pl.DataFrame, uniforms: np.ndarray) -> tuple[pl.Series, np.ndarray]:
-        amounts, densities = self.bands.draw(self.probabilities(frame), uniforms)
+        chances, scaling = self.probabilities(frame), Scaling()
+        if self.usual is not None:
+            scaling = self.usual.of_table(frame)
+        amounts, densities = self._drawn(chances, uniforms, scaling)
         return pl.Series(amounts), densities
+
+    def _drawn(
+        self, chances: np.ndarray, uniforms: np.ndarray, scaling: Scaling
+    ) -> tuple[np.ndarray, np.ndarray]:
+        standard, densities = self.bands.draw(chances, uniforms)
+        return scaling.actual(standard), densities / scaling.factor
+
+    def _at(self, context: Fields | None) -> Scaling:
+        if self.usual is None:
+            return Scaling()
+        coding = self.usual.view.coding
+        cells = records.cells(context or {}, coding.names)
+        numbers = list(map(records.number, coding.numbers, cells))
+        labels = list(map(records.label, coding.labels, cells[len(numbers) :]))
+        return self.usual.of_values(coding.transform_plain([numbers], [labels]))
 
     def _preferences(
         self, values: np.ndarray, design: Design, allowed: np.ndarray | None

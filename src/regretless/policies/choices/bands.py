@@ -14,7 +14,7 @@ FEW_AMOUNTS = 40  # so many distinct ones are each a band
 
 _FEWEST_BANDS, _MOST_BANDS = 6, 32
 _PIECES = 3  # in a band
-_TAIL = 0.001  # share of the rows at each end that lie outside all bands
+_TAIL = 0.001
 _POINT_SHARE, _POINT_EXCESS, _MOST_POINTS = 0.02, 5.0, 8
 _MOST_GAPS = 8
 
@@ -46,14 +46,17 @@ class Bands(Stored):
     shares: np.ndarray
 
     @classmethod
-    def fit(cls, amounts: np.ndarray, steps: np.ndarray) -> Self:
-        """Each of the sorted `steps` that the log comes near gets a narrow band around it."""
+    def fit(cls, amounts: np.ndarray, steps: np.ndarray, tail: float = _TAIL) -> Self:
+        """Each of the sorted `steps` that the log comes near gets a narrow band around it.
+
+        `tail` is the share of the rows at each end that lie outside all bands.
+        """
         values, counts = np.unique(amounts, return_counts=True)
         is_point = _points(values, counts) | np.isin(values, steps).all()
         bands = [np.array([[value, value, 1.0]]) for value in values[is_point]]
         if not is_point.all():
             free = steps[~np.isin(steps, values[is_point])]
-            bands += _spans(values[~is_point], counts[~is_point], free)
+            bands += _spans(values[~is_point], counts[~is_point], free, tail)
         means = np.array([band[:, 2] @ band[:, :2].mean(axis=1) for band in bands])
         stepped = np.zeros(len(bands), bool)
         for step in steps:  # the points come first, and so win over a band that spans them
@@ -123,15 +126,6 @@ class Bands(Stored):
         is_near = (self.locate(amounts)[1] > 0) | (is_listed & (amounts <= middles[-1]))
         return shares * is_near[:, None]
 
-    def overlaps(self, other: "Bands") -> np.ndarray:
-        """The other's bands × these: the share of the draws in each that fall in each of these."""
-        widths = (other.highs - other.lows)[:, None]
-        common = np.minimum(other.highs[:, None], self.highs)
-        common -= np.maximum(other.lows[:, None], self.lows)
-        shares = common.clip(0) / widths.clip(1e-300) @ np.eye(len(self))[self.owners]
-        shares = np.where(widths > 0, shares, self.split(other.lows))
-        return np.eye(len(other))[other.owners].T @ (other.shares[:, None] * shares)
-
     def _restore(self, state: State) -> None:
         super()._restore(state)
         expect(all(isinstance(label, float) for label in self.labels), "a band")
@@ -150,13 +144,15 @@ def _points(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return is_point | ((~is_point).sum() < 2)
 
 
-def _spans(values: np.ndarray, counts: np.ndarray, steps: np.ndarray) -> list[np.ndarray]:
+def _spans(
+    values: np.ndarray, counts: np.ndarray, steps: np.ndarray, tail: float
+) -> list[np.ndarray]:
     """Bands that are even in the mean of rank and size, each as rows of low, high and share.
 
     Borders fall midway between logged amounts, so that densities hold for rounded amounts too.
     """
     ranks = (counts.cumsum() - counts / 2) / counts.sum()
-    if (inner := (ranks > _TAIL) & (ranks < 1 - _TAIL)).sum() > 1:
+    if (inner := (ranks > tail) & (ranks < 1 - tail)).sum() > 1:
         values, counts, ranks = values[inner], counts[inner], ranks[inner]
     count = int(np.clip(0.9 * np.cbrt(counts.sum()), _FEWEST_BANDS, _MOST_BANDS))
     count = max(1, min(count, len(values) // 2))

@@ -1,6 +1,6 @@
 """The reward against the amount, with a band, over all rows and in a few segments.
 
-A point is the mean doubly robust score of one band of the amount. It is left out where the log
+A point is the mean doubly robust score of one band of the amount. Its reward is null where the log
 seldom takes that band in such states, as the model alone would then have drawn it. In a sequential
 log it is the change from taking that band once in place of the logged amount, with what follows
 valued by the critics of the policy that is judged.
@@ -65,11 +65,13 @@ def with_response(judgement: Judgement, log: PreparedLog, subject: Subject) -> J
     points = []
     for name, by_band, rows, (taken, *shares) in zip(names, *sums, strict=True):
         logged, new, untried = np.array(shares) / max(rows.sum(), 1e-12)
-        for band in np.flatnonzero((taken >= _FEWEST_ROWS) & (untried <= _MOST_UNTRIED)):
+        is_known = (taken >= _FEWEST_ROWS) & (untried <= _MOST_UNTRIED)
+        for band, amount in enumerate(amounts if rows.any() else ()):
             mean = setting.in_units(Mean.of(by_band[band], rows).estimate(setting.level))
-            if np.isfinite(mean.low):
-                ends = mean.value, mean.low, mean.high
-                points.append((name, amounts[band], *ends, logged[band], new[band]))
+            mean = mean if log.critic else mean.within(*setting.limits)
+            is_shown = is_known[band] and np.isfinite(mean.low)
+            ends = (mean.value, mean.low, mean.high) if is_shown else (None,) * 3
+            points.append((name, amount, *ends, logged[band], new[band]))
     schema = {"segment": pl.String, **dict.fromkeys(_COLUMNS, pl.Float64)}
     return replace(judgement, response=pl.DataFrame(points, schema, orient="row"))
 

@@ -7,9 +7,11 @@ whose amount a had the logged density f is
 
 So with f / g as the row's propensity, the job's estimates are exactly those of that policy. Where f
 is not logged, the probability of the band is estimated, and the logged density is taken to have the
-shape g within it.
+shape g within it. Where the log stays close to a usual amount for each state, all this is done with
+the standard amounts of `models/behaviour/usual.py`.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -20,13 +22,16 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs import Log
 from regretless.logs.choices import Amounts
+from regretless.logs.episodes import changes_within
 from regretless.models.behaviour.model import Behaviour
-from regretless.models.flexible import Boosting, Examples
-from regretless.models.linear.regression import Observations, fit_in_memory
+from regretless.models.behaviour.usual import Scaling, UsualAmount
 from regretless.offline import targets
-from regretless.offline.actions.shared_amounts import is_shared, with_simple_model
+from regretless.offline.actions.amounts.shared import is_shared, with_simple_model
+from regretless.offline.actions.amounts.variation import covered_floors, usual_amount
+from regretless.offline.audit.amendments import excluding
 from regretless.offline.data.batch import Answers, Batch, Column
 from regretless.offline.data.folds import Folds
+from regretless.offline.data.portions import head_of
 from regretless.offline.features import Features
 from regretless.offline.logged import LoggedPolicy
 from regretless.offline.space import ActionSpace
@@ -37,49 +42,74 @@ from regretless.tables.labels import label_number
 from regretless.tables.wording import listed, option
 
 _TRIED = 0.01  # the most probability that a band needs to count as tried
-_SAMPLE = 2_000  # rows of each fold
-_FORETOLD = 0.98  # share of the amounts, and of their variance, that the state must foretell
+_EDGE = 0.025  # share of the standard amounts at each end, where the usual one's error blurs them
 _TOO_LIGHT = 1.5  # times the weight that true densities give a row on average
 _SURE = 4.0  # z-score
 _ROUNDED = (
-    "The policy gives exact amounts, so it was judged by the logged amounts near them. That "
-    "assumes that the reward is smooth in the amount."
+    "The policy's amounts were judged by the logged amounts near them. That assumes that the "
+    "reward is smooth in the amount."
+)
+_STANDARD = (
+    "The log stays close to a usual amount for each state, so the policy moves from that. Amounts "
+    "are shown as for a row whose usual amount is {:.4g}; in another they {} its own."
 )
 
 
 @dataclass(eq=False)
 class AmountSpace(ActionSpace):
-    """`place` names the log and its column of amounts, for messages."""
+    """`head` is the log without its rows, for messages."""
 
     bands: Bands
-    place: str
-    notes: tuple[str, ...] = ()
+    usual: UsualAmount | None  # if the bands are of the standard amount
+    head: Log
     is_shared: bool = False  # whether the rows of a cluster have much the same amount
+    notes: tuple[str, ...] = ()
 
     kind = "amounts"
 
     @classmethod
-    def of(cls, log: Log, amounts: Amounts) -> tuple[Self, Log]:
-        place = f"{log.source}, column {log.columns.roles['action']!r}"
+    def of(
+        cls, log: Log, amounts: Amounts, policy: object, incurred: Collection[str]
+    ) -> tuple[Self, Log]:
+        """With logged densities, a `policy` that is to be judged lends its own bands."""
         if not np.ptp(amounts.values):
             raise InputError(
-                f"{place}: every row has the amount {amounts.values[0]:g}, so there is nothing to "
-                "compare it with; log some decisions with other amounts"
+                f"{_place(log)}: every row has the amount {amounts.values[0]:g}, so there is "
+                "nothing to compare it with; log some decisions with other amounts"
             )
-        draws = amounts.values
-        if shared := log.clusters is not None and is_shared(draws, log.clusters):
-            draws = pl.DataFrame({"cluster": log.clusters, "a": draws}).unique()["a"].to_numpy()
-        bands = Bands.fit(draws, amounts.steps)
-        actions, within = bands.locate(amounts.values)
+        if isinstance(policy, AmountPolicy) and policy.continuous and log.propensities is not None:
+            space = cls(policy.bands, policy.usual, head_of(log))
+        else:
+            space = cls._fitted(log, amounts, incurred)
+        bands, scaling = space.bands, _scaling(space.usual, log)
+        actions, within = bands.locate(scaling.standard(amounts.values))
         propensities = None
         if log.propensities is not None:
-            _check_densities(log, within / log.propensities / len(bands))
+            _check_densities(log, within / scaling.factor / log.propensities / len(bands))
             with np.errstate(divide="ignore"):  # a row outside all bands has no weight
-                propensities = log.propensities / within
-        banded = replace(
+                propensities = log.propensities * scaling.factor / within
+        if space.usual is not None:
+            verb = "scale with" if space.usual.is_ratio else "shift with"
+            space.notes += (_STANDARD.format(space.usual.typical_amount, verb),)
+        return space, replace(
             log, action_labels=bands.labels, actions=actions, propensities=propensities
         )
-        return cls(bands, place, _step_notes(bands, amounts, place), shared), banded
+
+    @classmethod
+    def _fitted(cls, log: Log, amounts: Amounts, incurred: Collection[str]) -> Self:
+        values, draws = amounts.values, amounts.values
+        usual = usual_amount(log, values, incurred)
+        if shared := log.clusters is not None and is_shared(values, log.clusters):
+            draws = pl.DataFrame({"cluster": log.clusters, "a": values}).unique()["a"].to_numpy()
+        bands = Bands.fit(draws, amounts.steps)
+        if len(bands) < 2:
+            raise InputError(f"{_place(log)} has too few different amounts; log more decisions")
+        is_sticky = log.kind == "episodes" and not changes_within(values, log.bounds).any()
+        # Exact amounts, and those that many rows have together, mean the same in every state.
+        if usual is None or shared or is_sticky or len(amounts.steps) or len(bands.points):
+            return cls(bands, None, head_of(log), shared, _step_notes(bands, amounts, _place(log)))
+        standard = _scaling(usual, log).standard(values)
+        return cls(Bands.fit(standard, amounts.steps, _EDGE), usual, head_of(log))
 
     def as_policy(self, policy: Any) -> Any:
         """One amount for all rows is no action of the job's, unless it is a band by itself."""
@@ -90,27 +120,31 @@ class AmountSpace(ActionSpace):
 
     def answers(self, policy: Any, log: Log) -> Answers:
         """Take a policy over amounts or numeric labels, an amount, a column or a function."""
-        if isinstance(policy, AmountPolicy) and not policy.bands.stepped.any():
-            chances = policy.probabilities(log.table) @ self.bands.overlaps(policy.bands)
-            return Answers(chances, targets.known_states(policy, log))
-        if hasattr(policy, "probabilities"):
-            amounts = np.array([label_number(label) for label in policy.actions], float)
-            if np.isnan(amounts).any():
-                raise InputError(
-                    f"the policy's actions are {listed(policy.actions)}, but {self.place} holds "
-                    "amounts; read the log with continuous=False if they are labels"
-                )
-            chances = policy.probabilities(log.table) @ self.bands.split(amounts)
+        states = targets.known_states(policy, log)
+        if isinstance(policy, AmountPolicy) and policy.bands is self.bands:
+            return Answers(policy.probabilities(log.table), states)
+        if not hasattr(policy, "probabilities"):
+            options, chances = [_asked_amounts(policy, log)], np.ones((len(log), 1))
+        elif None in (labels := [label_number(label) for label in policy.actions]):
+            raise InputError(
+                f"the policy's actions are {listed(policy.actions)}, but {_place(log)} holds "
+                "amounts; read the log with continuous=False if they are labels"
+            )
         else:
-            amounts = _asked_amounts(policy, log)
-            chances = self.bands.split(amounts)
-        if not np.isin(amounts, self.bands.points).all():
-            self.notes = (*self.notes, _ROUNDED)
-        return Answers(chances, targets.known_states(policy, log))
+            own = _scaling(policy.usual if isinstance(policy, AmountPolicy) else None, log)
+            options = [own.actual(np.full(len(log), label, float)) for label in labels]
+            chances = policy.probabilities(log.table)
+        scaling, shares = _scaling(self.usual, log), np.zeros((len(log), len(self.bands)))
+        for amounts, chance in zip(options, chances.T, strict=True):
+            shares += chance[:, None] * self.bands.split(scaling.standard(amounts))
+            if _ROUNDED not in self.notes and not np.isin(amounts, self.bands.points).all():
+                self.notes += (_ROUNDED,)
+        return Answers(shares, states)
 
     def refined(
         self, logged: LoggedPolicy, pilot: Folds, state: Features, causes: Features
     ) -> LoggedPolicy:
+        self._check_columns(pilot.shards[0].states.columns)
         actions = np.concatenate(pilot.each(lambda batch: batch.steps.actions))
         rates = np.bincount(actions, minlength=len(self.bands)) / len(actions)
         # A density may be above 0 everywhere, but its far tails still teach nothing.
@@ -118,51 +152,36 @@ class AmountSpace(ActionSpace):
         middles = np.array(self.bands.labels)
         places = (rates.cumsum() - rates / 2 + (middles - middles[0]) / np.ptp(middles)) / 2
         logged = replace(logged, floors=floors, places=places)
-        if logged.is_estimated and len(pilot.numbers) > 1:
-            self._check_varies(pilot, causes)
-            if self.is_shared:
-                logged = with_simple_model(logged, pilot, state, causes, places)
+        if self.is_shared and logged.is_estimated and len(pilot.numbers) > 1:
+            logged = with_simple_model(logged, pilot, state, causes, places)
+        elif not (self.is_shared or logged.is_estimated):
+            logged = replace(logged, floors=covered_floors(pilot, logged))
         if self.bands.stepped.any():
             steps = Column(_among_steps, state, logged.behaviour, self.bands.stepped)
             return replace(logged, probabilities=steps)
         return logged
 
     def policy(self, learned: LearnedPolicy) -> AmountPolicy:
-        return AmountPolicy.of(learned, self.bands)
+        return AmountPolicy.of(learned, self.bands, self.usual)
 
-    def _check_varies(self, pilot: Folds, causes: Features) -> None:
-        """Refuse a log in which the state foretells nearly every amount to within half a band."""
-        middles = np.array(self.bands.labels)
-        centre, scale = middles.mean(), np.ptp(middles)
-        middles = (middles - centre) / scale
-        check, *rest = pilot.each(_amount_examples, causes, centre, scale)
-        train = Examples.joined(rest)
-        if not len(train.axes):
-            return
-        rows = Observations(train.design, train.weights, train.actions)
-        numbers = np.arange(len(middles))
-        actual = np.interp(check.target, middles, numbers)
-        for model in (*fit_in_memory(rows, 1, [train.target]), Boosting().fit(train, check)):
-            errors = abs(np.interp(model(check.design)[:, 0], middles, numbers) - actual)
-            is_near = np.quantile(errors, _FORETOLD) < 0.5
-            if is_near and (errors**2).mean() < (1 - _FORETOLD) * actual.var():
-                row = int(errors.argmin())
-                raise InputError(
-                    f"{self.place}: the amount hardly varies given the state, so the log cannot "
-                    "say what another would earn. For example, the row with "
-                    f"{pilot.shards[0].states.row(row, named=True)!r:.120} has "
-                    f"{centre + scale * check.target[row]:g}, just as its state foretells. Vary "
-                    "the amount at random in some decisions; leave out any column that follows "
-                    f"from it with {option('exclude')}; or, if amounts differ widely by product, "
-                    "log each as a share of its usual one"
-                )
+    def _check_columns(self, kept: list[str]) -> None:
+        """The usual amount was fitted before the audit, which may have found a later column."""
+        read = self.usual.view.coding.names if self.usual else ()
+        if dropped := [
+            name for name in read if name in self.head.columns.state and name not in kept
+        ]:
+            raise InputError(
+                f"{self.head.source}: {listed(dropped)} seems to follow from the decision, and so "
+                f"is no state; give {excluding(self.head, dropped)}"
+            )
 
 
-def _amount_examples(batch: Batch, causes: Features, centre: float, scale: float) -> Examples:
-    assert isinstance(batch.choices, Amounts)
-    amounts = ((batch.choices.values[:_SAMPLE] - centre) / scale).clip(-2, 2)
-    ones = np.ones(len(amounts))
-    return Examples(batch[causes.design][:_SAMPLE], (0 * ones).astype(np.int32), amounts, ones, 1)
+def _place(log: Log) -> str:
+    return f"{log.source}, column {log.columns.roles['action']!r}"
+
+
+def _scaling(usual: UsualAmount | None, log: Log) -> Scaling:
+    return Scaling() if usual is None else usual.of_table(log.table)
 
 
 def _among_steps(batch: Batch, state: Features, model: Behaviour, steps: np.ndarray) -> np.ndarray:

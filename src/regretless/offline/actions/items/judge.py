@@ -20,7 +20,7 @@ from regretless.features.table.landmarks import spread_out
 from regretless.logs.choices import Items
 from regretless.models.items.reward import ItemRows, ItemWeights, Link, cross_fit_items
 from regretless.models.items.search import PROBES, ScoredItems
-from regretless.offline.actions.items import ItemSpace
+from regretless.offline.actions.items.space import ItemSpace
 from regretless.offline.calibration import ALLOWANCES
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds

@@ -14,8 +14,8 @@ from regretless.logs.choices import Items, Offers
 from regretless.logs.choices.offers import places
 from regretless.models.items.reward import ItemWeights
 from regretless.offline import targets
-from regretless.offline.actions.item_judge import FittedItems, ItemJudge, fit_items, items_of
-from regretless.offline.actions.items import ItemSpace, by_item
+from regretless.offline.actions.items.judge import FittedItems, ItemJudge, fit_items, items_of
+from regretless.offline.actions.items.space import ItemSpace, by_item
 from regretless.offline.data.batch import Answers, Batch, Column
 from regretless.offline.data.folds import Folds
 from regretless.offline.judge.one_step import doubly_robust

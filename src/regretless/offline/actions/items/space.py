@@ -3,7 +3,7 @@
 Single items are too rare for their propensities to judge a policy, so the weights are those of the
 groups (Saito, Ren and Joachims 2023). A logged item's propensity, times the number of items that
 its group had on offer, gives the weight of a policy that picks a group and then any of its items
-alike. What a policy gains by its choice within the group is added by `item_judge.py`.
+alike. What a policy gains by its choice within the group is added by `judge.py`.
 
 In a log of lists each row is a slot, which the judge's models see and the policy's state does not.
 """
@@ -20,7 +20,7 @@ from regretless.logs.choices import Items
 from regretless.logs.choices.offers import places
 from regretless.models.items.known import DescribedItems, KnownItems
 from regretless.offline import targets
-from regretless.offline.actions.grouping import group_items, group_labels
+from regretless.offline.actions.items.grouping import group_items, group_labels
 from regretless.offline.data.folds import Folds
 from regretless.offline.features import Features
 from regretless.offline.logged import LoggedPolicy

@@ -1,0 +1,1 @@
+"""Actions that are amounts, such as prices or doses."""

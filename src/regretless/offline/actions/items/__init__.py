@@ -1,0 +1,1 @@
+"""Actions that are items with features, shown singly or in ranked lists."""
