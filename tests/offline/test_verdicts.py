@@ -131,10 +131,10 @@ def test_an_action_that_the_log_never_shows_may_be_worth_any_reward():
     table = {"action": rng.choice(["a", "b"], 500), "reward": 100 + 1.0 * (rng.random(500) < 0.3)}
 
     class Stranger:
-        actions = ("c",)
+        actions = ("a", "c")
 
         def probabilities(self, rows):
-            return np.ones((len(rows), 1))
+            return np.tile([0.0, 1.0], (len(rows), 1))
 
     found = rl.evaluate(rl.read_log(table), policy=Stranger())
     assert (found.low, found.high) == pytest.approx((100, 101))

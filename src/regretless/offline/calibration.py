@@ -20,8 +20,6 @@ class Allowances:
     confounding: float = 0.07
     # The share of a policy's lead within groups of items, where the model may err more than usual.
     within_groups: float = 0.15
-    # The share of the gain's variance for the critics' errors, which all episodes have in common.
-    shared_critics: float = 0.0
     # The share of the significant part of the correction to V, as the weights may err too.
     correction: float = 0.3
     # Standard deviations of the returns, where the critics only average and so are blurred.

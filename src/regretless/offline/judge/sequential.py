@@ -242,8 +242,7 @@ class SequentialJudge:
     def _gain(self, policy: Terms, logged: Terms) -> Mean:
         """The paired difference."""
         gain = Mean.of(policy.sums - logged.sums, self._starts)
-        shared = ALLOWANCES.shared_critics * float(gain.errors @ gain.errors)
-        return replace(gain, extra_variance=policy.unbalanced / self.data.total.starts + shared)
+        return replace(gain, extra_variance=policy.unbalanced / self.data.total.starts)
 
     def _choose(self, gains: list[Mean], sizes: list[float], notes: list[str]) -> tuple[int, int]:
         """The anchor to report, and one whose interval it must also span. `sizes` is Σ weight²."""
