@@ -60,7 +60,10 @@ def test_json_holds_what_python_returns(run, table):
 def test_no_bound_is_null_in_json_and_explained_elsewhere(run):
     Path("log.csv").write_text("action,reward\na,1\nb,2\n")
     record = json.loads(run("improve log.csv --json --report r.html")[1])
-    assert record["gain"]["low"] is None and "Too few" in record["notes"][0]
+    assert record["gain"] == {"value": 0, "low": -1, "high": 1} and "Too few" in record["notes"][0]
+    Path("log.csv").write_text("action,reward\na,0\nb,0\n")
+    record = json.loads(run("improve log.csv --json --report r.html")[1])
+    assert record["gain"]["low"] is None and "Every reward is 0" in record["notes"][0]
     assert "unbounded" in Path("r.html").read_text("utf-8")
 
 

@@ -30,7 +30,7 @@ from regretless.offline.data.folds import Folds
 from regretless.offline.data.opening import open_log
 from regretless.offline.data.portions import Request
 from regretless.offline.features import named_columns
-from regretless.offline.improvement import Learned, learn_policy, logged_again, within_budget
+from regretless.offline.improvement import JudgedPolicy, learn_policy, logged_again, within_budget
 from regretless.offline.judge.baseline import ObservedJudge
 from regretless.offline.judge.history import critic_features
 from regretless.offline.judge.protocol import Candidate, Judge, no_findings
@@ -41,7 +41,7 @@ from regretless.offline.questions.question import BASELINE_STATES, Question
 from regretless.offline.questions.rivals import always
 from regretless.offline.questions.spending import pricing_of, spending_of
 from regretless.offline.results import Costs, Evaluation, Improvement, Setting, judgement_of
-from regretless.offline.rules import Comparison
+from regretless.offline.rules import PolicyChanges
 from regretless.offline.simplifying import check_depth, simplified
 from regretless.parallel.threads import serial_blas, using_workers
 from regretless.policies.provenance import LoggedRows, Provenance
@@ -53,6 +53,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 MOST_STATE_COLUMNS = 1_000
+_FEWEST_FOLDS = 3  # with two rows, each fold's model has seen only one action
 
 _TOO_FEW = (
     "Too few episodes are left to judge a policy on. Log more, or give one long run without an "
@@ -239,7 +240,7 @@ def _evaluate_policy(
         share = fresh.total.rows / setting.rows if fresh.numbers else 0
         notes.append(f"The policy was learned on part of this log, so {share:.0%} of it judged.")
     if len(fresh.numbers) < 2 or not fresh.total.starts:
-        comparison = Comparison.overall(
+        comparison = PolicyChanges.overall(
             head.action_labels, *data.sum(_action_counts, Column(_asked))
         )
         judge = _baseline_judge(data, head, options)
@@ -273,7 +274,7 @@ def _improve(
     log = PreparedLog(data, head, options, learns=True)
     if isinstance(options.space, ItemSpace):
         return improve_items(log, options.space, exploration, question, setting, notes + log.notes)
-    if len(log.data.numbers) < 2:
+    if len(log.data.numbers) < _FEWEST_FOLDS:
         if depth is not None:
             raise InputError(f"{setting.source}: no tree can be learned. {_TOO_FEW}")
         return _keep_logged(log, data, exploration, question, setting)
@@ -304,11 +305,11 @@ def _keep_logged(
     if question.budget is not None or question.baseline is not None:
         raise InputError(f"{setting.source}: no budget or baseline can be applied. {_TOO_FEW}")
     judge = ObservedJudge(data)
-    found = no_findings(judge.baseline, _TOO_FEW)
-    learned = Learned(logged_again(log, exploration), found, {}, kept_logged=True)
+    found = no_findings(judge.baseline, f"{_TOO_FEW} Until then, the policy is the logged one.")
+    learned = JudgedPolicy(logged_again(log, exploration), found, {}, kept_logged=True)
     counts = log.data.sum(_action_counts, learned.proposal.candidate.probabilities)
-    comparison = Comparison.overall(log.head.action_labels, *counts)
-    judgement = judgement_of(judge, found, log.notes + learned.notes, setting, comparison)
+    comparison = PolicyChanges.overall(log.head.action_labels, *counts)
+    judgement = judgement_of(judge, found, log.notes, setting, comparison)
     policy = log.options.space.policy(learned.policy(log))
     return Improvement(**vars(judgement), policy=policy, kept_logged=True)
 

@@ -30,7 +30,7 @@ _POOR_COPY = (
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class JudgedPolicy:
     """The policy to return, and how it was judged."""
 
     proposal: Proposal
@@ -44,7 +44,7 @@ class Learned:
     def notes(self) -> list[str]:
         return [_KEPT_LOGGED] * self.kept_logged
 
-    def acting_as(self, proposal: Proposal, found: Findings) -> "Learned":
+    def acting_as(self, proposal: Proposal, found: Findings) -> "JudgedPolicy":
         """With a proposal that leaves the model's advantages aside."""
         offset = final_tilt(self.tilts).advantages + proposal.tilt.advantages * -1
         return replace(self, proposal=proposal, found=found, offset=offset)
@@ -62,7 +62,7 @@ class Learned:
         return Column(_held_out_advantages, log.state.design, self.tilts)
 
 
-def learn_policy(log: PreparedLog, exploration: float, level: float) -> Learned:
+def learn_policy(log: PreparedLog, exploration: float, level: float) -> JudgedPolicy:
     """The best policy that the log suggests; the logged one, if that is estimated to be better."""
     learned = _best_policy(log, exploration)
     if learned.found.gain.mean.value >= 0:
@@ -76,7 +76,9 @@ def learn_policy(log: PreparedLog, exploration: float, level: float) -> Learned:
     return replace(learned.acting_as(proposal, found), kept_logged=True)
 
 
-def within_budget(log: PreparedLog, learned: Learned, pricing: Pricing, budget: float) -> Learned:
+def within_budget(
+    log: PreparedLog, learned: JudgedPolicy, pricing: Pricing, budget: float
+) -> JudgedPolicy:
     """The same policy if it meets the budget; or else the best that does."""
     if log.pilot.run(pricing.is_met, budget, learned.proposal.tilt):
         return learned
@@ -84,22 +86,22 @@ def within_budget(log: PreparedLog, learned: Learned, pricing: Pricing, budget: 
         pricing = pricing.relearned(log.pilot, learned.iteration, budget)
     proposal, rate = pricing.proposal(log.pilot, budget)
     found = log.judge.judge(proposal.candidate)
-    return Learned(proposal, found, pricing.tilts, pricing.spending.model * rate)
+    return JudgedPolicy(proposal, found, pricing.tilts, pricing.spending.model * rate)
 
 
-def _best_policy(log: PreparedLog, exploration: float) -> Learned:
+def _best_policy(log: PreparedLog, exploration: float) -> JudgedPolicy:
     judge, design, logged = log.judge, log.state.design, log.logged
     if isinstance(judge, SequentialJudge):
         iteration = PolicyIteration(design, judge.critics, logged, exploration)
         tilts = iteration.run(log.data, log.pilot)
         proposal = Proposal.cross_fitted(tilts, log.pilot, design, logged)
-        return Learned(proposal, judge.judge(proposal.candidate), tilts, iteration=iteration)
+        return JudgedPolicy(proposal, judge.judge(proposal.candidate), tilts, iteration=iteration)
     outcomes = log.outcomes
     proposal, found = choose_policy(
         judge, log.data, log.pilot, outcomes, design, logged, exploration
     )
     tilts = {k: replace(proposal.tilt, advantages=model) for k, model in outcomes.contrasts.items()}
-    learned = Learned(proposal, found, tilts)
+    learned = JudgedPolicy(proposal, found, tilts)
     return learned if proposal.is_cross_fitted else learned.acting_as(proposal, found)
 
 

@@ -12,7 +12,7 @@ from regretless.logs import Columns, Label
 from regretless.offline.judge.interval import Uncertain
 from regretless.offline.judge.protocol import Findings, Judge
 from regretless.offline.judge.support import Coverage
-from regretless.offline.rules import Comparison, Rule
+from regretless.offline.rules import PolicyChanges, Rule
 from regretless.offline.space import ActionKind
 from regretless.policies import Policy
 
@@ -107,7 +107,7 @@ class Judgement(Reportable):
     coverage: Coverage
     setting: Setting
     notes: tuple[str, ...]  # why an interval is wide, where there is a reason to give
-    comparison: Comparison = field(compare=False)
+    comparison: PolicyChanges = field(compare=False)
     _: KW_ONLY
     logged: Estimate  # the logged policy's value
     against: Label | None = None  # the baseline's action or column; None for the logged policy
@@ -192,7 +192,7 @@ def judgement_of(
     found: Findings,
     notes: list[str],
     setting: Setting,
-    comparison: Comparison,
+    comparison: PolicyChanges,
     other: Uncertain | None = None,
 ) -> Judgement:
     """Turn findings into intervals that agree with each other and with what the rewards allow.

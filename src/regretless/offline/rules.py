@@ -64,7 +64,7 @@ def none_of(column: str, labels: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PolicyChanges:
     """How a policy differs from the logged one."""
 
     logged: dict[Label, float]  # each action's share of the decisions
@@ -93,10 +93,10 @@ class Decisions:
     new: np.ndarray
     gains: np.ndarray | None  # of the new policy, as a model expects them
 
-    def comparison(self, rules: Sequence[Rule]) -> Comparison:
+    def comparison(self, rules: Sequence[Rule]) -> PolicyChanges:
         changed = float(np.maximum(self.logged - self.new, 0).sum(axis=0).mean())
         overall = self.rule((), self.rows(()))
-        return Comparison(overall.logged, overall.new, changed, tuple(rules))
+        return PolicyChanges(overall.logged, overall.new, changed, tuple(rules))
 
     def rows(self, path: Path) -> np.ndarray:
         return np.flatnonzero(passes(path, len(self.coding.numbers), self.values, self.positions))

@@ -21,17 +21,18 @@ from regretless.offline.judge.lstd import Following, ValueFunction
 from regretless.parallel.shards import others
 
 _MOST_CELLS, _ROWS_PER_CELL, _SAMPLE = 256, 100, 8_000
+_MOST_AXES = 24  # with more, each state is about as near to most cells
 _WIDTH = 0.4  # times the squared distance between neighbouring cells
 _SLIGHT = 0.02  # of the nearest cell's weight
 _PRIOR_ROWS = 0.01
 
 
 def soft_cells(pilot: Folds, features: Column[Design]) -> Column[Design] | None:
-    """The weights h, around typical states of a resident pilot; None if there are no numbers."""
+    """The weights h, around typical states of a resident pilot; None if no numbers suit."""
     parts = pilot.each(features)
     axes = np.flatnonzero(parts[0].layout.terms == Term.MAIN)
     count = min(_MOST_CELLS, pilot.total.rows // _ROWS_PER_CELL)
-    if not len(axes) or count < 2:
+    if not 0 < len(axes) <= _MOST_AXES or count < 2:
         return None
     points = np.concatenate([part.dense[:, axes] for part in parts])[
         :: 1 + pilot.total.rows // _SAMPLE
@@ -67,10 +68,16 @@ def _solve(sums: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _weights(
     batch: Batch, features: Column[Design], axes: np.ndarray, centres: np.ndarray, width: float
 ) -> Design:
-    distances = squared_distances(batch[features].dense[:, axes], centres)
-    weights = np.exp((distances.min(axis=1, keepdims=True) - distances).clip(-10 * width) / width)
-    weights *= weights > _SLIGHT
-    matrix = sparse.csr_array(weights / weights.sum(axis=1, keepdims=True), dtype=float)
+    points, shape = batch[features].dense[:, axes], (len(batch), len(centres))
+    # A row's own length is the same in all its distances, so it is left out of them.
+    nearness = points @ (2 / width * centres.T).astype(np.float32)
+    nearness -= (centres**2).sum(axis=1) / width
+    nearness -= nearness.max(axis=1, keepdims=True)
+    near = np.flatnonzero(nearness > np.float32(np.log(_SLIGHT)))
+    bounds = np.searchsorted(near, np.arange(len(batch) + 1) * len(centres))
+    weights = np.exp(nearness.take(near)).astype(float)
+    weights /= np.repeat(np.add.reduceat(weights, bounds[:-1]), np.diff(bounds))
+    matrix = sparse.csr_array((weights, near % len(centres), bounds), shape)
     return Design.constant(len(batch), SparseBlock(matrix))
 
 

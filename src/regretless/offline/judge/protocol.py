@@ -51,7 +51,7 @@ class Judge(Protocol):
         """Return the candidate's value and gain."""
 
     def judge_all(self, candidates: Sequence[Candidate]) -> list[Findings]:
-        """As `judge` for each of them, in fewer passes over the log where that is possible."""
+        """As `judge` for each of them, by a cheaper way, which may give wider intervals."""
 
 
 def findings(

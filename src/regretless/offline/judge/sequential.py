@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -28,8 +29,8 @@ from regretless.offline.judge.critics import (
 from regretless.offline.judge.history import CriticFeatures
 from regretless.offline.judge.interval import NO_LIMITS, Uncertain, rare_reward, size_sums, typical
 from regretless.offline.judge.lstd import Following, bellman_errors
-from regretless.offline.judge.protocol import Candidate, Findings, findings
-from regretless.offline.judge.support import Coverage, missing_decisions
+from regretless.offline.judge.protocol import Candidate, Findings, findings, no_findings
+from regretless.offline.judge.support import Coverage, WeightSums, missing_decisions
 from regretless.offline.judge.tail import last_rewards, trend_margin
 from regretless.offline.judge.terms import Terms, logged_terms, policy_terms
 from regretless.offline.logged import LoggedPolicy, observations
@@ -41,6 +42,7 @@ _FORGETFUL = 0.05  # see `CriticFeatures.missed`
 _LONG_TAIL = 0.5
 _SLIGHT = 0.05  # share of a gain, by which a change of anchor is not worth a note
 _HOPELESS = 0.05  # share of untried decisions beyond which the states that follow are unknown too
+_FAR_BEYOND = 0.2  # and that beyond which no other weighting of the states would change it
 _MOST_NEGATIVE = 0.02  # share of the weights W
 _BLURRED = (
     "The policy leads where the log seldom goes, so it was judged by coarse cells of states, and "
@@ -174,7 +176,23 @@ class SequentialJudge:
         return tuple(notes)
 
     def judge_all(self, candidates: Sequence[Candidate]) -> list[Findings]:
-        return [self.judge(candidate) for candidate in candidates]
+        """Each needs critics of its own, so in a large log only the pilot judges them."""
+        return [self._beyond_the_log(c) or self._of_pilot.judge(c) for c in candidates]
+
+    @cached_property
+    def _of_pilot(self) -> Self:
+        return self if self.data is self.pilot else replace(self, data=self.pilot)
+
+    def _beyond_the_log(self, candidate: Candidate) -> Findings | None:
+        """The widest answer, if the ratios alone show that no critic could narrow it."""
+        assert self.logged is not None
+        sums, rows = self.pilot.sum(_weight_sums, self.logged, candidate.probabilities)
+        untried = max(sums.untried / rows.sum(), missing_decisions(sums, rows))
+        if untried < _FAR_BEYOND:
+            return None
+        coverage = Coverage(self.pilot.total.rows, sums.effective_rows, untried)
+        found = no_findings(self.baseline, *coverage.notes)
+        return found._replace(gain=found.gain.widened(math.inf, math.inf), coverage=coverage)
 
     def judge(self, candidate: Candidate) -> Findings:
         assert self.logged is not None
@@ -182,6 +200,8 @@ class SequentialJudge:
         critics, policy = self.critics, candidate.probabilities
         ways = critics.policy_terms(candidate, self.logged)
         found = self._findings(candidate, ways, is_blurred=False)
+        if found.coverage.untried > _FAR_BEYOND:
+            return found
         is_unstable = ways[0].negative > _MOST_NEGATIVE * ways[0].weights.visits
         if not is_unstable or _doubt(found) < critics.return_spread or critics.cells is None:
             return found
@@ -275,6 +295,16 @@ def _doubt(found: Findings) -> float:
 
 def _ratios(batch: Batch, logged: LoggedPolicy, policy: Column[np.ndarray]) -> np.ndarray:
     return logged.ratios(batch, batch[policy])
+
+
+def _weight_sums(
+    batch: Batch, logged: LoggedPolicy, policy: Column[np.ndarray]
+) -> tuple[WeightSums, np.ndarray]:
+    """With the states weighted as the log has them; and the rows in each group."""
+    steps, ratios = batch.steps, _ratios(batch, logged, policy)
+    rows, untried = steps.own * 1.0, logged.untried(batch, batch[policy]).sum(axis=1)
+    missing = steps.by_group(rows * (1 - ratios))
+    return WeightSums.of(rows, ratios, untried, missing), steps.by_group(rows)
 
 
 def _return_range(batch: Batch, level: float) -> tuple[float, float]:

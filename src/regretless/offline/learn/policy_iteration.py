@@ -31,7 +31,7 @@ from regretless.offline.learn.weighting import deconfounding_weights
 from regretless.offline.logged import LoggedPolicy, observations
 from regretless.policies.tilt import AdvantageVariance, Tilt
 
-_MOST_ROUNDS, _MOST_FURTHER_ROUNDS = 20, 5
+_MOST_ROUNDS, _MOST_FURTHER_ROUNDS = 20, 3
 _SETTLED = 0.02  # the share of decisions that a last round may still change
 _MOST_RATIO = 100.0
 _CAUTION = 1.25  # standard errors of a mean Bellman error

@@ -21,7 +21,7 @@ from regretless.offline.questions.scores import Scores, action_scores, observed_
 from regretless.offline.questions.shortfall import shortfall
 from regretless.offline.questions.spending import budget_curve, mean_spend, spending_of
 from regretless.offline.results import Judgement, Setting, judgement_of
-from regretless.offline.rules import STAGES, Comparison, Decisions
+from regretless.offline.rules import STAGES, Decisions, PolicyChanges
 from regretless.policies import Policy
 
 _EXPLORES = (
@@ -135,7 +135,7 @@ class _Analysis:
         changed = abs(self.new - self.sample.columns[self.baseline]).sum(axis=1).mean() / 2
         return bool(self.subject.policy is not None and 0 < changed < _ALIKE)
 
-    def _comparison(self, found: Findings) -> Comparison:
+    def _comparison(self, found: Findings) -> PolicyChanges:
         log, subject, sample = self.log, self.subject, self.sample
         logged, gains = sample.columns[log.logged.probabilities], None
         if subject.advantages is not None:

@@ -29,7 +29,7 @@ def outcome_changes(
     changes = {}
     for name in log.head.outcomes:
         judge = judge_of(log, Column(_outcome, name), [each.probabilities for each in policies])
-        change, *usual = (found.gain for found in judge.judge_all(policies))
+        change, *usual = (judge.judge(policy).gain for policy in policies)
         changes[name] = (difference(change, *usual) if usual else change).estimate(level)
     return changes
 

@@ -29,7 +29,7 @@ from regretless.offline.questions.scores import Scores
 from regretless.offline.questions.segments import Contrast, Segments, segment_gains
 from regretless.offline.questions.shortfall import shortfall
 from regretless.offline.results import Improvement, Judgement, Setting, judgement_of
-from regretless.offline.rules import Comparison, Decisions
+from regretless.offline.rules import Decisions, PolicyChanges
 from regretless.policies.choices.lists import Lists, SlotChances, tried_groups
 from regretless.policies.items import ItemPolicy
 from regretless.tables.names import matching
@@ -201,7 +201,7 @@ def _comparison(
     baseline: _Contender | None,
     found: Findings,
     level: float,
-) -> Comparison:
+) -> PolicyChanges:
     """The policy's groups in each segment of the log, and its gain there."""
     groups, logged = policy.candidate.probabilities, log.logged
     sample = Sample.of(log, [groups, logged.probabilities])
