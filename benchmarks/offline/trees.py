@@ -12,7 +12,7 @@ search    The same binned problem for both, at depth 2. `apart` is the differenc
 loss      The share of the possible gain that a tree misses, on the `effects` of one_step.py.
 coverage  How often the interval holds the true gain of the very tree that was returned.
 sequential  The same on logs of episodes.
-budget    What a tree under a budget spends and gains on fresh rows.
+budget    What a tree under a budget spends and gains on fresh rows, and in fresh episodes.
 """
 
 import sys
@@ -29,7 +29,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from offline import one_step, truth
+from offline import one_step, questions, truth
 from offline.worlds import WORLDS
 
 import regretless as rl
@@ -37,6 +37,7 @@ from regretless.offline.learn.trees.search import TreeSearch
 from regretless.policies.tree import leaves_of
 
 ACTIONS = 4  # of the search
+BUDGET = 0.2  # for a decision
 ROWS = 1_500  # of a made-up log
 # From a table of normal columns to each action's mean, in standard errors of an action's mean.
 SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -164,18 +165,36 @@ def sequential(args: Namespace) -> None:
     harness.table(["world", "covered", "called better", "share of the possible gain"], lines)
 
 
+def one_step_budget(run: int, seed: int = 0) -> list[float]:
+    """The spend, the share of the best gain, and whether it was covered. Two actions spend 1."""
+    log, states, leads = made_up("steep", np.random.default_rng([seed, run]))
+    result = rl.improve(log, depth=2, budget=BUDGET, spend={0: 1, 1: 1}, baseline=2, seed=run)
+    chances, leads = result.policy.probabilities(states), leads - leads[:, [2]]
+    gain = (chances * leads).sum(axis=1).mean()
+    best = np.sort(leads.max(axis=1))[-int(BUDGET * len(leads)) :].sum() / len(leads)
+    return [chances[:, :2].sum(axis=1).mean(), gain / best, holds(result.gain, gain)]
+
+
+def sequential_budget(run: int, seed: int = 0) -> list[float]:
+    """The same for machines, where a service spends 1 and a replacement 3."""
+    rng, world = np.random.default_rng([seed, run]), replace(WORLDS["machines"](), episodes=600)
+    log, spend = rl.read_log(world.sample(rng)[0]), {"run": 0.0, "service": 1.0, "replace": 3.0}
+    result = rl.improve(log, discount=world.discount, depth=2, budget=BUDGET, spend=spend, seed=run)
+    policy, each = world.tabulate(result.policy, rng), np.array([spend[a] for a in world.actions])
+    paid = replace(world, mean_reward=np.broadcast_to(each, policy.shape))
+    idle = np.tile(each == 0, (len(policy), 1)) * 1.0
+    value, usual, least = (world.start @ world.values(x) for x in (policy, world.behaviour, idle))
+    share = (value - least) / (questions._best_value(world, each, BUDGET) - least)
+    spent = world.start @ paid.values(policy) * (1 - world.discount)
+    return [spent, share, holds(result.gain, value - usual)]
+
+
 def budget(args: Namespace) -> None:
-    """Actions 0 and 1 each spend 1, and a decision may spend 0.2."""
-    rows = []
-    for run in range(args.runs):
-        log, states, leads = made_up("steep", np.random.default_rng([args.seed, run]))
-        result = rl.improve(log, depth=2, budget=0.2, spend={0: 1, 1: 1}, baseline=2, seed=run)
-        chances, leads = result.policy.probabilities(states), leads - leads[:, [2]]
-        gain, best = (chances * leads).sum(axis=1).mean(), np.sort(leads.max(axis=1))[-4_000:]
-        rows.append(
-            [chances[:, :2].sum(1).mean(), gain * 5 / best.mean(), holds(result.gain, gain)]
-        )
-    harness.table(["spend, of 0.2", "share of the best gain", "covered"], [np.mean(rows, axis=0)])
+    lines = [
+        [name, *np.mean([measure(run, args.seed) for run in range(args.runs)], axis=0)]
+        for name, measure in (("one step", one_step_budget), ("machines", sequential_budget))
+    ]
+    harness.table(["log", f"spend, of {BUDGET}", "share of the best gain", "covered"], lines)
 
 
 if __name__ == "__main__":

@@ -87,6 +87,13 @@ def test_a_round_of_learning_feeds_the_next(run, table):
     assert "learned on this log" in record["notes"][0]
 
 
+def test_a_tree_is_printed_saved_and_written_as_sql(run, table):
+    status, out, _ = run("improve log.csv --discount 0.9 --depth 2 --out tree.rl --sql tree.sql")
+    tree = rl.load("tree.rl")
+    assert status == 0 and all(line in out for line in str(tree).splitlines())
+    assert Path("tree.sql").read_text("utf-8") == tree.to_sql() + "\n"
+
+
 def test_act_names_labels_that_are_new(run, table):
     run("improve log.csv --discount 0.9 --out policy.rl")
     Path("today.csv").write_text("vibration,load,room_temperature\n3,HEAVY,20\n3,idle,20\n")
@@ -114,6 +121,7 @@ def test_labels_stay_text(run, table):
         ("improve log.csv --out log.csv", "also an input"),
         ("improve *.csv --report log.csv", "also an input"),
         ("improve log.csv --out kept --report kept", "another output"),
+        ("improve log.csv --sql kept", "give --depth"),
         ("evaluate log.csv --policy kept", "damaged"),
         ("act kept log.csv --out new.csv", "damaged"),
         ("act missing.rl log.csv", "no such file"),

@@ -90,6 +90,23 @@ def test_a_sequential_tree_gains_what_it_says():
     assert found["gain_covered"] and found["better"] and found["gain_share"] > 0.6
 
 
+@pytest.mark.slow
+def test_a_sequential_tree_meets_a_budget_in_the_states_that_it_leads_to():
+    spend, share, covered = np.mean([trees.sequential_budget(run) for run in range(4)], axis=0)
+    assert 0.8 < spend / trees.BUDGET < 1.02 and share > 0.85 and covered >= 0.75
+
+
+def test_sampling_weights_and_the_direction_shape_the_tree():
+    """Mail raises a cost where a > 0. It lowers it elsewhere, but only in rows of little weight."""
+    table = campaign(lambda a, b, c: np.where(a > 0, 1, np.where(np.arange(len(a)) % 4, -1, 1)))
+    table = table.with_columns(w=np.where(np.arange(len(table)) % 4, 1, 9))
+    plain, weighted = (
+        rl.improve(rl.read_log(table, state=["a"], minimize=True, weight=w), depth=1).policy
+        for w in (None, "w")
+    )
+    assert mailed(plain, {"a": [-1, 1]}).round().tolist() == [1, 0] and str(weighted) == "none"
+
+
 @pytest.mark.parametrize("depth", [0, 5, 1.5, "2"])
 def test_a_bad_depth_is_refused(depth):
     with pytest.raises(rl.InputError, match=r"depth is .* at most 4"):

@@ -3,13 +3,18 @@
 import os
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 import regretless as rl
+from regretless.features.table.coding import Coding
+from regretless.policies.tree import Split
 
 ROWS = 3_000
 HOSTILE = ["it's", 'say "hi"', "'); DROP TABLE t; --", "50%_\\", "Ünï", "x"]
@@ -87,7 +92,7 @@ def connect(database):
     if database == "duckdb":
         import duckdb
 
-        return duckdb.connect(), "?"
+        return duckdb.connect(config={"threads": 1}), "?"
     if "REGRETLESS_POSTGRES" not in os.environ:
         pytest.skip("set REGRETLESS_POSTGRES to a server's URL")
     import psycopg
@@ -131,6 +136,35 @@ def test_sql_decides_as_the_tree_does(world, database):
     assert in_database(database, policy, table) == expected
     as_text = in_database(database, policy, table.cast(pl.String), dict.fromkeys(TYPES, "TEXT"))
     assert as_text == expected
+
+
+@pytest.mark.parametrize("database", ["sqlite", "duckdb", "postgresql"])
+def test_sql_takes_nan_for_missing(database):
+    policy, fresh, _ = learned(numbers)
+    table = fresh[:100].fill_null(np.nan).cast({"age": pl.Int64})
+    assert table["income"].is_nan().any()
+    assert in_database(database, policy, table) == decisions(policy, fresh[:100])
+
+
+WORDS = st.text("aB'\"\\%_?;-|é🙂 \n", min_size=1, max_size=5).filter(lambda x: x == x.strip())
+
+
+@pytest.mark.parametrize("database", ["sqlite", "duckdb", "postgresql"])
+@settings(max_examples=15)
+@given(st.lists(WORDS, min_size=4, max_size=4, unique_by=str.casefold), WORDS)
+def test_sql_quotes_any_text(database, words, name):
+    """A learned tree of one split is given other names, labels and actions."""
+    table = pl.DataFrame({(column := f"c{name}"): [*words, None]})
+    coding, policy = Coding.fit(table[:3]), learned(codes)[0]
+    assume(len(coding.levels[0]) == 3)
+    tree = replace(
+        policy,
+        actions=tuple(words[:3]),
+        splits={1: Split(column, None, tuple(coding.levels[0][:2]), False, "")},
+        leaves={2: policy.leaves[2], 3: policy.leaves[7]},
+        coding=coding,
+    )
+    assert in_database(database, tree, table) == decisions(tree, table)
 
 
 @pytest.mark.parametrize("world", WORLDS)

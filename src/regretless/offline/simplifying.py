@@ -48,12 +48,7 @@ def simplified(
     """In a sequential log, an action's score is its worth when the full policy follows it."""
     budget = None
     if question.budget is not None and full.pricing is not None:
-        if log.critic is not None:
-            raise InputError(
-                "depth and budget can be combined only on a one-step log; leave one of them out, "
-                "or give costs in place of the budget"
-            )
-        budget = Budget(question.budget, full.pricing.spending.expected)
+        budget = Budget(question.budget, full.pricing)
     scores = action_scores(log, full.candidate.probabilities, full.advantages)
     learner = TreeLearner(log.state, log.logged, scores, depth, budget)
     proposal = learner.learn(log.data, log.pilot, exploration)

@@ -56,7 +56,8 @@ def values(say: Wording) -> Section:
             _value_row(say, next(titles), judgement.value, "new", mark),
             [gain, *figures(judgement.gain, say.places, signed=True), None],
         ]
-        if say.is_unbounded(judgement.value) and judgement.verdict == "unclear":
+        is_open = judgement.verdict == "unclear" and not say.kept_logged
+        if is_open and say.is_unbounded(judgement.value):
             rows[-1][1] = "unknown"
         if judgement.against_kind != "logged":
             rows.insert(0, _value_row(say, "Logged policy", judgement.logged, "old", mark))

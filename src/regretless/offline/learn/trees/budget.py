@@ -5,7 +5,7 @@ whole leaves, so the first may leave much unspent. Each then has its last splits
 so as to earn the most within the budget, and the better one is kept.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import NamedTuple
@@ -21,6 +21,37 @@ from regretless.policies.tree import Leaf, leaf_probabilities, leaves_of
 _PRICES = 8  # that are tried
 _ADJUSTMENTS = 2
 _ROUNDING = 1e-9
+_ALLOWANCES = 6  # that are tried
+_NEAR, _OVER = 0.03, 0.01  # shares of the room above the least spend: left unspent, and overspent
+_NO_TREE = "no tree of this depth was found that meets the budget; raise the budget"
+
+
+def allowance_for(overspend: Callable[[float], float], least: float) -> float:
+    """How much more than the budget a tree may spend in the logged states, to meet it in its own.
+
+    In a sequential log a tree leads to other states than the logged ones. `overspend` gives, for
+    an allowance, by how much the best tree then passes the budget. No tree fits one below `least`.
+    """
+    low, high, allowance = least, np.inf, 0.0
+    within: dict[float, float] = {}  # for each allowance that met the budget, by how much it missed
+    for attempt in range(_ALLOWANCES):
+        over = overspend(allowance)
+        if over <= -_OVER * least:
+            low, within[allowance] = allowance, abs(over)
+            if over >= _NEAR * least:
+                break
+        else:
+            high = allowance
+        # Above the least spend, the two spends are about in proportion. But a small step often
+        # gives the same tree again, so the smallest step doubles each time.
+        ratio, step = -least / max(over - least, -least / 2, _ROUNDING), _NEAR * 2**attempt
+        ratio = min(ratio, 1 - step) if over > 0 else max(ratio, 1 + step)
+        allowance = least + (allowance - least) * ratio
+        if not low < allowance < high:
+            allowance = (low + high) / 2 if high < np.inf else low
+    if not within:
+        raise InputError(_NO_TREE)
+    return min(within, key=within.__getitem__)
 
 
 class _Change(NamedTuple):
@@ -56,9 +87,7 @@ class BudgetSearch:
                 over, low = tree, price
         best = max(map(self._adjusted, (within, over)), key=lambda change: change.earned)
         if best.earned == -np.inf:
-            raise InputError(
-                f"no tree of depth {self.depth} was found that meets the budget; raise the budget"
-            )
+            raise InputError(_NO_TREE)
         return best.tree.with_effects(self.rows)
 
     @property

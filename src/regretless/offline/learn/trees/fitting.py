@@ -122,6 +122,8 @@ def _simplest(bins: np.ndarray, scores: np.ndarray, columns: Sequence[Bins], dep
         deeper, more = _pruned(found, bins, scores)
         if _is_evident(more, earned):
             cuts, earned = deeper, more
+        elif level > 2:  # each further level takes about four times as long
+            break
     return cuts
 
 

@@ -12,8 +12,9 @@ from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
 from regretless.offline.features import Features
 from regretless.offline.judge.protocol import Candidate
+from regretless.offline.learn.budget import Pricing
 from regretless.offline.learn.trees.bins import Bins, fit_bins
-from regretless.offline.learn.trees.budget import BudgetSearch
+from regretless.offline.learn.trees.budget import BudgetSearch, allowance_for
 from regretless.offline.learn.trees.fitting import BinnedTree, Rows, affordable_bins
 from regretless.offline.learn.trees.search import Cut
 from regretless.offline.logged import LoggedPolicy
@@ -31,10 +32,10 @@ progress = logging.getLogger("regretless")
 
 
 class Budget(NamedTuple):
-    """The most that a decision may spend on average, and each row's spend on each action."""
+    """The most that a decision may spend on average. `pricing` knows what a policy spends."""
 
     most: float
-    spend: Column[np.ndarray]
+    pricing: Pricing
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,19 +105,31 @@ class TreeLearner:
         if self.budget is not None:
             exploration = _with_room(rows, excess, exploration)
 
-        def fit(kept: np.ndarray) -> BinnedTree:
+        def fit(kept: np.ndarray, allowance: float = 0.0) -> BinnedTree:
+            """It may spend `allowance` more than the budget in the logged states."""
+            own = rows.take(kept)
             if self.budget is None:
-                return BinnedTree.fit(rows.take(kept), columns, self.depth)
-            return BudgetSearch(
-                rows.take(kept), excess[kept], columns, self.depth, exploration
-            ).best()
+                return BinnedTree.fit(own, columns, self.depth)
+            over = excess[kept] - allowance * own.weights
+            return BudgetSearch(own, over, columns, self.depth, exploration).best()
 
-        tree = fit(folds >= 0)
-        shipped = Column(_probabilities, bins, dict.fromkeys(data.numbers, tree), exploration)
+        def on_all_rows(tree: BinnedTree) -> Column[np.ndarray]:
+            return Column(_probabilities, bins, dict.fromkeys(data.numbers, tree), exploration)
+
+        allowance = 0.0
+        if (budget := self.budget) is not None and budget.pricing.is_sequential:
+
+            def overspend(allowance: float) -> float:
+                policy = on_all_rows(fit(folds >= 0, allowance))
+                return pilot.run(_spent, budget.pricing, policy) - budget.most
+
+            allowance = allowance_for(overspend, _least_excess(rows, excess, exploration))
+        tree = fit(folds >= 0, allowance)
+        shipped = on_all_rows(tree)
         if not tree.cuts:  # as in `choose_policy`, one action is judged on all rows
             contenders = _contenders(rows.scores)
             return TreeProposal(tree, columns, exploration, shipped, Candidate(shipped), contenders)
-        trees = {fold: fit(folds != fold) for fold in data.numbers}
+        trees = {fold: fit(folds != fold, allowance) for fold in data.numbers}
         sums = pilot.sum(_compare, bins, self.logged, tree, [*trees.values()], exploration)
         held_out = Column(_probabilities, bins, trees, exploration)
         # The tree's lead on the rows that it saw is part luck, and part what more rows taught it.
@@ -140,7 +153,7 @@ class TreeLearner:
         leads = weights * np.where(untried, -penalty, scores - usual[:, None])
         excess = np.zeros((len(batch), 0))
         if self.budget is not None:
-            excess = weights * (batch[self.budget.spend] - self.budget.most)
+            excess = weights * (batch[self.budget.pricing.spending.expected] - self.budget.most)
         rows = Rows(batch[bins].T, leads, weights, allowed, untried)
         kept = (steps.weights * steps.reach > 0) & (np.arange(len(batch)) < share * len(batch))
         return [*rows.take(kept), excess[kept], np.full(kept.sum(), batch.fold, np.int8)]
@@ -165,10 +178,20 @@ def _bins(batch: Batch, columns: list[Bins], values: Column[np.ndarray]) -> np.n
     return out
 
 
-def _with_room(rows: Rows, excess: np.ndarray, exploration: float) -> float:
-    """A tight budget cuts exploration, so that it takes little of what there is to spend."""
+def _spent(pilot: Folds, pricing: Pricing, policy: Column[np.ndarray]) -> float:
+    return pricing.spent(pilot, policy)[0]
+
+
+def _least_excess(rows: Rows, excess: np.ndarray, exploration: float) -> float:
+    """The mean, if each row gets its cheapest action but for this share of exploration."""
     offered = np.where(rows.allowed, excess, np.nan)
     least, explored = np.nanmin(offered, axis=1).sum(), np.nanmean(offered, axis=1).sum()
+    return float((least + exploration * (explored - least)) / rows.weights.sum())
+
+
+def _with_room(rows: Rows, excess: np.ndarray, exploration: float) -> float:
+    """A tight budget cuts exploration, so that it takes little of what there is to spend."""
+    least, explored = (_least_excess(rows, excess, share) for share in (0.0, 1.0))
     if explored <= 0 or explored <= least:
         return exploration
     return float(min(exploration, _EXPLORED * max(-least, 0.0) / (explored - least)))

@@ -11,6 +11,7 @@ most promising roots in turn, as many as it can afford, and its last two levels 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -74,7 +75,7 @@ class TreeSearch:
         best: tuple[float, Cuts] = float(self.scores[:, :-1].sum(axis=0).max()), {}
         if not depth or not len(self.bins) or len(self.scores) < 2 * self.smallest:
             return best
-        totals = self._one_level() if depth == 1 else self._two_levels()
+        totals = self._one_level() if depth == 1 else self._two_levels
         for cut in self._promising(totals, roots if depth > 2 else 1):
             inside = cut.inside[self.bins[cut.column]]
             first, yes = self._among(inside)._best(depth - 1, 2 * node, roots)
@@ -93,6 +94,7 @@ class TreeSearch:
         _single_splits(self.bins, self.scores, self.sizes, self.walks, self.smallest, totals)
         return totals
 
+    @cached_property
     def _two_levels(self) -> np.ndarray:
         """For each column and step, the sum of the best tree of depth 2 with that root."""
         pairs = np.column_stack(np.triu_indices(len(self.bins)))
@@ -157,8 +159,9 @@ def _best_children(
         j, k = pairs[pair, 0], pairs[pair, 1]
         sums = np.zeros((sizes[j], sizes[k], width))
         for i in range(len(scores)):
+            first, second = bins[j, i], bins[k, i]
             for a in range(width):
-                sums[bins[j, i], bins[k, i], a] += scores[i, a]
+                sums[first, second, a] += scores[i, a]
         _walk_roots(sums, walks[j], walks[k], smallest, penalty, best[j])
         if j != k:
             _walk_roots(
