@@ -266,7 +266,7 @@ def machines_run(run: int, seed: int = 0, episodes: int = 600) -> dict[str, floa
         return value(world.tabulate(found.policy, rng)) - value(usual)
 
     if budget:
-        spent, best = value(policy, spend) * (1 - world.discount), _best_value(world, spend, budget)
+        spent, best = value(policy, spend) * (1 - world.discount), best_value(world, spend, budget)
         band = result.curve.iter_rows()
         figures |= {
             "curve": all(low <= gain_within(each) <= high for each, _, low, high in band),
@@ -278,7 +278,7 @@ def machines_run(run: int, seed: int = 0, episodes: int = 600) -> dict[str, floa
     return figures
 
 
-def _best_value(world: worlds.LoggedWorld, spend: Array, budget: float) -> float:
+def best_value(world: worlds.LoggedWorld, spend: Array, budget: float) -> float:
     """By a linear program over the discounted visits to each state and action."""
     live, actions = ~world.terminal, len(spend)
     moves = world.moves[live][:, :, live].reshape(-1, live.sum())

@@ -184,7 +184,7 @@ def sequential_budget(run: int, seed: int = 0) -> list[float]:
     paid = replace(world, mean_reward=np.broadcast_to(each, policy.shape))
     idle = np.tile(each == 0, (len(policy), 1)) * 1.0
     value, usual, least = (world.start @ world.values(x) for x in (policy, world.behaviour, idle))
-    share = (value - least) / (questions._best_value(world, each, BUDGET) - least)
+    share = (value - least) / (questions.best_value(world, each, BUDGET) - least)
     spent = world.start @ paid.values(policy) * (1 - world.discount)
     return [spent, share, holds(result.gain, value - usual)]
 
