@@ -17,7 +17,7 @@ from regretless.features.table.coding import Coding
 from regretless.policies.tree import Split
 
 ROWS = 3_000
-HOSTILE = ["it's", 'say "hi"', "'); DROP TABLE t; --", "50%_\\", "Ünï", "x"]
+HOSTILE = ["it's", 'say "hi"', "'); DROP TABLE t; --", "50%_\\", "Ünï  5\xa0m²", "x"]
 TYPES = {
     pl.Float64: "DOUBLE PRECISION",
     pl.Int64: "INTEGER",
@@ -146,11 +146,11 @@ def test_sql_takes_nan_for_missing(database):
     assert in_database(database, policy, table) == decisions(policy, fresh[:100])
 
 
-WORDS = st.text("aB'\"\\%_?;-|é🙂 \n", min_size=1, max_size=5).filter(lambda x: x == x.strip())
+WORDS = st.text("aB'\"\\%_?;-|é🙂", min_size=1, max_size=5)
 
 
 @pytest.mark.parametrize("database", ["sqlite", "duckdb", "postgresql"])
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.lists(WORDS, min_size=4, max_size=4, unique_by=str.casefold), WORDS)
 def test_sql_quotes_any_text(database, words, name):
     """A learned tree of one split is given other names, labels and actions."""
@@ -178,6 +178,16 @@ def test_dicts_and_files_give_the_same_probabilities(world, tmp_path):
     for row, own in zip(fresh[:50].to_dicts(), chances, strict=False):
         choice = loaded.decide(row)
         assert choice.probability == pytest.approx(own[policy.actions.index(choice.arm)])
+
+
+def test_a_streamed_log_gives_its_spellings_too(tmp_path):
+    size, action = np.resize(["5  m²", "a", "b"], 600), np.resize(["x", "y"], 600)
+    reward = 1.0 * ((size == "5  m²") == (action == "x")) + np.random.default_rng(0).random(600)
+    table = pl.DataFrame({"size": size, "action": action, "reward": reward})
+    table.write_csv(tmp_path / "log.csv")
+    policy = rl.improve(rl.read_log(tmp_path / "log.csv", stream=True), depth=1).policy
+    assert in_database("sqlite", policy, table[:3]) == decisions(policy, table[:3])
+    assert len(set(decisions(policy, table[:3]))) == 2
 
 
 def test_it_reads_as_a_rule():

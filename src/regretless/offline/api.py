@@ -42,7 +42,7 @@ from regretless.offline.questions.rivals import always
 from regretless.offline.questions.spending import pricing_of, spending_of
 from regretless.offline.results import Costs, Evaluation, Improvement, Setting, judgement_of
 from regretless.offline.rules import PolicyChanges
-from regretless.offline.simplifying import check_depth, simplified
+from regretless.offline.simplifying import check_depth, simplified, with_spellings
 from regretless.parallel.threads import serial_blas, using_workers
 from regretless.policies.provenance import LoggedRows, Provenance
 from regretless.tables.forks import check_polars
@@ -160,7 +160,7 @@ def improve(
     if isinstance(space, ItemSpace):
         prepare = partial(prepare_items, question, None, space)
     request = Request(discount, seed, partial(_check_columns, 2), prepare=prepare)
-    return _run(job, log, request, level, options, workers, client)
+    return with_spellings(_run(job, log, request, level, options, workers, client), log)
 
 
 @serial_blas()

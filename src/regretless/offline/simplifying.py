@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import polars as pl
+
 from regretless.core.checks import check_count
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
+from regretless.logs import Log, LogFiles
 from regretless.offline.learn.trees.proposal import Budget, TreeLearner
 from regretless.offline.prepared import PreparedLog
 from regretless.offline.questions.answers import Subject
@@ -13,9 +16,14 @@ from regretless.offline.questions.question import Question
 from regretless.offline.questions.rivals import difference
 from regretless.offline.questions.scores import action_scores
 from regretless.offline.questions.segments import Segments
+from regretless.offline.results import Improvement
 from regretless.offline.space import ActionSpace
 from regretless.policies import TreePolicy
-from regretless.policies.tree import MOST_DEPTH
+from regretless.policies.tree import MOST_DEPTH, Split
+from regretless.tables.labels import as_labels
+from regretless.tables.pieces import Piece
+
+_SPELT_ROWS = 200_000  # of a streamed log, in which the labels' spellings are looked up
 
 
 class Simplified(NamedTuple):
@@ -77,3 +85,30 @@ def simplified(
         ),
     )
     return Simplified(subject, difference(full.found.gain, gain).estimate(level))
+
+
+def with_spellings(result: Improvement, log: Log | LogFiles) -> Improvement:
+    """Tell a tree how its log wrote the labels that it tests.
+
+    A policy reads "m²" as "m2", and a run of spaces as one. A database does not, so the tree's SQL
+    must list what the table really holds.
+    """
+    tree = result.policy
+    if not isinstance(tree, TreePolicy) or not tree.coding.labels:
+        return result
+    if isinstance(log, LogFiles):
+        table = log.rows([Piece(0, log.paths[0], slice(_SPELT_ROWS))]).frame
+    else:
+        table = log.table
+
+    def spelt(split: Split) -> Split:
+        if split.column not in tree.coding.labels or split.column not in table:
+            return split
+        cells = table[split.column].drop_nulls().unique()
+        labels = as_labels(cells)
+        cells = cells.filter(labels.is_in(split.labels).fill_null(split.missing))
+        written = {cell.strip(" ") for cell in cells.cast(pl.String) if "\0" not in cell}
+        return replace(split, spellings=tuple(sorted(written - {*split.labels, ""})))
+
+    splits = {node: spelt(split) for node, split in tree.splits.items()}
+    return replace(result, policy=replace(tree, splits=splits))

@@ -38,9 +38,14 @@ def below(column: str, threshold: float | None, missing: bool) -> str:
     return " OR ".join(tests + [f"{name} IS NULL", f"{number} = 'NaN'"] * missing)
 
 
-def among(column: str, labels: Sequence[str], missing: bool, levels: Sequence[str]) -> str:
-    """Whether a label is one of these, or with `missing` is empty. `levels` are all that it had."""
-    text, spellings = f"TRIM(CAST({identifier(column)} AS TEXT))", list(labels)
+def among(
+    column: str, labels: Sequence[str], missing: bool, levels: Sequence[str], written: Sequence[str]
+) -> str:
+    """Whether a label is one of these, or with `missing` is empty.
+
+    `levels` are all the labels that the column had, and `written` are other spellings of these.
+    """
+    text, spellings = f"TRIM(CAST({identifier(column)} AS TEXT))", [*labels, *written]
     if say_yes_or_no(levels):  # SQLite keeps true as 1
         answers = {FLAGS[label.casefold()] for label in labels}
         spellings += [word for word in _COMMON_FLAGS if FLAGS[word] in answers]
@@ -64,4 +69,5 @@ def offers(column: str, action: Label) -> str:
     """Whether text such as `a|b` lists the action. LIKE would ignore case in SQLite."""
     text = f"'|' || CAST({identifier(column)} AS TEXT) || '|'"
     text = f"REPLACE(REPLACE({text}, '| ', '|'), ' |', '|')"
-    return f"REPLACE({text}, {literal(f'|{label_text(action)}|')}, '') <> {text}"
+    word = action.strip() if isinstance(action, str) else label_text(action)
+    return f"REPLACE({text}, {literal(f'|{word}|')}, '') <> {text}"

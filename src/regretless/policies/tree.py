@@ -33,6 +33,7 @@ class Split(Stored):
         "labels": tuple[str, ...],
         "missing": bool,
         "words": str,
+        "spellings": tuple[str, ...],
     }
 
     column: str
@@ -40,6 +41,7 @@ class Split(Stored):
     labels: tuple[str, ...]
     missing: bool  # whether a row with no value passes
     words: str
+    spellings: tuple[str, ...] = ()  # other ways in which the log wrote `labels`, for SQL
 
 
 @stored("policies.Leaf")
@@ -233,7 +235,8 @@ class TreePolicy(Policy):
             return ["CASE", *_indented(cases), "END"]
         split = self.splits[node]
         if split.column in self._levels:
-            test = sql.among(split.column, split.labels, split.missing, self._levels[split.column])
+            levels = self._levels[split.column]
+            test = sql.among(split.column, split.labels, split.missing, levels, split.spellings)
         else:
             test = sql.below(split.column, split.threshold, split.missing)
         (yes, *more), (no, *rest) = self._sql(2 * node), self._sql(2 * node + 1)
