@@ -103,8 +103,13 @@ class Trees(Stored):
 
     def add_to(self, dense: np.ndarray, out: np.ndarray) -> None:
         """Add the predictions to `out`, rows × actions. The caller vouches that the trees `fit`."""
-        arrays = self.features, self.values, self.children, self.roots, self.actions, dense
-        spread(lambda i, j: _descend(*arrays, i, j, out), len(out), cost=20 * len(self.roots))
+        parts, cost = (*self.arrays, dense), 20 * len(self.roots)
+        spread(lambda i, j: descend_trees(*parts, i, j, out), len(out), cost=cost)
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """As `descend_trees` takes them."""
+        return self.features, self.values, self.children, self.roots, self.actions
 
     def fit(self, width: int, actions: int) -> bool:
         """Whether they suit so many dense columns and actions."""
@@ -117,7 +122,7 @@ class Trees(Stored):
 
 
 @kernel
-def _descend(
+def descend_trees(
     features: np.ndarray,
     values: np.ndarray,
     children: np.ndarray,

@@ -1,6 +1,7 @@
 """The policy that `improve` learns where the action is an amount."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,13 +11,12 @@ from regretless.core.choice import Choice
 from regretless.core.errors import InputError
 from regretless.core.schema import Maybe, Schema, State, expect
 from regretless.core.storage import stored
-from regretless.features.table.design import Design
 from regretless.logs import Label
 from regretless.models.behaviour.usual import Scaling, UsualAmount
 from regretless.policies import records
 from regretless.policies.choices.bands import Bands
 from regretless.policies.learned import LearnedPolicy
-from regretless.policies.policy import Preferences, fresh_uniform
+from regretless.policies.policy import fresh_uniform
 from regretless.policies.records import Fields
 
 
@@ -41,7 +41,7 @@ class AmountPolicy(LearnedPolicy):
         parts = {part.name: getattr(learned, part.name) for part in fields(learned)}
         return cls(**parts, bands=bands, usual=usual)
 
-    @property
+    @cached_property
     def continuous(self) -> bool:
         """Whether it draws any amount, with a density, and not one of its `actions`."""
         return not self.bands.stepped.any() and bool((self.bands.lows < self.bands.highs).any())
@@ -97,20 +97,15 @@ class AmountPolicy(LearnedPolicy):
         if self.usual is None:
             return Scaling()
         coding = self.usual.view.coding
-        cells = records.cells(context or {}, coding.names)
-        numbers = list(map(records.number, coding.numbers, cells))
-        labels = list(map(records.label, coding.labels, cells[len(numbers) :]))
+        numbers, labels = records.state(context or {}, coding.numbers, coding.labels)
         return self.usual.of_values(coding.transform_plain([numbers], [labels]))
 
-    def _preferences(
-        self, values: np.ndarray, design: Design, allowed: np.ndarray | None
-    ) -> Preferences:
+    def _open_among(self, allowed: np.ndarray) -> np.ndarray:
         if self.bands.stepped.any():
-            steps = np.tile(self.bands.stepped, (values.shape[1], 1))
-            allowed = steps if allowed is None else steps & allowed
-            if not allowed.any(axis=1).all():
+            allowed = allowed & self.bands.stepped
+            if not allowed.any(axis=-1).all():
                 raise InputError("an offer has none of the policy's steps; list at least one")
-        return super()._preferences(values, design, allowed)
+        return allowed
 
     def _restore(self, state: State) -> None:
         super()._restore(state)

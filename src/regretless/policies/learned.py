@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 
 from regretless.core.schema import COUNT, Labels, Maybe, Schema, State, expect
 from regretless.core.storage import stored
+from regretless.features.table.automatic import Automatic
 from regretless.features.table.design import Design
 from regretless.features.table.view import View
 from regretless.logs import Label, as_frame, read_allowed
@@ -16,9 +18,11 @@ from regretless.logs.states import state_frame
 from regretless.models.behaviour.model import Behaviour
 from regretless.models.blend import Blend
 from regretless.parallel.threads import serial_blas
+from regretless.policies import fused, records
 from regretless.policies.effects import baseline_shares
 from regretless.policies.policy import Policy, Preferences
 from regretless.policies.provenance import Provenance
+from regretless.policies.records import Fields
 from regretless.policies.tilt import Tilt
 from regretless.policies.viewing import ViewingPolicy
 from regretless.tables.table import Table
@@ -111,9 +115,37 @@ class LearnedPolicy(ViewingPolicy):
     ) -> Preferences:
         return self._preferences(*self._seen_in_cells(numbers, labels), allowed)
 
+    def _of_record(self, record: Fields, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        if (weigh := self._weigher) is None:
+            return super()._of_record(record, mask)
+        row = self.view.coding.plain_row(*records.state(record, *self.state_types))
+        out = np.empty((2, len(self.actions)))
+        mask = self._open if mask is None else self._open_among(mask)
+        weigh(np.array(row, float), mask, out)
+        return out[0], out[1]
+
+    @cached_property
+    def _weigher(self) -> fused.Weigher | None:
+        """None if the features are the user's own code."""
+        if not isinstance(features := self.view.features, Automatic):
+            return None
+        return fused.weigher(self.view.coding, features, self.behaviour, self.tilt)
+
+    @cached_property
+    def _open(self) -> np.ndarray:
+        """The actions that it may take where all are on offer."""
+        return self._open_among(np.ones(len(self.actions), bool))
+
+    def _open_among(self, allowed: np.ndarray) -> np.ndarray:
+        """Those of one offer, or of each row's, that it may take."""
+        return allowed
+
     def _preferences(
         self, values: np.ndarray, design: Design, allowed: np.ndarray | None
     ) -> Preferences:
+        allowed = self._open_among(
+            np.ones((len(design), len(self.actions)), bool) if allowed is None else allowed
+        )
         logged, advantages = self.behaviour(values, design, allowed), self.tilt.advantages(design)
         return Preferences(self.tilt.given(advantages, design, logged), advantages)
 

@@ -4,6 +4,7 @@ import random
 from abc import ABC, abstractmethod
 from bisect import bisect
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple, overload
 
@@ -219,8 +220,8 @@ class Policy(Saveable, ABC):
         allowed = self._listed_offer(context) if allowed is None else allowed
         places = mask = None
         if allowed is not None:
-            places, mask = records.offer(allowed, self.actions), np.zeros(len(self.actions), bool)
-            mask[[place for place in places if place >= 0]] = True
+            places = records.offer(allowed, self.actions)
+            mask = _mask(frozenset(places), len(self.actions))
         return places, mask, *self._of_record(context, mask)
 
     def _of_record(self, record: Fields, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -239,12 +240,7 @@ class Policy(Saveable, ABC):
         return order.tolist(), table
 
     def _read(self, record: Fields) -> tuple[list[float], list[str | None]]:
-        numbers, labels = self.state_types
-        found = records.cells(record, numbers + labels)
-        return (
-            list(map(records.number, numbers, found)),
-            list(map(records.label, labels, found[len(numbers) :])),
-        )
+        return records.state(record, *self.state_types)
 
     def _listed_offer(self, record: Fields) -> object:
         """The offer that a row has among its own fields, or None."""
@@ -271,3 +267,9 @@ class Policy(Saveable, ABC):
                 mask[:] = np.isin(np.arange(len(mask)), records.offer(offer, self.actions))
         numbers, labels = map(list, zip(*map(self._read, rows), strict=True))
         return self._of_cells(numbers, labels, allowed).probabilities
+
+
+@lru_cache(maxsize=1_024)
+def _mask(places: frozenset[int], count: int) -> np.ndarray:
+    """Which of so many actions an offer has. The array is shared, so nobody may change it."""
+    return np.isin(np.arange(count), list(places))

@@ -17,18 +17,41 @@ from regretless.tables.wording import listed
 Fields = Mapping[str, object]
 
 _DEEPEST = 32  # dicts within dicts
+_LONGEST_CACHED = 200  # characters of a label
 _ABSENT = object()
 
 
 def cells(record: Fields, names: Sequence[str], absent: object = None) -> list[Any]:
     """The values of these fields, in any letter case. `user.age` may be nested in `user`."""
-    found = [record.get(name, _ABSENT) for name in names]
-    if any(cell is _ABSENT for cell in found):
-        flat = dict(_flattened(record, "", 0))
-        for place, name in enumerate(names):
-            if found[place] is _ABSENT:
-                found[place] = flat.get(name_key(name), absent)
+    found, flat = [], None
+    for name in names:
+        if (cell := record.get(name, _ABSENT)) is _ABSENT:
+            flat = _flattened(record, "", 0) if flat is None else flat
+            cell = flat.get(name_key(name), absent)
+        found.append(cell)
     return found
+
+
+def state(
+    record: Fields, numbers: tuple[str, ...], labels: tuple[str, ...]
+) -> tuple[list[float], list[str | None]]:
+    """The values of these fields, as numbers and as labels."""
+    values, texts = [], []
+    # The usual cells are read without a call each, which would double the time of a decision.
+    for name in numbers:
+        cell: Any = record.get(name)
+        if type(cell) not in (float, int) or not -1e300 < cell < 1e300:
+            break
+        values.append(float(cell))
+    for name in labels:
+        if type(cell := record.get(name)) is not str or len(cell) >= _LONGEST_CACHED:
+            break
+        texts.append(_label_text(cell))
+    if len(values) < len(numbers):
+        values = list(map(number, numbers, cells(record, numbers)))
+    if len(texts) < len(labels):
+        texts = list(map(label, labels, cells(record, labels)))
+    return values, texts
 
 
 def number(name: str, cell: Any) -> float:
@@ -51,9 +74,11 @@ def number(name: str, cell: Any) -> float:
 
 def label(name: str, cell: object) -> str | None:
     """None if it is missing."""
+    if type(cell) in (bool, int) or (type(cell) is str and len(cell) < _LONGEST_CACHED):
+        return _label_text(cell)
     if isinstance(cell, list | tuple | set | dict | np.ndarray):
         raise InputError(f"field {name!r}: {cell!r:.80} is not a label; give one value")
-    return _label_text(cell) if type(cell) is str and len(cell) < 200 else label_text(cell)
+    return label_text(cell)
 
 
 def offer(allowed: object, actions: tuple[Label, ...]) -> list[int]:
@@ -65,29 +90,39 @@ def offer(allowed: object, actions: tuple[Label, ...]) -> list[int]:
         allowed = offered_items(allowed, actions)
     if not isinstance(allowed, Iterable) or isinstance(allowed, Mapping):
         raise InputError(f"allowed is {allowed!r:.80}; give a list of actions")
-    ids = tuple(item.get("id") if isinstance(item, Mapping) else item for item in allowed)
+    ids = offered_ids(allowed)
     found = places(ids, actions)
     if max(found, default=-1) < 0:
         raise InputError(
-            f"allowed is {list(ids)!r:.80}, which has none of the actions {listed(actions)}; "
+            f"allowed is {ids!r:.80}, which has none of the actions {listed(actions)}; "
             "list those that can be taken"
         )
     return found
 
 
+def offered_ids(allowed: Iterable[object]) -> list[object]:
+    """Each entry is an id, or a dict that has one."""
+    return [
+        item.get("id") if type(item) is not str and isinstance(item, Mapping) else item
+        for item in allowed
+    ]
+
+
 def places(labels: Iterable[object], actions: tuple[Label, ...]) -> list[int]:
     """For each label, the place of its action, or −1 if there is no such action."""
-    return _places(tuple(label("allowed", each) for each in labels), actions)
+    return _places(tuple([label("allowed", each) for each in labels]), actions)
 
 
-_label_text = lru_cache(maxsize=65_536)(label_text)
-_places = lru_cache(maxsize=1_024)(find_labels)
+_label_text = lru_cache(maxsize=65_536, typed=True)(label_text)
+_places = lru_cache(maxsize=256)(find_labels)
 
 
-def _flattened(record: Fields, prefix: str, depth: int) -> Iterable[tuple[str, object]]:
+def _flattened(record: Fields, prefix: str, depth: int) -> dict[str, object]:
     if depth > _DEEPEST:
         raise InputError(f"the context is nested more than {_DEEPEST} deep; flatten it")
+    flat = {}
     for name, value in record.items():
-        yield name_key(f"{prefix}{name}"), value
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.", depth + 1)
+        flat[name_key(f"{prefix}{name}")] = value
+        if type(value) not in (float, str, int) and isinstance(value, Mapping):
+            flat |= _flattened(value, f"{prefix}{name}.", depth + 1)
+    return flat

@@ -138,7 +138,7 @@ class Tilt(Stored):
         out = np.empty(logged.shape)
         options = self.floors, self.caution, self.exploration, self.lifts_rare_actions
         parts = scores, logged, vouched, *options
-        spread(lambda i, j: _tilt(*parts, i, j, out), len(out), cost=20 * len(self.floors))
+        spread(lambda i, j: tilt_rows(*parts, i, j, out), len(out), cost=20 * len(self.floors))
         return out
 
     def check_fits(self, width: int, block_widths: list[int], actions: int) -> None:
@@ -159,7 +159,7 @@ class Tilt(Stored):
 
 
 @kernel
-def _tilt(
+def tilt_rows(
     scores: np.ndarray,
     logged: np.ndarray,
     vouched: np.ndarray,

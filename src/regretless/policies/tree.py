@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from regretless.policies import sql
 from regretless.policies.effects import baseline_shares
 from regretless.policies.policy import Policy, Preferences
 from regretless.policies.provenance import Provenance
+from regretless.policies.records import Fields
 
 Test = TypeVar("Test")
 
@@ -176,36 +177,57 @@ class TreePolicy(Policy):
     def _of_cells(
         self, numbers: list[list[float]], labels: list[list[str | None]], allowed: np.ndarray | None
     ) -> Preferences:
-        codes = self.coding.transform_plain([[]] * len(labels), labels)
-        nodes = self._nodes([*np.array(numbers, float).T, *codes], len(labels))
-        places = np.array([np.argsort(self.leaves[node].ranking) for node in nodes.tolist()])
+        nodes = np.array(list(map(self._leaf_of, numbers, labels)))
         chances = leaf_probabilities(self.leaves, nodes, allowed, self.exploration)
-        return Preferences(chances, -places)
+        return Preferences(chances, np.array([self._unrestricted[node][1] for node in nodes]))
+
+    def _of_record(self, record: Fields, mask: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        if mask is not None:
+            return super()._of_record(record, mask)
+        return self._unrestricted[self._leaf_of(*self._read(record))]
+
+    @cached_property
+    def _unrestricted(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """Each leaf's probabilities and merits where all actions are on offer."""
+        nodes = np.array(list(self.leaves))
+        chances = leaf_probabilities(self.leaves, nodes, None, self.exploration)
+        merits = (-np.argsort(leaf.ranking) for leaf in self.leaves.values())
+        return dict(zip(self.leaves, zip(chances, merits, strict=True), strict=True))
+
+    def _leaf_of(self, numbers: list[float], labels: list[str | None]) -> int:
+        row, node = self.coding.plain_row(numbers, labels), 1
+        while test := self._tests.get(node):
+            node = 2 * node + (not test.passes(row[test.column]))
+        return node
 
     def _nodes_of(self, frame: pl.DataFrame) -> np.ndarray:
         states = read_states(frame, *self.state_types)
         numbers = [states[name].to_numpy() for name in self.state_types[0]]
-        return self._nodes([*numbers, *self.coding.transform(states)], frame.height)
+        columns = [*numbers, *self.coding.transform(states).astype(int)]
+        return route(self._tests, lambda test: test.passes(columns[test.column]), frame.height)
 
-    def _nodes(self, columns: list[np.ndarray], rows: int) -> np.ndarray:
-        """`columns` are in the order of `state`, with labels as codes."""
-
-        def passes(split: Split) -> np.ndarray:
-            values = columns[self.state.index(split.column)]
-            if split.column in self._levels:
-                levels = [*self._levels[split.column], None]
-                codes = [levels.index(label) for label in (*split.labels, *[None] * split.missing)]
-                return (values[:, None] == codes).any(axis=1)
-            below = values < (-np.inf if split.threshold is None else split.threshold)
-            return below | (np.isnan(values) & split.missing)
-
-        return route(self.splits, passes, rows)
+    @cached_property
+    def _tests(self) -> dict[int, "_CodedSplit"]:
+        tests = {}
+        for node, split in self.splits.items():
+            passing = None
+            if (levels := self._levels.get(split.column)) is not None:
+                passing = np.zeros(
+                    self.coding.size(self.coding.labels.index(split.column)) + 1, bool
+                )
+                passing[list(map(levels.index, split.labels))] = True
+                passing[len(levels)] = split.missing
+            threshold = -np.inf if split.threshold is None else split.threshold
+            tests[node] = _CodedSplit(
+                self.state.index(split.column), threshold, split.missing, passing
+            )
+        return tests
 
     @cached_property
     def _levels(self) -> dict[str, list[str]]:
         return dict(zip(self.coding.labels, self.coding.levels, strict=True))
 
-    def _ranked(self, node: int) -> list[Label]:
+    def _leaf_actions(self, node: int) -> list[Label]:
         """A leaf's action, and those that stand in for it if some rows forbid it."""
         ranking = self.leaves[node].ranking.tolist()
         return [self.actions[place] for place in (ranking if self.allowed else ranking[:1])]
@@ -213,7 +235,7 @@ class TreePolicy(Policy):
     def _lines(self, node: int) -> list[str]:
         if node in self.leaves:
             first, *others = (
-                x if isinstance(x, str) else f"action {x}" for x in self._ranked(node)
+                x if isinstance(x, str) else f"action {x}" for x in self._leaf_actions(node)
             )
             return [first + f" (if not allowed: {', then '.join(others)})" * bool(others)]
         lines = []
@@ -228,7 +250,7 @@ class TreePolicy(Policy):
 
     def _sql(self, node: int) -> list[str]:
         if node in self.leaves:
-            ranked = self._ranked(node)
+            ranked = self._leaf_actions(node)
             if self.allowed is None:
                 return [sql.literal(ranked[0])]
             cases = [f"WHEN {sql.offers(self.allowed, a)} THEN {sql.literal(a)}" for a in ranked]
@@ -255,6 +277,20 @@ class TreePolicy(Policy):
             expect(split.column in self.state, "a split's column")
             expect(set(split.labels) <= set(self._levels.get(split.column, ())), "a split's label")
             expect(split.missing or split.labels or split.threshold is not None, "a split")
+
+
+class _CodedSplit(NamedTuple):
+    """A `Split` that tests a number or a label's code, or a whole column of them."""
+
+    column: int  # in the policy's `state`
+    threshold: float
+    missing: bool
+    passing: np.ndarray | None  # for each code; the last is for an unseen label
+
+    def passes(self, values: Any) -> Any:
+        if self.passing is not None:
+            return self.passing[values]
+        return (values < self.threshold) | ((values != values) & self.missing)  # noqa: PLR0124
 
 
 def _indented(lines: list[str]) -> list[str]:

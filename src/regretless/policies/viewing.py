@@ -1,5 +1,6 @@
 """What the policies that work on a `View` of the state have in common."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ class ViewingPolicy(Policy):
 
     view: View
 
-    @property
+    @cached_property
     def state_types(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return self.view.coding.numbers, self.view.coding.labels
 

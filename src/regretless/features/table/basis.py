@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from regretless.compiled.kernel import inline, kernel
+from regretless.compiled.kernel import kernel, lean_inline, lean_kernel
 from regretless.core.schema import Array, Schema, State, expect
 from regretless.core.storage import Stored, stored
 from regretless.features.table.coding import Coding
@@ -93,6 +93,11 @@ class Basis(Stored):
         axes += np.isin(axes, self.offsets[: len(self.waves)][self.waves > 0])
         return DenseLayout(self.groups, self.scales, terms, axes)
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """As `expand_basis` takes them."""
+        return self.knots, self.lines, self.cosines, self.waves, self.offsets, self.products
+
     def _restore(self, state: State) -> None:
         super()._restore(state)
         expect(len(self.groups) == self.offsets[-1] + len(self.products), "the count of features")
@@ -123,10 +128,8 @@ class Basis(Stored):
         if len(values) != len(self.offsets) - 1:
             raise ValueError("the basis does not fit these columns")
         out = np.empty((values.shape[1], len(self.groups)), np.float32)
-        curves = self.knots, self.lines, self.cosines
-        parts = np.ascontiguousarray(values), *curves, self.waves, self.offsets, self.products
-        cost = 4 * out.shape[1]
-        spread(lambda first, last: _expand(*parts, first, last, out), len(out), cost=cost)
+        parts, cost = (np.ascontiguousarray(values), *self.arrays), 4 * out.shape[1]
+        spread(lambda first, last: expand_basis(*parts, first, last, out), len(out), cost=cost)
         return out
 
 
@@ -159,7 +162,7 @@ def _curve(column: np.ndarray) -> tuple[int, np.ndarray]:
 
 
 @kernel
-def _expand(
+def expand_basis(
     values: np.ndarray,
     knots: np.ndarray,
     lines: np.ndarray,
@@ -174,6 +177,24 @@ def _expand(
     # Features × rows, so that the loops over rows vectorise. Padding avoids cache conflicts.
     block = np.ones((out.shape[1], min(_BLOCK + 16, last - first)), np.float32)
     cosine = np.empty(_BLOCK, np.float32)
+    curves = knots, lines, cosines
+    _expand_blocks(values, curves, waves, offsets, products, first, last, block, cosine, out)
+
+
+@lean_kernel
+def _expand_blocks(
+    values: np.ndarray,
+    curves: tuple[np.ndarray, np.ndarray, np.ndarray],
+    waves: np.ndarray,
+    offsets: np.ndarray,
+    products: np.ndarray,
+    first: int,
+    last: int,
+    block: np.ndarray,
+    cosine: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    knots, lines, cosines = curves
     for start in range(first, last, _BLOCK):
         size = min(_BLOCK, last - start)
         for j in range(len(values)):
@@ -196,7 +217,7 @@ def _expand(
                 row[k] = block[k, i]
 
 
-@inline
+@lean_inline
 def _interpolate(
     column: np.ndarray,
     knots: np.ndarray,
@@ -221,7 +242,7 @@ def _interpolate(
             cosine[i] += share * fall
 
 
-@inline
+@lean_inline
 def _add_waves(column: np.ndarray, cosine: np.ndarray, waves: int, features: np.ndarray) -> None:
     """After the line, cos(kπu) by Chebyshev's recurrence, then any flag; 0 where missing."""
     for k in range(1, waves + 1):

@@ -61,11 +61,11 @@ class StateTable(Stored):
 
 def hash_values(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """A 64-bit hash for each row, from some rows of `values`, a float32 array of columns × rows."""
-    return _hash_bits(np.ascontiguousarray(values).view(np.uint32), columns)
+    return hash_bits(np.ascontiguousarray(values).view(np.uint32), columns)
 
 
 @kernel
-def _hash_bits(bits: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def hash_bits(bits: np.ndarray, columns: np.ndarray) -> np.ndarray:
     hashes = np.zeros(bits.shape[1], np.uint64)
     for column in columns:
         for i in range(len(hashes)):
@@ -116,7 +116,7 @@ class Prototypes(Stored):
     def codes(self, values: np.ndarray, dense: np.ndarray) -> np.ndarray:
         """Each row's nearest centre."""
         codes = np.empty(len(dense), np.int32)
-        directions, offsets = self._ranking
+        directions, offsets = self.ranking
 
         def assign(start: int, stop: int) -> None:
             for first in range(start, stop, 256):
@@ -129,7 +129,7 @@ class Prototypes(Stored):
         return codes
 
     @cached_property
-    def _ranking(self) -> tuple[np.ndarray, np.ndarray]:
+    def ranking(self) -> tuple[np.ndarray, np.ndarray]:
         """The nearest centre c to x has the greatest x·c − ‖c‖² / 2."""
         return self.centres.T.copy(), (self.centres**2).sum(axis=1) / 2
 

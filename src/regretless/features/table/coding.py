@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # those who want only the bases should not wait for Polars to
 
 MOST_LEVELS = 16_384  # labels of a column that get a code of their own; the rest are hashed
 _BUCKETS = 4_096
-_FLOAT32_LIMIT = 1e30
+FLOAT32_LIMIT = 1e30
 
 
 @stored("features.Coding")
@@ -94,6 +94,17 @@ class Coding(Stored):
         for j, column in enumerate(zip(*labels, strict=True)):
             values[len(self.numbers) + j] = self._plain_codes(j, column)
         return values
+
+    def plain_row(self, numbers: list[float], labels: list[str | None]) -> list[float]:
+        """One row's numbers as they are, and then its labels' codes."""
+        codes = list(map(dict.get, self._exact_codes, labels))
+        if None in codes:
+            codes = [self._plain_codes(j, [label])[0] for j, label in enumerate(labels)]
+        return numbers + codes  # type: ignore[operator]
+
+    @cached_property
+    def _exact_codes(self) -> list[dict[str | None, int]]:
+        return [exact for exact, _ in self._lookups]
 
     def _plain_codes(self, place: int, labels: Sequence[str | None]) -> list[int]:
         """The codes of some values of the column at this place in `labels`."""
@@ -174,5 +185,5 @@ def _folded(levels: list[str]) -> dict[str, int]:
 
 
 def _scale(numbers: np.ndarray, centres: np.ndarray, units: np.ndarray, out: np.ndarray) -> None:
-    scaled = np.maximum((numbers - centres) / units, -_FLOAT32_LIMIT)
-    np.minimum(scaled, _FLOAT32_LIMIT, out=out)
+    scaled = np.maximum((numbers - centres) / units, -FLOAT32_LIMIT)
+    np.minimum(scaled, FLOAT32_LIMIT, out=out)

@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from regretless.compiled.functions import exponentiate
 from regretless.compiled.kernel import kernel
 from regretless.core.schema import Array, Schema
 from regretless.core.storage import Stored, stored
@@ -42,12 +43,8 @@ class Landmarks(Stored):
     def __call__(self, dense: np.ndarray) -> np.ndarray:
         """Return rows × landmarks. The caller vouches that `dense` has the `axes`."""
         out = np.empty((len(dense), len(self)), np.float32)
-
-        def part(first: int, last: int) -> None:
-            _exponents(dense, self.axes, self.scales, self.centres, first, last, out)
-            np.exp(out[first:last], out=out[first:last])
-
-        spread(part, len(out), cost=len(self) * (4 + len(self.axes) / 8))
+        parts, cost = (dense, self.axes, self.scales, self.centres), 4 + len(self.axes) / 8
+        spread(lambda i, j: gaussian_features(*parts, i, j, out), len(out), cost=len(self) * cost)
         return out
 
 
@@ -75,7 +72,7 @@ def squared_distances(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _exponents(
+def gaussian_features(
     dense: np.ndarray,
     axes: np.ndarray,
     scales: np.ndarray,
@@ -94,3 +91,4 @@ def _exponents(
                 row[k] -= (x - along[k]) * (x - along[k])
         for k in range(len(row)):
             row[k] = max(row[k], np.float32(-_FARTHEST))
+        exponentiate(row)

@@ -68,7 +68,7 @@ class Gaps(Stored):
         """Rows × actions: not allowed, or in a gap unless that would leave no action."""
         out = np.zeros((values.shape[1], self.actions), bool) if allowed is None else ~allowed
         if len(self.places):
-            _block(values, self.places, self.ranges, out)
+            block_gaps(values, self.places, self.ranges, out)
         return out
 
     def check_fits(self, columns: int, actions: int) -> None:
@@ -79,7 +79,7 @@ class Gaps(Stored):
 
 
 @kernel
-def _block(values: np.ndarray, places: np.ndarray, ranges: np.ndarray, out: np.ndarray) -> None:
+def block_gaps(values: np.ndarray, places: np.ndarray, ranges: np.ndarray, out: np.ndarray) -> None:
     inside = np.zeros(out.shape, np.bool_)
     for gap in range(len(places)):
         action, column, context, code = places[gap]

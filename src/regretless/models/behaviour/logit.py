@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
+from regretless.compiled.functions import exponentiate
 from regretless.compiled.kernel import kernel
 from regretless.features.table.design import Design, one_hot
 from regretless.models.linear.effects import Effects
@@ -29,13 +30,12 @@ def softmax(logits: np.ndarray, blocked: np.ndarray, least: float = 0.0) -> np.n
     """Along each row, in place. Each action that is not blocked gets at least `least`."""
     if logits.shape != blocked.shape:
         raise ValueError("the logits do not fit these actions")
-    _lower(logits, blocked)
-    _normalise(np.exp(logits, out=logits), blocked, least)
+    softmax_rows(logits, blocked, least)
     return logits
 
 
 @kernel
-def _lower(logits: np.ndarray, blocked: np.ndarray) -> None:
+def softmax_rows(logits: np.ndarray, blocked: np.ndarray, least: float) -> None:
     for i in range(len(logits)):
         top = np.float32(-np.inf)
         for a in range(logits.shape[1]):
@@ -43,16 +43,14 @@ def _lower(logits: np.ndarray, blocked: np.ndarray) -> None:
         # Less than −50 would give denormal numbers, which are slow.
         for a in range(logits.shape[1]):
             logits[i, a] = min(max(logits[i, a] - top, np.float32(-50)), np.float32(0))
-
-
-@kernel
-def _normalise(odds: np.ndarray, blocked: np.ndarray, least: float) -> None:
+    odds = logits
+    exponentiate(odds.reshape(odds.size))
     for i in range(len(odds)):
-        total = np.float32(0)
+        total = 0.0
         for a in range(odds.shape[1]):
             total += np.float32(0) if blocked[i, a] else odds[i, a]
         for a in range(odds.shape[1]):
-            odds[i, a] = 0 if blocked[i, a] else max(odds[i, a] / total, np.float32(least))
+            odds[i, a] = 0 if blocked[i, a] else max(odds[i, a] / total, least)
 
 
 def _fit_dense(design: Design, actions: np.ndarray, count: int, blocked: np.ndarray) -> np.ndarray:

@@ -35,11 +35,12 @@ class Effects(Stored):
 
     def __call__(self, design: Design) -> np.ndarray:
         """Rows × actions. A row's result does not depend on the rows beside it."""
-        (weights, blocks), dense = self._single, design.dense
+        (weights, blocks), dense = self.single, design.dense
         if weights.shape[1] != dense.shape[1]:
             raise ValueError("the weights do not fit these features")
         out = np.empty((len(dense), len(self.dense)), np.float32)
-        spread(lambda i, j: _multiply(dense, weights, i, j, out), len(out), cost=weights.size / 8)
+        cost = weights.size / 8
+        spread(lambda i, j: multiply_rows(dense, weights, i, j, out), len(out), cost=cost)
         for block, effects in zip(design.blocks, blocks, strict=False):
             block.add_times(effects, out)
         return out
@@ -65,14 +66,15 @@ class Effects(Stored):
         return Effects(factor * self.dense, tuple(factor * block for block in self.blocks))
 
     @cached_property
-    def _single(self) -> tuple[np.ndarray, list[np.ndarray]]:
+    def single(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The dense weights and the blocks' in single precision, as the kernels take them."""
         padded = np.pad(self.dense, [(0, -len(self.dense) % _AT_ONCE), (0, 0)])
         dense, *blocks = (np.ascontiguousarray(a, np.float32) for a in (padded, *self.blocks))
         return dense, blocks
 
 
 @kernel
-def _multiply(
+def multiply_rows(
     dense: np.ndarray, weights: np.ndarray, first: int, last: int, out: np.ndarray
 ) -> None:
     for i in range(first, last):
