@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from regretless.compiled.kernel import kernel, lean_inline, lean_kernel
+from regretless.compiled.kernel import inline, kernel
 from regretless.core.schema import Array, Schema, State, expect
 from regretless.core.storage import Stored, stored
 from regretless.features.table.coding import Coding
@@ -177,24 +177,6 @@ def expand_basis(
     # Features × rows, so that the loops over rows vectorise. Padding avoids cache conflicts.
     block = np.ones((out.shape[1], min(_BLOCK + 16, last - first)), np.float32)
     cosine = np.empty(_BLOCK, np.float32)
-    curves = knots, lines, cosines
-    _expand_blocks(values, curves, waves, offsets, products, first, last, block, cosine, out)
-
-
-@lean_kernel
-def _expand_blocks(
-    values: np.ndarray,
-    curves: tuple[np.ndarray, np.ndarray, np.ndarray],
-    waves: np.ndarray,
-    offsets: np.ndarray,
-    products: np.ndarray,
-    first: int,
-    last: int,
-    block: np.ndarray,
-    cosine: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    knots, lines, cosines = curves
     for start in range(first, last, _BLOCK):
         size = min(_BLOCK, last - start)
         for j in range(len(values)):
@@ -217,7 +199,7 @@ def _expand_blocks(
                 row[k] = block[k, i]
 
 
-@lean_inline
+@inline
 def _interpolate(
     column: np.ndarray,
     knots: np.ndarray,
@@ -242,7 +224,7 @@ def _interpolate(
             cosine[i] += share * fall
 
 
-@lean_inline
+@inline
 def _add_waves(column: np.ndarray, cosine: np.ndarray, waves: int, features: np.ndarray) -> None:
     """After the line, cos(kπu) by Chebyshev's recurrence, then any flag; 0 where missing."""
     for k in range(1, waves + 1):
