@@ -36,7 +36,7 @@ def _main_job() -> None:
 
     table = rl.envs.subscriptions().sample(np.random.default_rng(0))[0]
     policy = rl.improve(rl.read_log(table), discount=0.9).policy
-    policy.act(table.head(3))
+    policy.act(table.head(3)), policy.decide()
     x = _numbers(4, 2000)
     steps = {"x": x[0], "shop": np.where(x[1] < 0.5, "a", "b"), "action": 1 * (x[2] < 0.5)}
     rl.improve(rl.read_log(steps | {"reward": x[3] + x[0] * (x[2] < 0.5)}), depth=2)

@@ -18,7 +18,7 @@ _DEAL = {"salt": Array(np.uint64, 1), "edges": Array(np.uint64, None)}
 retired("offline.Deal")
 
 
-@stored("offline.Provenance")
+@stored("offline.Provenance", upgrades=[lambda fields: {"deal": None} | fields])
 @dataclass(frozen=True, eq=False)
 class KeyedProvenance(Provenance):
     """Rows are known by their episode's id, or else by their place in the log.
