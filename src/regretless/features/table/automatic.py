@@ -141,6 +141,8 @@ class Automatic(Stored):
     def _restore(self, state: State) -> None:
         super()._restore(state)
         columns, width = len(self.basis.offsets) - 1, len(self.basis.groups)
+        kinds = list(map(type, self.cells))
+        expect(len(kinds) < 2 or kinds == [StateTable, Prototypes], "the cells")
         for cells in self.cells:
             if isinstance(cells, StateTable):
                 expect((cells.columns < columns).all(), "the cells")
