@@ -9,6 +9,7 @@ import numpy as np
 from regretless.core.errors import InputError
 
 _LARGEST = 1e50  # of a feature
+_Row = np.ndarray | tuple[np.ndarray, np.ndarray]  # dense, or columns and values
 
 
 @dataclass(slots=True, eq=False)
@@ -58,11 +59,11 @@ class Choice:
         return choice
 
 
-def _listed(row: Any) -> list[Any]:
+def _listed(row: _Row) -> list[object]:
     return row.tolist() if isinstance(row, np.ndarray) else [part.tolist() for part in row]
 
 
-def _row(stored: Any, dense: bool, width: int) -> Any:
+def _row(stored: list, dense: bool, width: int) -> _Row:
     values = np.array(stored if dense else stored[1], np.float64)
     columns = np.arange(width) if dense and len(values) == width else np.array(stored[0], np.uint32)
     if values.ndim != 1 or columns.shape != values.shape or (columns >= width).any():

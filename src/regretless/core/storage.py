@@ -208,7 +208,7 @@ def _record(cls: type, *, in_file: bool = False) -> Record:
     return _RECORDS[cls, in_file]
 
 
-def _encode(item: Any, tensors: Tensors) -> object:
+def _encode(item: object, tensors: Tensors) -> object:
     """Return `item` as JSON values, and put its arrays into `tensors`."""
     if isinstance(item, np.generic):
         return item.item()

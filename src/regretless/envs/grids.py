@@ -87,9 +87,10 @@ def _with_corners(letters: np.ndarray) -> np.ndarray:
     return letters
 
 
-def _letters(layout: int | tuple[int, int] | str | Sequence[str]) -> np.ndarray:
-    lines = layout.split() if isinstance(layout, str) else layout
-    if np.ndim(lines) == 1 and len(lines) and all(isinstance(line, str) for line in lines):
+def _letters(layout: Layout) -> np.ndarray:
+    parts = np.array(layout.split() if isinstance(layout, str) else layout, object)
+    if parts.ndim == 1 and len(parts) and all(isinstance(line, str) for line in parts):
+        lines: list[str] = parts.tolist()
         for place, line in enumerate(lines):
             if len(line) != len(lines[0]):
                 raise InputError(
@@ -97,7 +98,7 @@ def _letters(layout: int | tuple[int, int] | str | Sequence[str]) -> np.ndarray:
                     f"{len(lines[0])}; make them equally long"
                 )
         return np.array([list(line) for line in lines], str)
-    sides = lines if np.shape(lines) == (2,) else (lines, lines)
+    sides = parts if parts.shape == (2,) else (layout, layout)
     height, width = (check_count("the grid's side", side, least=1) for side in sides)
     check_size(height * width, 4)
     return _with_corners(np.full((height, width), "."))

@@ -7,8 +7,9 @@ from contextvars import ContextVar
 from functools import cache, partial
 from itertools import pairwise
 from threading import Lock
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from regretless.compiled.kernel import thread_count
@@ -75,7 +76,7 @@ def using_workers(workers: int | None, client: object = None) -> Iterator[None]:
         _workers.reset(token)
 
 
-def summed(task: Callable[[int, int], Any], count: int, *, cost: float) -> Any:
+def summed(task: Callable[[int, int], np.ndarray], count: int, *, cost: float) -> np.ndarray:
     """The sum of what `spread` gives, added in place to its first result."""
     total, *others = spread(task, count, cost=cost)
     for other in others:

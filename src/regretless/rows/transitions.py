@@ -1,8 +1,7 @@
 """A batch of steps from a decision process, checked once so that kernels can trust it."""
 
-from collections.abc import Hashable, Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,7 +59,7 @@ class Transitions:
         if self.ratios is not None:
             _refuse(self.ratios < 0, self.ratios, "ratios", "is negative; divide two probabilities")
 
-        self.action_labels: list[Hashable] = []
+        self.action_labels: list[str | float] = []
         self.action_codes: np.ndarray | None = None
         self.next_allowed: np.ndarray | None = None
         if actions is not None:
@@ -180,8 +179,8 @@ def check_width(found: int, learned: int | None) -> None:
 
 
 def encode(
-    actions: ArrayLike, name: str, count: int, labels: Iterable[Hashable] | None = None
-) -> tuple[list[Hashable], np.ndarray]:
+    actions: ArrayLike, name: str, count: int, labels: ArrayLike | None = None
+) -> tuple[list[str | float], np.ndarray]:
     """Return the action labels, and each row's place among them."""
     column = _labels(actions, name, count)
     if column.dtype.kind in "iu" and (top := int(column.max())) < 4096 and column.min() >= 0:
@@ -196,14 +195,14 @@ def encode(
         except TypeError as error:
             raise InputError(f"{name} mixes kinds of label ({error}); make them all text") from None
     if labels is None:
-        return seen.tolist(), codes.astype(np.int32, copy=False)
-    labels = _labels(labels, "action_labels", np.size(labels)).tolist()
-    places = {label: place for place, label in enumerate(labels)}
-    if len(places) < len(labels):
-        raise InputError(f"action_labels {labels} repeats a label; list each action once")
+        return cast(list[str | float], seen.tolist()), codes.astype(np.int32, copy=False)
+    listed = _labels(labels, "action_labels", np.size(labels)).tolist()
+    places = {label: place for place, label in enumerate(listed)}
+    if len(places) < len(listed):
+        raise InputError(f"action_labels {listed} repeats a label; list each action once")
     codes = np.array([places.get(label, -1) for label in seen.tolist()], np.int32)[codes]
-    _refuse(codes < 0, column, name, f"is not among the actions {labels}; correct it or list it")
-    return labels, codes
+    _refuse(codes < 0, column, name, f"is not among the actions {listed}; correct it or list it")
+    return listed, codes
 
 
 def as_flags(values: ArrayLike, name: str) -> np.ndarray:

@@ -81,7 +81,7 @@ def query_rows(features: Row, width: int) -> tuple[Rows, bool]:
     if not single:
         if not sparse.issparse(features):
             features = as_floats(features, "features")
-        single = features.ndim == 1
+        single = is_vector(features)
     rows = as_rows(as_one_row(features, "features") if single else features)
     check_width(rows.shape[1], width)
     return rows, single

@@ -163,7 +163,7 @@ def best_in_l1_ball(
     pair: Struct, ball: Struct, moves: np.ndarray, states: np.ndarray, top: float
 ) -> tuple[float, float]:
     """As `best_in_kl_ball`. Half the radius goes to the top, from the lowest values upwards."""
-    moved = owed = min(1.0, ball.radius / 2)
+    moved = to_remove = min(1.0, ball.radius / 2)
     for k in range(pair.begin + 1, pair.begin + pair.length):  # nearly in order from last time
         after, count, j = moves[k].after, moves[k].count, k
         while j > pair.begin and states[moves[j - 1].after].value > states[after].value:
@@ -173,6 +173,6 @@ def best_in_l1_ball(
     value = moved * top
     for j in moves_of(pair):
         share = moves[j].count / pair.visits
-        moves[j].chance, owed = max(share - owed, 0.0), max(owed - share, 0.0)
+        moves[j].chance, to_remove = max(share - to_remove, 0.0), max(to_remove - share, 0.0)
         value += moves[j].chance * states[np.uint64(moves[j].after)].value
     return value, moved

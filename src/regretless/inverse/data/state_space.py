@@ -110,9 +110,9 @@ class StateSpace(Stored):
         real = [name for name in names if name != END]
         if len(columns) == 1:
             by_place = columns[0].dtype != pl.String and not any(isinstance(n, Real) for n in real)
-            rows = [(place if by_place else name,) for place, name in enumerate(names)]
+            rows: list[tuple] = [(place if by_place else name,) for place, name in enumerate(names)]
         elif all(isinstance(name, tuple) and len(name) == len(columns) for name in real):
-            rows = list(names)
+            rows = [name if isinstance(name, tuple) else (name,) for name in names]
         else:
             raise InputError(
                 f"the model's states are like {real[0]!r}, and the log's state columns are "

@@ -101,7 +101,8 @@ class Apprentice(Saveable, Configurable):
 
     @serial_blas()
     def _fitted_to(self, mdp: MDP, shown: Demonstrations, moves: np.ndarray | None = None) -> State:
-        features = None if self.features is None else self._features_in(mdp)
+        # Only `Imitation` may have no features, and its `_learn` takes None.
+        features = self.features if self.features is None else self._features_in(mdp)
         return self._learn(mdp, features, shown, moves)
 
     def probabilities(self, states: ArrayLike) -> np.ndarray:

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
@@ -164,7 +164,7 @@ class StoredLog:
         label = partial(unpacker.label, dealer)
         shards = regroup(self.pool, label, [*map(tuple, tasks)], dealer.shards)
         heads = (self.pool.call(partial(unpacker.apply, _whole), [(0, *own)]) for own in shards)
-        head = next(log for found in heads for log in next(found))
+        head = next(cast(Log, log) for found in heads for log in next(found))
         whole = replace(unpacker.whole, columns=head.columns)
         # The id that all rows of a run share has given way to keys, but is still its episode.
         left_out = {

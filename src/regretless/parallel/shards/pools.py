@@ -6,18 +6,18 @@ import tempfile
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from threading import Lock
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from regretless.core.errors import InputError
 from regretless.parallel.threads import allowed_threads, one_thread
 
-Function = Callable[..., Any]
-Tasks = Sequence[tuple[Any, ...]]
+Result = TypeVar("Result")
+Tasks = Sequence[tuple[object, ...]]
 
 _MOST_AT_ONCE = 4  # shards in memory, whatever the number of cores
 _ALIGNMENT = 64  # bytes
@@ -34,17 +34,17 @@ class Held:
 class Pool:
     """Holds values in memory, and runs tasks on threads. A task is a tuple of arguments."""
 
-    def call(self, function: Function, tasks: Tasks) -> Iterator[Any]:
+    def call(self, function: Callable[..., Result], tasks: Tasks) -> Iterator[Result]:
         """The results, in order."""
 
-        def run(task: tuple[Any, ...]) -> Any:
+        def run(task: tuple[object, ...]) -> Result:
             return function(*(self._load(a) if isinstance(a, Held) else a for a in task))
 
         threads = min(allowed_threads(), _MOST_AT_ONCE, len(tasks))
         if threads < 2:
             yield from map(run, tasks)
             return
-        executor, waiting = ThreadPoolExecutor(threads), deque[Any]()
+        executor, waiting = ThreadPoolExecutor(threads), deque[Future[Result]]()
         try:
             for task in tasks:
                 waiting.append(executor.submit(one_thread()(run), task))
@@ -56,19 +56,27 @@ class Pool:
             executor.shutdown(cancel_futures=True)
 
     def totals(
-        self, function: Function, tasks: Tasks, groups: Sequence[int], add: Function
-    ) -> dict[int, Any]:
+        self,
+        function: Callable[..., Result],
+        tasks: Tasks,
+        groups: Sequence[int],
+        add: Callable[..., Result],
+    ) -> dict[int, Result]:
         """The sum of each group's results."""
         return self.add_up(groups, self.call(function, tasks), add)
 
     @staticmethod
-    def add_up(groups: Sequence[int], results: Iterable[Any], add: Function) -> dict[int, Any]:
-        sums: dict[int, Any] = {}
+    def add_up(
+        groups: Sequence[int], results: Iterable[Result], add: Callable[..., Result]
+    ) -> dict[int, Result]:
+        sums: dict[int, Result] = {}
         for group, result in zip(groups, results, strict=True):
             sums[group] = add(sums[group], result) if group in sums else result
         return sums
 
-    def store(self, function: Function, tasks: Tasks, count: int) -> list[list[Held]]:
+    def store(
+        self, function: Callable[..., Iterable[object]], tasks: Tasks, count: int
+    ) -> list[list[Held]]:
         """Keep each of the `count` values that the function returns for each task."""
         save = self._saver()
         return list(self.call(lambda *task: [*map(save, function(*task))], tasks))
@@ -76,10 +84,10 @@ class Pool:
     def fetch(self, values: Sequence[Held]) -> Iterator[Any]:
         return map(self._load, values)
 
-    def _saver(self) -> Callable[[Any], Held]:
+    def _saver(self) -> Callable[[object], Held]:
         return Held
 
-    def _load(self, value: Held) -> Any:
+    def _load(self, value: Held) -> object:
         return value.place
 
 
@@ -89,10 +97,10 @@ class Disk(Pool):
     def fetch(self, values: Sequence[Held]) -> Iterator[Any]:
         return map(deepcopy, super().fetch(values))  # each mapping would hold a file open
 
-    def _saver(self) -> Callable[[Any], Held]:
+    def _saver(self) -> Callable[[object], Held]:
         return _Scratch().save
 
-    def _load(self, value: Held) -> Any:
+    def _load(self, value: Held) -> object:
         scratch, spans = value.place
         return scratch.load(spans)
 
@@ -105,7 +113,7 @@ class _Scratch:
             self.file, self.lock = tempfile.TemporaryFile(), Lock()  # noqa: SIM115
         weakref.finalize(self, _discard, self.file)
 
-    def save(self, value: Any) -> Held:
+    def save(self, value: object) -> Held:
         arrays: list[memoryview] = []
 
         def is_small(array: pickle.PickleBuffer) -> bool:
@@ -123,7 +131,7 @@ class _Scratch:
             self.file.flush()
         return Held((self, spans))
 
-    def load(self, spans: list[tuple[int, int]]) -> Any:
+    def load(self, spans: list[tuple[int, int]]) -> object:
         """Large arrays are mapped, so a pass reads only those that it uses, and copies none."""
         start = spans[0][0] - spans[0][0] % mmap.ALLOCATIONGRANULARITY
         with _explaining_disk():

@@ -1,12 +1,12 @@
 """A pool on a Dask cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import is_dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from regretless.parallel.cluster import DaskExecutor
-from regretless.parallel.shards.pools import Function, Held, Pool, Tasks
+from regretless.parallel.shards.pools import Held, Pool, Result, Tasks
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -20,12 +20,16 @@ class Cluster(Pool):
     def __init__(self, client: "Client") -> None:
         self.client, self._dask = client, DaskExecutor(client)
 
-    def call(self, function: Function, tasks: Tasks) -> Iterator[Any]:
+    def call(self, function: Callable[..., Result], tasks: Tasks) -> Iterator[Result]:
         return self._results(self._start(function, tasks))
 
     def totals(
-        self, function: Function, tasks: Tasks, groups: Sequence[int], add: Function
-    ) -> dict[int, Any]:
+        self,
+        function: Callable[..., Result],
+        tasks: Tasks,
+        groups: Sequence[int],
+        add: Callable[..., Result],
+    ) -> dict[int, Result]:
         sums: dict[int, list[Future]] = {}
         for group, future in zip(groups, self._start(function, tasks), strict=True):
             sums.setdefault(group, []).append(future)
@@ -37,7 +41,9 @@ class Cluster(Pool):
             sums[group] = parts
         return dict(zip(sums, self._results([last for (last,) in sums.values()]), strict=True))
 
-    def store(self, function: Function, tasks: Tasks, count: int) -> list[list[Held]]:
+    def store(
+        self, function: Callable[..., Iterable[object]], tasks: Tasks, count: int
+    ) -> list[list[Held]]:
         # Later passes go to what is stored here, so each fold must be shared out evenly.
         wholes = [w for w in self._start(function, tasks, evenly=True) for _ in range(count)]
         parts = self._dask.apply(_take, wholes, [*range(count)] * len(tasks), priority=1)
@@ -46,7 +52,9 @@ class Cluster(Pool):
     def fetch(self, values: Sequence[Held]) -> Iterator[Any]:
         return self._results([value.place for value in values])
 
-    def _start(self, function: Function, tasks: Tasks, *, evenly: bool = False) -> "list[Future]":
+    def _start(
+        self, function: Callable[..., object], tasks: Tasks, *, evenly: bool = False
+    ) -> "list[Future]":
         arguments = [[a.place if isinstance(a, Held) else _Parcel(a) for a in t] for t in tasks]
         return self._dask.start(partial(_on_parcels, function), arguments, evenly=evenly)
 
@@ -68,7 +76,7 @@ class _Parcel:
         return _size(self.value)
 
 
-def _size(value: Any) -> int:
+def _size(value: object) -> int:
     if isinstance(value, bytes):
         return len(value)
     if hasattr(value, "nbytes"):
@@ -82,7 +90,7 @@ def _size(value: Any) -> int:
     return sum(map(_size, value)) if isinstance(value, list | tuple) else 8
 
 
-def _on_parcels(function: Function, *parcels: _Parcel) -> _Parcel:
+def _on_parcels(function: Callable[..., object], *parcels: _Parcel) -> _Parcel:
     return _Parcel(function(*(parcel.value for parcel in parcels)))
 
 

@@ -1,22 +1,21 @@
 """Regroup the rows of many blocks by the shard that each belongs to."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from regretless.parallel.shards.pools import Held, Pool
+from regretless.parallel.shards.pools import Held, Pool, Tasks
 
 SHARD = "\0shard"
 MOST_PIECES = 24  # that a task cuts its rows into; more shards take more rounds
 
 
 def regroup(
-    pool: Pool, label: Callable[..., pl.DataFrame], tasks: Sequence[tuple[Any, ...]], shards: int
+    pool: Pool, label: Callable[..., pl.DataFrame], tasks: Tasks, shards: int
 ) -> list[list[Held]]:
     """For each shard, the `packed` frames that hold its rows, in the order of the tasks.
 
@@ -44,7 +43,7 @@ def regroup(
         ]
 
 
-def _cut(label: Callable[..., pl.DataFrame], edges: np.ndarray, *task: Any) -> list[bytes]:
+def _cut(label: Callable[..., pl.DataFrame], edges: np.ndarray, *task: object) -> list[bytes]:
     frame = label(*task)
     ranges = (np.searchsorted(edges, frame[SHARD].to_numpy(), side="right") - 1).astype(np.uint8)
     order = np.argsort(ranges, kind="stable")
