@@ -102,7 +102,7 @@ class Apprentice(Saveable, Configurable):
     @serial_blas()
     def _fitted_to(self, mdp: MDP, shown: Demonstrations, moves: np.ndarray | None = None) -> State:
         # Only `Imitation` may have no features, and its `_learn` takes None.
-        features = self.features if self.features is None else self._features_in(mdp)
+        features: CheckedMatrix = None if self.features is None else self._features_in(mdp)
         return self._learn(mdp, features, shown, moves)
 
     def probabilities(self, states: ArrayLike) -> np.ndarray:
