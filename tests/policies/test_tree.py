@@ -178,6 +178,9 @@ def test_dicts_and_files_give_the_same_probabilities(world, tmp_path):
     for row, own in zip(fresh[:50].to_dicts(), chances, strict=False):
         choice = loaded.decide(row)
         assert choice.probability == pytest.approx(own[policy.actions.index(choice.arm)])
+        first, second = loaded.decide(row, k=2)
+        slots = loaded.decision_probability(row, [first.arm, second.arm])
+        assert first.arm != second.arm and slots == [first.probability, second.probability]
 
 
 def test_a_streamed_log_gives_its_spellings_too(tmp_path):

@@ -104,7 +104,7 @@ class Decisions:
     def leaves(self, stages: int = 1) -> list[Path]:
         """Split where the policy or its gain differs most. No leaf mixes the `stages`."""
         firsts: list[Path] = [(Test(len(self.values), stage, True),) for stage in range(stages)]
-        leaves = firsts if stages > 1 else [()]
+        leaves: list[Path] = firsts if stages > 1 else [()]
         splits = [self._best_split(self.rows(path)) for path in leaves]
         needed = _WORTH_A_RULE * self._target.var(axis=1).sum() * len(self.positions) + 1e-3
         while len(leaves) < _MOST_RULES + stages - 1:

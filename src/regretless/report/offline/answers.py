@@ -180,10 +180,12 @@ def budget(say: Wording, judgement: Judgement) -> Section:
         each = (f"{words.label(cost)} for {say.quoted(action)}" for action, cost in costs.items())
         blocks.append(Paragraph(f"Costs: {', '.join(each)}.", "soft"))
     if curve is not None and len(curve) > 1:
-        points = (curve[name].to_numpy() for name in ("budget", "gain", "low", "high"))
+        x, y, low, high = (curve[name].to_numpy() for name in ("budget", "gain", "low", "high"))
         marks: list[tuple[str, float, Colour]] = [("spent", spend.value, "new")]
         y_label = f"gain in {say.reward} {say.each}"
-        plot = Plot(f"budget per {say.decision}", y_label, [Curve("", *points, marks=marks)], True)
+        plot = Plot(
+            f"budget per {say.decision}", y_label, [Curve("", x, y, low, high, marks)], True
+        )
         policy = "the full policy" if say.tree else "the policy"
         note = (
             f"What {policy} would gain over {say.baseline}, under each budget. The "

@@ -96,7 +96,7 @@ class BudgetSearch:
 
     def _by(self, merits: np.ndarray) -> Leaf:
         order = np.argsort(-merits.sum(axis=0), kind="stable")
-        return Leaf(order, ~self.rows.untried.any(axis=0), np.zeros(len(order)))
+        return Leaf(order, self.rows.tried, np.zeros(len(order)))
 
     def _terms(self, chances: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """What each row earns, and its excess."""

@@ -28,6 +28,11 @@ class Rows(NamedTuple):
     allowed: np.ndarray  # rows × actions
     untried: np.ndarray  # rows × actions: allowed, but the log does not try it there
 
+    @property
+    def tried(self) -> np.ndarray:
+        """For each action, whether the log tries it in all of these rows that allow it."""
+        return np.count_nonzero(self.untried, axis=0) == 0
+
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(*(part.compress(rows, axis=0) for part in self))
 
@@ -145,7 +150,7 @@ def _profile(bins: np.ndarray, scores: np.ndarray, size: int) -> tuple[np.ndarra
     mean = sums.sum(axis=0) / rows
     variance = max(float((squares.sum(axis=0) / rows - mean**2).sum()), 1e-300)
     sums -= counts * mean
-    freedom = max(np.count_nonzero(counts) - 1, 1)
+    freedom = max(int(np.count_nonzero(counts)) - 1, 1)
     between = ((sums**2 / counts.clip(1)).sum() / variance - freedom) / (2 * freedom) ** 0.5
     below = counts.cumsum()
     sides = (sums.cumsum(axis=0) ** 2).sum(axis=1) * rows / (below * (rows - below)).clip(1)
@@ -182,7 +187,7 @@ def _leaf(rows: Rows, ranking: np.ndarray | None) -> Leaf:
     sizes = (offered * rows.weights).sum(axis=0).clip(1e-300)
     leads, effects = ((offered * x).sum(axis=0) / sizes for x in (rows.scores - usual, rows.scores))
     order = np.lexsort((-leads, ~rows.allowed.any(axis=0)))
-    leaf = Leaf(order, ~rows.untried.any(axis=0), effects)
+    leaf = Leaf(order, rows.tried, effects)
     if ranking is None or rows.allowed.all():
         return leaf
     return max(leaf, replace(leaf, ranking=ranking), key=lambda own: _earned(rows, own).sum())
