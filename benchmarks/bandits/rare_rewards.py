@@ -2,9 +2,10 @@
 
     python benchmarks/bandits/rare_rewards.py [--seeds 20]
 
-Each case gives the arms' chances of a click. In `two kinds`, each of two kinds of visitor prefers
-another arm. `lost` is the expected clicks that a run lost, and `stuck` counts the runs that still
-chose wrongly in half of their last tenth.
+Each case gives the arms' chances of a click. Where there are kinds of visitor, each prefers another
+arm. The table has the expected clicks that the textbook lost, and each default's loss as a multiple
+of that, with its standard error. A few runs that stay on a wrong arm make much of a mean, so the
+textbook, which is cheap, gets five times the runs. It has the same share of uniform choices.
 """
 
 import sys
@@ -17,46 +18,65 @@ import harness
 from collections.abc import Callable
 from functools import partial
 
+import numba
 import numpy as np
 
 from regretless import bandits
 
 CASES = {  # the chances, the kinds of visitor, and the rounds
-    "two kinds": ([0.04, 0.03], 2, 100_000),
-    "one doubled": ([0.002, 0.001], 1, 300_000),
-    "five arms": (np.linspace(0.01, 0.03, 5), 1, 60_000),
-    "thirty arms": (np.linspace(0.01, 0.03, 30), 1, 100_000),
+    "4% and 3%, two kinds": ([0.04, 0.03], 2, 100_000),
+    "0.2% and 0.1%": ([0.002, 0.001], 1, 200_000),
+    "8 arms, 0.5% to 1.5%": (np.linspace(0.005, 0.015, 8), 1, 80_000),
+    "20 arms, 1% to 4%": (np.linspace(0.01, 0.04, 20), 1, 50_000),
 }
-ALPHAS = (0.9, 1.3, 1.8, 2.4)  # in standard deviations of a click
+LEARNERS = {
+    "`LinUCB`": bandits.LinUCB,
+    "`FastLinUCB`'s filter": partial(bandits.FastLinUCB, method="kalman"),
+    "`LinTS`": bandits.LinTS,
+}
+ALPHAS = (1.1, 1.5, 1.9, 2.4)  # in standard deviations of a click
 
 
-def outcome(make: Callable[..., bandits.Bandit], case: str, seed: int) -> tuple[float, bool]:
+@numba.njit
+def textbook(chances: np.ndarray, rounds: int, alpha: float, rng: np.random.Generator) -> float:
+    """The clicks that LinUCB with a ridge of 1 loses on one kind of visitor."""
+    plays, clicks = np.ones(len(chances)), np.zeros(len(chances))
+    scores = alpha + 1e-9 * rng.random(len(chances))
+    for _ in range(rounds):
+        arm = int(rng.random() * len(chances)) if rng.random() < 0.002 else scores.argmax()
+        plays[arm] += 1
+        clicks[arm] += rng.random() < chances[arm]
+        scores[arm] = clicks[arm] / plays[arm] + alpha / np.sqrt(plays[arm]) + 1e-9 * rng.random()
+    return ((plays - 1) * (chances.max() - chances)).sum()
+
+
+def lost(make: Callable[..., bandits.Bandit], case: str, seed: int) -> float:
     (chances, kinds, rounds), rng = CASES[case], np.random.default_rng(seed)
     visitors = rng.integers(kinds, size=rounds)
     means = np.array([np.roll(chances, kind) for kind in range(kinds)])[visitors]
     clicks, contexts = 1.0 * (rng.random(means.shape) < means), np.eye(kinds)[visitors]
     run = bandits.simulate(make(arms=len(chances), seed=seed), clicks, contexts=contexts)
-    lost = means.max(axis=1) - means[np.arange(rounds), run.indices]
-    return lost.sum(), np.mean(lost[-rounds // 10 :] > 0) >= 0.5
+    return (np.max(chances) - means[np.arange(rounds), run.indices]).sum()
+
+
+def measure(case: str, seeds: range) -> list[object]:
+    (chances, kinds, rounds), rng = CASES[case], np.random.default_rng(seeds.stop)
+    chances, runs = np.array(chances), range(5 * len(seeds) * kinds)
+    best = kinds * min(
+        np.mean([textbook(chances, rounds // kinds, alpha, rng) for _ in runs])
+        for alpha in np.sqrt(chances.mean()) * np.array(ALPHAS)
+    )
+    ratios = np.array([[lost(make, case, s) for s in seeds] for make in LEARNERS.values()]) / best
+    errors = ratios.std(axis=1) / np.sqrt(len(seeds))
+    pairs = zip(ratios.mean(axis=1), errors, strict=True)
+    return [case, float(best), *(f"{mean:.2f} ± {error:.2f}" for mean, error in pairs)]
 
 
 def main() -> None:
     args = harness.options(__doc__, CASES, seeds=20)
     seeds = range(args.seed, args.seed + args.seeds)
-    for case in args.cases:
-        spread = np.mean(CASES[case][0]) ** 0.5
-        learners = {
-            "textbook": [partial(bandits.LinUCB, alpha=a * spread, ridge=1) for a in ALPHAS],
-            "LinUCB": [bandits.LinUCB],
-            "kalman": [partial(bandits.FastLinUCB, method="kalman")],
-            "LinTS": [bandits.LinTS],
-        }
-        for name, makers in learners.items():
-            start = harness.clock()
-            runs = np.array([[outcome(make, case, seed) for seed in seeds] for make in makers])
-            best = runs[runs[..., 0].mean(axis=1).argmin()]
-            seconds = (harness.clock() - start) / len(makers) / len(seeds)
-            harness.report(case, name, seconds, lost=best[:, 0].mean(), stuck=int(best[:, 1].sum()))
+    header = ["rates", "clicks that the textbook loses", *LEARNERS]
+    harness.table(header, [measure(case, seeds) for case in args.cases])
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import regretless as rl
-from regretless.bandits import UCB1, ContextualContinuum, FastLinUCB
+from regretless.bandits import UCB1, ContextualContinuum, FastLinUCB, LinUCB
 
 TOPICS = np.array(["crime", "sport", "money"])
 ITEMS = pl.DataFrame({"item": [f"n{i}" for i in range(30)], "topic": np.tile(TOPICS, 10)})
@@ -37,6 +37,29 @@ def test_a_table_of_lists_is_replayed_by_slot_and_its_bandit_takes_new_items():
     new = [{"id": topic, "topic": topic} for topic in TOPICS.tolist()]
     assert [bandit.decide({"likes": item["id"]}, new).arm for item in new] == TOPICS.tolist()
     assert rl.compare_bandits(by_position).best in ("fast", "linucb", "lints")
+
+
+@pytest.mark.parametrize("kind", [FastLinUCB, LinUCB])
+def test_the_items_of_a_log_need_only_their_ids_afterwards(kind, tmp_path):
+    table = lists(0, slots=1).drop("request", "position")
+    kind(seed=0).fit(rl.read_log(table, action="item", items=ITEMS)).save(tmp_path / "bandit.rl")
+    context, described = {"likes": "sport"}, ITEMS.rename({"item": "id"}).to_dicts()
+    new = {"id": "n99", "topic": "crime"}
+
+    def listed(allowed):
+        choices = rl.load(tmp_path / "bandit.rl").decide(context, allowed, k=99)
+        return [(choice.arm, choice.estimate) for choice in choices]
+
+    assert listed(None) == listed(described)
+    assert listed(["n4", new, "n0", described[2], "n1"]) == listed(
+        [described[4], new, described[0], described[2], described[1]]
+    )
+    bandit, renamed = rl.load(tmp_path / "bandit.rl"), pl.col("item").str.replace("n", "m")
+    later = lists(1, slots=1).drop("request", "position", "allowed").with_columns(renamed)
+    later = later.with_columns(propensity=1 / 30)
+    later = rl.read_log(later, action="item", items=ITEMS.with_columns(renamed))
+    assert rl.evaluate(later, policy=bandit).value > 0.5  # its ids alone would earn 0.3
+    assert len(bandit.partial_fit(later).decide(context, k=99)) == 60
 
 
 def test_a_table_of_amounts_teaches_a_price_for_each_context():

@@ -294,13 +294,9 @@ class FixedShare(SimpleLearner):
         if not (isinstance(reward, float) and low <= reward <= high):
             reward = float(within(checked_reward(reward), "reward", low, high, "bounds"))
         assert choice is not None
-        played = (
-            self._arms.slot_of[choice.arm],
-            float(choice.probability),
-            (reward - low) / (high - low),
-        )
+        arm, scaled = self._arms.slot_of[choice.arm], (reward - low) / (high - low)
         with self._lock:
-            learn_one(self._record, self._weights, *played)
+            learn_one(self._record, self._weights, arm, float(choice.probability), scaled)
 
     def regret_bound(self) -> float:
         """The most that the expected reward over `horizon` rounds can fall short of that of any

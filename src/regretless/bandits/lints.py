@@ -17,7 +17,7 @@ from regretless.bandits.engine.normals import (
     add_normals,
     new_normals,
 )
-from regretless.bandits.engine.optimism import lift, sampling_terms
+from regretless.bandits.engine.optimism import bonus, neglect, sampling_terms
 from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.matrices import Row
 from regretless.bandits.ridge import kernels
@@ -65,21 +65,18 @@ class SampledArrays(SampledPosterior):
             if not (ready and within):
                 return False
             half_product(model.Q, self.rows[arm], self.halves[arm])
-            variances[arm, _LEFT], variances[arm, _OWN] = (
-                2 * inner(self.rows[arm], self.halves[arm]),
-                0,
-            )
+            shared, own = 2 * inner(self.rows[arm], self.halves[arm]), 0.0
             if len(model.x):
-                variances[arm, _OWN] = variance_of(
-                    model.P[offer.slots[arm]], model.x, model.nonzero
-                )
-            variances[arm, _TOTAL] = variances[arm, _LEFT] + variances[arm, _OWN]
+                own = variance_of(model.P[offer.slots[arm]], model.x, model.nonzero)
+            variances[arm, _LEFT], variances[arm, _OWN] = shared, own
+            variances[arm, _TOTAL] = max(shared + own, 0.0)
             favourite = arm if sheet.means[arm] > sheet.means[favourite] else favourite
         factors = _factorise(self.rows, self.halves, count, self.loadings, variances)
-        alpha, limit = sampling_terms(state, count, variances[favourite, _TOTAL], _SPREAD)
+        mean, variance = sheet.means[favourite], variances[favourite, _TOTAL]
+        alpha, lift = sampling_terms(state, count, mean, variance, _SPREAD)
         for arm in range(count):
-            draws = sheet.scores[arm]
-            centre = sheet.means[arm] + lift(state, variances[arm, _TOTAL], limit)
+            draws, variance = sheet.scores[arm], variances[arm, _TOTAL]
+            centre = sheet.means[arm] + bonus(lift, variance, neglect(lift, variance))
             for sample in range(len(draws)):
                 draws[sample] = centre
             for factor in range(factors + 1):

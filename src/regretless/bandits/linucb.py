@@ -1,6 +1,5 @@
 """LinUCB (Li, Chu, Langford and Schapire 2010) on the exact posterior, at O(d²) a decision."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from regretless.bandits import migrations
 from regretless.bandits.base.linear import LinearBandit
 from regretless.bandits.engine.model import RANK, Model, Offer, Settings, Sheet
-from regretless.bandits.engine.optimism import bonus_terms, neglect, neglect_limit
+from regretless.bandits.engine.optimism import BonusTerms, bonus, bonus_terms, neglect
 from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.ridge import kernels
 from regretless.bandits.ridge.columns import BOUND, CENTRE
@@ -32,7 +31,7 @@ def _variance_bound(frame: np.ndarray, x: np.ndarray) -> float:
 def upper_bounds(
     model: RidgePosterior, sheet: Sheet, offer: Offer, count: int, purpose: int
 ) -> bool:
-    """score = mean + σ w √variance; see `optimism`.
+    """score = mean + bonus(variance), as `optimism` defines it.
 
     The arm of the highest mean is scored first. An arm that loses even with a bound in place of
     its variance is left at that.
@@ -44,19 +43,19 @@ def upper_bounds(
         within, means[arm] = predict(model, offer, arm, z)
         scores[arm, 0], ready = own_bound + _variance_bound(model.z_frame, z), ready & within
         favourite = arm if means[arm] > means[favourite] else favourite
-    (sigma, width), limit, best = bonus_terms(state, count), np.inf, -np.inf
+    terms, best = BonusTerms(0.0, 0.0, np.inf, 0.0), -np.inf
     for turn in range(count):
         arm = turn + favourite - count * (turn + favourite >= count)
-        variance = scores[arm, 0]
-        score = means[arm] + sigma * math.sqrt(variance * (width + neglect(variance, limit)))
-        if score >= best or purpose == RANK:
+        bound = scores[arm, 0]
+        score = means[arm] + bonus(terms, bound, neglect(terms, bound))
+        if score >= best or turn == 0 or purpose == RANK:
             predict(model, offer, arm, z)
             variance = variance_of(model.Q, z, model.nonzero)
             if len(x):
                 variance += variance_of(model.P[offer.slots[arm]], x, model.nonzero)
             if turn == 0:
-                limit = neglect_limit(state, count, variance, width)
-            score = means[arm] + sigma * math.sqrt(variance * (width + neglect(variance, limit)))
+                terms = bonus_terms(state, count, means[arm], variance)
+            score = means[arm] + bonus(terms, variance, neglect(terms, variance))
             best = max(best, score)
         scores[arm, 0] = score
     return ready
@@ -80,7 +79,7 @@ class LinUCB(LinearBandit):
 
     arms: names or a count. Each arm has its own weights on the context.
     catalogue: a matrix of items, of which an offer names `rows`.
-    alpha: by default it follows the rewards' noise, and grows for an arm that is neglected.
+    alpha: by default the bonus follows the rewards' noise and rarity, and grows with neglect.
     ridge: by default columns are centred and scaled, there is an intercept, and the ridge is the
         one that makes the rewards likeliest. Give a number for the formula on the raw columns.
     exploration: the share of decisions made uniformly, so that the log can be evaluated.

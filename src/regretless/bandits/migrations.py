@@ -23,12 +23,8 @@ _LINEAR_OPTIONS = ("alpha", "ridge", "interactions", "feature_columns", "context
 
 def bandit(old: State, **models: type[Model]) -> State:
     """`models` are the classes that the bandit may have, by the kind of their state."""
-    options, method, arms, items = (
-        old["options"],
-        dict(old["method"]),
-        old["arms"],
-        old["catalogue"],
-    )
+    options, method = old["options"], dict(old["method"])
+    arms, items = old["arms"], old["catalogue"]
     used = method.pop("used", None)
     new = options | method | {"seed": seed_of_format_1(options["seed"]), "orphans": old["orphans"]}
     for name in () if "exact" in models else _LINEAR_OPTIONS:

@@ -143,11 +143,8 @@ class PhasedModel(Model):
         check_bytes(16 * width**2, f"a basis for {width:,} features", "use FastLinUCB")
         solver = FastGD(ridge=0, decay=1, step_size=0.25, patience=4 * width, seed=settings.seed)
         self.descent = steps.new_descent(width, **solver.settings)
-        self.cycle, self.theta, self.basis = (
-            np.zeros(3, np.int64),
-            np.zeros(width),
-            np.zeros((width, width)),
-        )
+        self.cycle, self.theta = np.zeros(3, np.int64), np.zeros(width)
+        self.basis = np.zeros((width, width))
         self.factor = np.zeros((0, 0) if fast else (width + 1, width + 1))
         self.columns, self.joined = np.arange(width, dtype=np.uint32), np.empty(width + 1)
         self._bind()

@@ -90,12 +90,8 @@ class ShortestPath(SimpleLearner):
         max_loss: float = 1.0,
         seed: int | None = None,
     ) -> None:
-        self.feedback, self.queries, self.switches, self.method = (
-            feedback,
-            queries,
-            switches,
-            method,
-        )
+        self.feedback, self.queries = feedback, queries
+        self.switches, self.method = switches, method
         self.horizon, self.delta, self.max_loss = horizon, delta, max_loss
         if method == "paper" and horizon is None:
             raise InputError('method="paper" needs the number of rounds; give `horizon`')

@@ -62,9 +62,6 @@ def simulate(
     for t in range(count):
         choice = bandit.choose(**offer)  # type: ignore[attr-defined]
         bandit.learn(choice, reward := rewards(choice))  # type: ignore[attr-defined]
-        run.indices[t], run.probabilities[t], run.rewards[t] = (
-            choice.index,
-            choice.probability,
-            reward,
-        )
+        run.indices[t], run.probabilities[t] = choice.index, choice.probability
+        run.rewards[t] = reward
     return run

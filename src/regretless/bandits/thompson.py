@@ -11,7 +11,7 @@ from regretless.bandits.base.tallies import TallyBandit, TallyModel, count_rewar
 from regretless.bandits.engine.exploration import share_by_vote
 from regretless.bandits.engine.model import Offer, Settings, Sheet
 from regretless.bandits.engine.normals import SAMPLES, Normals, add_normals, new_normals
-from regretless.bandits.engine.optimism import lift, sampling_terms
+from regretless.bandits.engine.optimism import bonus, neglect, sampling_terms
 from regretless.bandits.offers.encoding import ModelColumns
 from regretless.core.storage import stored
 
@@ -32,15 +32,19 @@ class ThompsonArrays(SampledTallies):
         for arm in range(count):
             means[arm] = self.means[offer.slots[arm]]
             favourite = arm if means[arm] > means[favourite] else favourite
-        alpha, limit = sampling_terms(state, count, 1 / self.plays[offer.slots[favourite]], 1.0)
+        settled = 1 / self.plays[offer.slots[favourite]]
+        alpha, lift = sampling_terms(state, count, means[favourite], settled, 1.0)
         for arm in range(count):
             slot, draws = offer.slots[arm], sheet.scores[arm]
             plays = self.plays[slot]
-            centre = means[arm] + lift(state, 1 / plays, limit) if plays else np.inf
+            variance = 1 / plays
+            centre = (
+                means[arm] + bonus(lift, variance, neglect(lift, variance)) if plays else np.inf
+            )
             for sample in range(len(draws)):
                 draws[sample] = centre
             if plays:
-                deviation = alpha / math.sqrt(plays)
+                deviation = alpha * math.sqrt(variance)
                 add_normals(self.normals, state.learned, slot, deviation, draws)
         return True
 

@@ -9,14 +9,13 @@ An arm is a row of the catalogue, a named arm, or else a place in the offer. `Fa
 model as its methods "gd", "svrg" and "sag".
 """
 
-import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from regretless.bandits.engine.model import LOOK, NEVER, Model, Offer, Settings, Sheet, recency
-from regretless.bandits.engine.optimism import bonus_terms
+from regretless.bandits.engine.optimism import bonus, bonus_terms
 from regretless.bandits.offers.catalogue import Catalogue
 from regretless.bandits.offers.encoding import ModelColumns
 from regretless.bandits.offers.limits import check_bytes
@@ -57,7 +56,8 @@ class TrackingArrays(NamedTuple):
             size = len(row_of(features, rows[place] if len(rows) else place)[0]) + len(context[0])
             if size > len(x):
                 return False
-        (sigma, width), alpha = bonus_terms(state, count), step_size(solver, 0.0)
+        terms = bonus_terms(state, count, 0.0, np.inf)  # φ is too rough to tell what is settled
+        alpha = step_size(solver, 0.0)
         past = draw(~solver.seed, state.draws, solver.count)
         for place in range(count):
             i, slot = rows[place] if len(rows) else place, slots[place] if len(slots) else 0
@@ -71,8 +71,8 @@ class TrackingArrays(NamedTuple):
             for k in range(size):
                 mean += x[k] * (solver.a * descent.w[columns[k]] + solver.b * descent.g[columns[k]])
                 variance += x[k] * phi[columns[k]]
-            bonus = sigma * math.sqrt(width * variance) if variance > 0 else 0.0
-            sheet.means[place], sheet.scores[place, 0] = mean, mean + bonus
+            sheet.means[place] = mean
+            sheet.scores[place, 0] = mean + (bonus(terms, variance, 0.0) if variance > 0 else 0.0)
         return True
 
     def update(

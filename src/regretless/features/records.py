@@ -69,7 +69,7 @@ class RecordHasher:
         return *_arrays(values, columns), np.array(ends, np.int64)
 
     def _by_field(self, records: Sequence[Record]) -> _Entries | None:
-        """A third quicker, where all dicts have the same fields, each of known labels or numbers."""
+        """A third quicker, where all dicts have the same fields of known labels or numbers."""
         count, width = len(records), len(records[0]) if records else 0
         if count < _MANY or width < 2 or sum(map(len, records)) != count * width:
             return None
@@ -81,17 +81,15 @@ class RecordHasher:
                 if type(cells[0]) is str:
                     columns[place::width] = itemgetter(*cells)(self._labels[name])
                 elif _NUMBERS.issuperset(map(type, cells)) and hypot(*cells) <= LARGEST:
-                    columns[place::width], values[place::width] = (
-                        [self._numbers[name]] * count,
-                        cells,
-                    )
+                    columns[place::width] = [self._numbers[name]] * count
+                    values[place::width] = cells
                 else:
                     return None
         except (KeyError, TypeError, OverflowError):
             return None
         return *_arrays(values, columns), np.arange(0, len(columns) + 1, width)
 
-    def _add_record(
+    def _add_fields(
         self,
         record: Record,
         columns: list[int],
@@ -118,6 +116,8 @@ class RecordHasher:
                 pass
             self._add_value(str(name), value, columns, values, depth)
 
+    _add_record: Callable[..., None] = _add_fields  # for a whole dict, which a subclass may rewrite
+
     def _add_value(
         self, name: str, value: object, columns: list[int], values: list[float], depth: int
     ) -> None:
@@ -143,7 +143,7 @@ class RecordHasher:
             return
         elif isinstance(value, Mapping):
             if not self._ignores(name):
-                self._add_record(value, columns, values, f"{name}.", depth + 1)
+                self._add_fields(value, columns, values, f"{name}.", depth + 1)
             return
         else:
             column, number = self._entry(name, _plain(name, value))

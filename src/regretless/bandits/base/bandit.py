@@ -1,6 +1,7 @@
 """What all bandits with a choice of arms do: choose, rank, learn, forget, let arms come and go."""
 
 import copy
+import os
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Self, overload
@@ -118,6 +119,7 @@ class Bandit(BanditCore):
 
         context: text, numbers, None, dicts and lists of tags, under any names.
         allowed: the actions on offer, by default all: names, or dicts with an "id" and features.
+            An item of a log that the bandit has learned from needs only its id.
 
         >>> from regretless.bandits import FastLinUCB
         >>> bandit = FastLinUCB(seed=0)
@@ -196,14 +198,16 @@ class Bandit(BanditCore):
 
         The actions are `allowed`, by default all. A log's own column of allowed actions holds too.
         """
-        from regretless.bandits.offers.logs import open_actions, table_records
+        from regretless.bandits.offers.logs import item_features, open_actions, table_records
 
         twin = copy.deepcopy(self)  # as new actions and columns change a model
         count, records, log = table_records(table, twin._fields.kinds)
+        if log is not None and twin._feature_width and twin._fields.hashing == "table":
+            twin._note_items(log.action_labels, item_features(log, twin._feature_width))
         if allowed is None and log is not None and twin._arms is twin._catalogue is None:
             allowed = log.action_labels
         ids, items = (None, None) if allowed is None else checked_actions(allowed)
-        actions = list(twin._read_dicts([{}], ids, items)[4] if ids is None else ids)
+        actions = list(twin._read_dicts([{}], ids, items).names if ids is None else ids)
         is_open = None if log is None else open_actions(log, actions)
         chances = np.zeros((count, len(actions)))
         for first in range(0, count, _ROWS_AT_ONCE):
@@ -287,6 +291,8 @@ class Bandit(BanditCore):
                 raise InputError("a log has its own features and arms; leave the keywords out")
             self._replay(data, TAUGHT)
             return self
+        if isinstance(data, str | os.PathLike):
+            raise InputError("data is a path; read it with `read_log` or `read_bandit_log`")
         rewards = floats(data, "rewards")
         if rewards.ndim != 1:
             raise InputError(f"rewards has shape {rewards.shape}; give one for each decision")
@@ -498,6 +504,8 @@ class Bandit(BanditCore):
             if log.fields is not None:
                 self._fields.note_table(log.fields)
             if mode != NONE:
+                if log.fields is not None:
+                    self._note_items(log.names or (), log.features)
                 self._learned_rounds.add(keys_of(log, contexts), log.rewards)
                 self._learned_rounds.width = 0 if contexts is None else contexts.shape[1]
             return trace

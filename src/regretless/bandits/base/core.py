@@ -1,9 +1,9 @@
 """The state of a bandit: its options, arms, catalogue and model, and the checks of its offers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from regretless.bandits.offers.batches import RoundBatch, batch_of_arrays
 from regretless.bandits.offers.catalogue import Catalogue, item_rows
 from regretless.bandits.offers.encoding import CONTEXT, FEATURES, Encoding, ModelColumns
 from regretless.bandits.offers.fields import Fields, named_rows
+from regretless.bandits.offers.known_items import KnownItems
 from regretless.bandits.offers.limits import LARGEST
 from regretless.bandits.offers.matrices import (
     NO_IDS,
@@ -41,6 +42,16 @@ from regretless.rows.hashing import WIDTH
 
 EXPLORATION = 0.002
 _HASHED_AT_ONCE = 1024  # stored decisions
+
+
+class DictRounds(NamedTuple):
+    """Rounds that came as dicts: a context for each, and one offer for them all."""
+
+    features: Matrix  # None if the model takes none
+    rows: np.ndarray  # of the catalogue; empty without one
+    contexts: Matrix
+    slots: np.ndarray  # of named arms; empty without names
+    names: list[Name] | np.ndarray
 
 
 class BanditCore(BanditLearner):
@@ -131,6 +142,8 @@ class BanditCore(BanditLearner):
         super()._restore(state)
         arms, catalogue, runner = self._arms, self._catalogue, self._runner
         expect(arms is None or catalogue is None, "the catalogue")
+        if (items := self._fields.known_items) is not None:
+            expect(self._feature_width == items.matrix.shape[1], "the items")
         if runner is not None:
             widths = runner.encoding.widths
             expect(runner.encoding.arms == (arms is not None), "the arms")
@@ -223,10 +236,8 @@ class BanditCore(BanditLearner):
     ) -> CheckedOffer:
         """Check one offer, and build the model if it is the first."""
         runner = self._runner
-        numbers, (feature_names, context_names) = (
-            self._catalogue_rows(features, rows),
-            self._columns,
-        )
+        numbers = self._catalogue_rows(features, rows)
+        feature_names, context_names = self._columns
         names: list[Name] | np.ndarray | None = numbers
         slots, count = NO_IDS, None
         if numbers is not None:
@@ -245,6 +256,8 @@ class BanditCore(BanditLearner):
                     f"features has {count:,} rows; give {len(slots):,}, one for each arm"
                 )
             count = len(slots)
+        if isinstance(context, Mapping):
+            raise InputError("context is a dict; call `decide`, or give `choose` a row of numbers")
         if context is not None:
             context, context_names = by_name(context, context_names, "context")
             context = single_row(context, "context")
@@ -285,24 +298,23 @@ class BanditCore(BanditLearner):
 
     def _read_dicts(
         self, contexts: Sequence[Record], ids: list[Name] | None, items: list[Record] | None
-    ) -> tuple[Matrix, np.ndarray, Matrix, np.ndarray, list[Name] | np.ndarray]:
-        """The features, catalogue's rows, contexts, slots and names of rounds with one offer."""
+    ) -> DictRounds:
+        """Read rounds that offer `ids`, by default all actions. `items` has their dicts, if any.
+
+        The model is built and new arms are added only once all the dicts are read.
+        """
         runner, arms, catalogue = self._runner, self._arms, self._catalogue
-        if ids is None and catalogue is None and not (arms and arms.names):
-            raise InputError("this bandit has no actions of its own; give them as `allowed`")
+        has_arms = bool(arms and arms.names)
+        if ids is None and catalogue is None and not has_arms:
+            if self._fields.known_items is None:
+                raise InputError("this bandit has no actions of its own; give them as `allowed`")
+            ids = self._fields.known_items.ids
         if runner is None:
-            named = catalogue is None and (
-                arms is not None or items is None or not self._uses_features(True)
-            )
-            described = not named or any(len(item) > 1 for item in items or ())
-            width = WIDTH * self._uses_features(named)
-            widths = width * described if catalogue is None else catalogue.width, width
+            named, widths = self._first_form(items)
         else:
             named, widths = arms is not None, runner.encoding.widths
-        context_rows, features = (
-            self._side_of_dicts(CONTEXT, contexts, widths[CONTEXT]),
-            None,
-        )
+        context_rows = self._side_of_dicts(CONTEXT, contexts, widths[CONTEXT])
+        features, rows, slots = None, NO_IDS, NO_IDS
         if catalogue is not None:
             rows = catalogue.numbers if ids is None else catalogue.checked(np.asarray(ids))
             if not len(rows):
@@ -311,25 +323,36 @@ class BanditCore(BanditLearner):
         elif widths[FEATURES]:
             records = items or [{"id": name} for name in ids or self._named().names]
             features = self._side_of_dicts(FEATURES, records, widths[FEATURES])
-        is_first = runner is None
-        adds_arms = (
-            named
-            and ids is not None
-            and (items is not None or self._takes_new_arms or not (arms and arms.names))
-        )
-        if arms is not None and ids is not None and not adds_arms:
-            slots = arms.find(ids)  # before anything changes
-        if is_first or adds_arms:
-            self._admit(widths, True, ids if adds_arms else None)
-            self._takes_new_arms |= is_first and adds_arms and items is None
-        if is_first:
+        if named and ids is not None:
+            if items is not None or self._takes_new_arms or not has_arms:
+                self._admit(widths, True, ids)
+                self._takes_new_arms |= runner is items is None
+            slots = self._named().find(ids)
+        elif named:
+            ids, slots = self._named().names, self._named().slots
+        if runner is None:
+            self._admit(widths, True)
             self._fields.note_first(contexts[0])
-        if catalogue is not None:
-            return features, rows, context_rows, NO_IDS, rows
-        if ids is None:
-            return features, NO_IDS, context_rows, self._named().slots, self._named().names
-        slots = self._named().find(ids) if adds_arms else slots if named else NO_IDS
-        return features, NO_IDS, context_rows, slots, ids
+        names = rows if catalogue is not None or ids is None else ids
+        return DictRounds(features, rows, context_rows, slots, names)
+
+    def _first_form(self, items: list[Record] | None) -> tuple[bool, tuple[int, int]]:
+        """Whether a model whose first offer is of dicts has named arms, and its two widths."""
+        if self._catalogue is not None:
+            return False, (self._catalogue.width, WIDTH * self._uses_features(False))
+        named = self._arms is not None or items is None or not self._uses_features(True)
+        described = not named or any(len(item) > 1 for item in items or ())
+        width = WIDTH * self._uses_features(named)
+        return named, (width * described, width)
+
+    @property
+    def _feature_width(self) -> int:
+        return 0 if self._runner is None else self._runner.encoding.widths[FEATURES]
+
+    def _note_items(self, ids: Sequence[Name], features: Matrix) -> None:
+        """Keep the hashed features of a table's items, if it has any and the model takes them."""
+        if features is not None and self._feature_width and self._catalogue is None:
+            self._fields.note_items(KnownItems(checked_names(ids), features))
 
     def _side_of_dicts(self, side: int, records: Sequence[Record], width: int) -> Matrix:
         """Contexts or items: hashed, or by name if the bandit was given frames."""

@@ -95,9 +95,7 @@ class Model(Stored):
 
     Arrays: ClassVar[type]
     dense: ClassVar[bool] = True  # whether its kernels take arrays or `Csr` rows
-    checks_rows: ClassVar[bool] = (
-        False  # whether `score` refuses rows that are not in the catalogue
-    )
+    checks_rows: ClassVar[bool] = False  # whether `score` refuses rows outside the catalogue
     voters: int = 1
     grows: bool = False  # whether it starts with few columns, and is to `grow` as more occur
 

@@ -69,21 +69,14 @@ def _play_part(
         )
     mode, trace = whole.mode, np.zeros(count, TRACE)
     rewards = whole.rewards[places if mode in (OWN, CHANCES) else part]
-    by_round = (
-        whole.logged[part],
-        whole.limits[part],
-        whole.slots[part],
-        whole.ends[part] - part.start,
-    )
-    task = Task(mode, rewards, *by_round)
+    ends = whole.ends[part] - part.start
+    task = Task(mode, rewards, whole.logged[part], whole.limits[part], whole.slots[part], ends)
     _run(runner, Offer(encoded[0], rows, encoded[1], slots), starts, task, trace)
     if runner.early is not None and mode not in (NONE, CHANCES):
         for t in np.flatnonzero(trace["accepted"]) if mode == MATCHED else np.arange(count):
             place = starts[t] + (trace["chosen"][t] if mode == OWN else task.logged[t])
-            row, context = (
-                copied_row(features, rows[place] if len(rows) else place),
-                copied_row(contexts, t),
-            )
+            row = copied_row(features, rows[place] if len(rows) else place)
+            context = copied_row(contexts, t)
             slot, reward = slots[place] if len(slots) else 0, rewards[place if mode == OWN else t]
             runner.early.append(Observation(row, context, int(slot), float(reward), 1))
     return trace

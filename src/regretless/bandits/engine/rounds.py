@@ -187,10 +187,8 @@ def play(
         if mode not in (NONE, CHANCES) and (mode != MATCHED or trace[t].accepted):
             place = starts[t] + (trace[t].chosen if mode == OWN else task.logged[t])
             _, row, context = _rows_at(features, rows[place] if len(rows) else place, contexts, t)
-            slot, reward = (
-                slots[place] if len(slots) else 0,
-                task.rewards[place if mode == OWN else t],
-            )
+            slot = slots[place] if len(slots) else 0
+            reward = task.rewards[place if mode == OWN else t]
             note = state.note if mode in (OWN, MATCHED) else 1
             if learn(model, sheet.state, row, context, slot, reward, note) == RETRY:
                 return RETRY, t, decided, learned

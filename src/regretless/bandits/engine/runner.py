@@ -143,11 +143,8 @@ class Runner(Stored):
     def chances_in_slots(self, offer: CheckedOffer, places: list[int]) -> list[float]:
         """The chance that `rank` would put each of these places in its slot. −1 is no place."""
         self._scored(offer, RANK)
-        scores, count, exploration = (
-            self.model.sheet.scores,
-            offer[1],
-            self.model.state["exploration"],
-        )
+        scores, count = self.model.sheet.scores, offer[1]
+        exploration = self.model.state["exploration"]
         order_nan_last(scores, count)
         return [
             chance_in_slot(scores, count, exploration, place, slot)

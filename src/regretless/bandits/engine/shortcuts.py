@@ -18,27 +18,16 @@ _WHOLE = NO_IDS.dtype
 
 
 def among_features(runner: Runner, features: Table) -> Choice | None:
-    if (
-        runner.dense
-        and type(features) is ndarray
-        and features.dtype is FLOAT
-        and features.ndim == 2
-    ):
-        (count, width), form, model, nothing = (
-            features.shape,
-            runner.form,
-            runner.model,
-            runner.no_row,
-        )
-        if count and width == form[0] and features.flags.c_contiguous:
-            offer = features, NO_IDS, nothing, NO_IDS
-            place, chance, mean, note = runner.decide(
-                model.arrays, model.sheet, offer, count, CHOOSE
-            )
-            if place >= 0:
-                return Choice(
-                    place, place, chance, mean, (form, features[place].copy(), nothing, note)
-                )
+    is_plain = type(features) is ndarray and features.dtype is FLOAT and features.ndim == 2
+    if not (runner.dense and is_plain):
+        return None
+    form, model, nothing = runner.form, runner.model, runner.no_row
+    count, width = features.shape
+    if count and width == form[0] and features.flags.c_contiguous:
+        offer = features, NO_IDS, nothing, NO_IDS
+        place, chance, mean, note = runner.decide(model.arrays, model.sheet, offer, count, CHOOSE)
+        if place >= 0:
+            return Choice(place, place, chance, mean, (form, features[place].copy(), nothing, note))
     return None
 
 
@@ -75,10 +64,8 @@ def among_names(
 
 
 def among_rows(runner: Runner, rows: Table) -> Choice | None:
-    model, is_plain = (
-        runner.model,
-        type(rows) is ndarray and rows.dtype is _WHOLE and rows.ndim == 1,
-    )
+    model = runner.model
+    is_plain = type(rows) is ndarray and rows.dtype is _WHOLE and rows.ndim == 1
     if runner.items and model.checks_rows and is_plain and len(rows) and rows.flags.c_contiguous:
         offer = runner.items.rows, rows, runner.no_row, NO_IDS
         place, chance, mean, note = runner.decide(

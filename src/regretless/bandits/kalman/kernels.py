@@ -7,13 +7,12 @@ row's n plays are pooled in a site, and its variance is q / (1 + nq). `learning`
 Decisions follow the leader: the prior that has lately predicted best.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from regretless.bandits.engine.model import LOOK, Offer, Sheet
-from regretless.bandits.engine.optimism import bonus_terms, neglect, neglect_limit
+from regretless.bandits.engine.optimism import bonus, bonus_terms, neglect
 from regretless.bandits.offers.matrices import Index, SparseRow, row_of
 from regretless.compiled.kernel import kernel
 from regretless.compiled.vectors import add_in_order
@@ -96,7 +95,7 @@ def _sums(
 
 
 def upper_bounds(model: Filter, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
-    """score = mean + σ w √variance; see `optimism`."""
+    """score = mean + bonus(variance), as `optimism` defines it."""
     state, numbers, leading, means = sheet.state[0], model.numbers[0], model.leading, sheet.means
     features, rows, context, slots = offer
     for place in range(np.uint64(len(rows))):
@@ -133,10 +132,12 @@ def upper_bounds(model: Filter, sheet: Sheet, offer: Offer, count: int, purpose:
         means[arm], variances[arm], largest = mean, q, max(largest, q)
         if mean > highest:
             highest, favourite = mean, q
-    sigma, width = bonus_terms(state, count)
-    limit = neglect_limit(state, count, favourite, width)
-    for arm in range(np.uint64(count * (largest > limit))):
-        variances[arm] *= 1 + neglect(variances[arm], limit) / width
-    for arm in range(np.uint64(count)):  # apart from the logarithms, to take vector instructions
-        sheet.scores[arm, 0] = means[arm] + sigma * math.sqrt(width * variances[arm])
+    terms = bonus_terms(state, count, highest, favourite)
+    if largest > terms.limit:
+        for arm in range(np.uint64(count)):
+            q = variances[arm]
+            sheet.scores[arm, 0] = means[arm] + bonus(terms, q, neglect(terms, q))
+    else:  # without logarithms, the loop takes vector instructions
+        for arm in range(np.uint64(count)):
+            sheet.scores[arm, 0] = means[arm] + bonus(terms, variances[arm], 0.0)
     return True

@@ -52,6 +52,7 @@ def update(
     size, levels = len(row[0]) + len(context[0]), numbers.shared + numbers.own
     if size + 2 > len(used):
         return False
+    # List the cells in use, with their values: the features', the context's and two intercepts'.
     for k in range(size):
         c = k - len(row[0])
         if c < 0:
@@ -68,6 +69,7 @@ def update(
         prefetch(model.holders.indptr, cell)
     used[size], work[CELLS + size, _X] = levels + 1 + slot, numbers.arms * state.adaptive
     used[size + 1], work[CELLS + size + 1, _X] = levels, state.adaptive
+    # Find the row's site, or take it over from the row that had it.
     key = site_key(key_of(row), key_of(context), slot)
     site = key % np.uint64(SITES)
     if model.keys[site] != key:
@@ -75,15 +77,16 @@ def update(
         for place in range(model.sites.shape[1]):
             model.sites[site, place] = slot * (place == PRECISIONS + PRIORS)
     _predict(state, numbers, cells, model.scales, used, size, work)
-    added = _WARINESS * _judge(
-        state, numbers, model.sites[site], model.plays[site, 0], reward, work
-    )
+    surprise = _judge(state, numbers, model.sites[site], model.plays[site, 0], reward, work)
+    # The wary prior adds the surprise to its h before it takes a step.
+    added = _WARINESS * surprise
     for k in range(size):
         square, v = work[CELLS + k, _X] * work[CELLS + k, _X], work[CELLS + k, _WARY]
         cells[used[k], H + _WARY] += added * square
         work[CELLS + k, _WARY] = v / (1 + added * square * v)
         work[VARIANCES, _WARY] += square * (work[CELLS + k, _WARY] - v)
     _pool(state, numbers.leader, model.sites[site], model.plays[site], reward, work)
+    # wⱼ += vⱼxⱼ × step, and hⱼ += xⱼ² / (1 / gain − vⱼxⱼ²). Then the leader's copies follow.
     for k in range(size + 2):
         cell, x, v, leader = used[k], work[CELLS + k, _X], work[CELLS + k], numbers.leader
         h = cells[cell, H + leader]
@@ -91,7 +94,7 @@ def update(
             gain = work[GAINS, prior] * x * x
             rest = 1 - gain * v[prior]
             cells[cell, prior] += v[prior] * x * work[STEPS, prior]
-            cells[cell, H + prior] += gain / (max(1e-09, rest))
+            cells[cell, H + prior] += gain / max(1e-9, rest)
         if x != 0:
             w_before, v_before = model.leading[cell, W], model.leading[cell, V]
             model.leading[cell, W] = cells[cell, leader]
@@ -119,7 +122,7 @@ def _predict(
     for k in range(size + 2):
         cell, x, before = used[k], work[CELLS + k, _X], scales[used[k]]
         if k < size:
-            square = (max(1e-100, x * x)) if state.adaptive else 1.0
+            square = max(1e-100, x * x) if state.adaptive else 1.0
             if square > before:  # a larger scale is a tighter prior, which pulls the weight in
                 scales[cell] = square
                 for prior in range(PRIORS):
@@ -127,12 +130,11 @@ def _predict(
                     cells[cell, prior] *= (ridge * before + h) / (ridge * square + h)
             norm += x * x / scales[cell]
         for prior in range(PRIORS):
-            ridge = (
-                numbers.ridges[prior] * scales[cell] if k < size else numbers.level_ridges[prior]
-            )
-            v = work[CELLS + k, prior] = 1 / (
-                (FLAT if k > size else ridge) + cells[cell, H + prior]
-            )
+            if k < size:
+                ridge = numbers.ridges[prior] * scales[cell]
+            else:  # the arm's intercept, and then the common one
+                ridge = numbers.level_ridges[prior] if k == size else FLAT
+            v = work[CELLS + k, prior] = 1 / (ridge + cells[cell, H + prior])
             work[MEANS, prior] += x * cells[cell, prior]
             work[VARIANCES, prior] += x * x * v
     numbers.norm += (norm - numbers.norm) / (state.weight + 1)
@@ -153,11 +155,8 @@ def _judge(
         numbers.losses[prior] += share * ((y - mean) * (y - mean) - numbers.losses[prior])
         numbers.noises[prior] += share * (square / (1 + q) - numbers.noises[prior])
         if prior == numbers.leader:
-            state.predicted, state.variance, state.noise = (
-                clipped,
-                1 + abs(q),
-                numbers.noises[prior],
-            )
+            state.predicted, state.variance = clipped, 1 + abs(q)
+            state.noise = numbers.noises[prior]
         if prior == _WARY and numbers.losses[prior] > 0:
             surprise = square / numbers.losses[prior]
     return surprise

@@ -271,10 +271,8 @@ class KalmanModel(Model):
         return {"places": places} | {name: getattr(self, name)[places] for name in names}
 
     def _restore(self, state: State) -> None:
-        groups, index = (
-            [state.pop("table"), state.pop("memory")],
-            (state.pop("sums"), state.pop("summed")),
-        )
+        groups = state.pop("table"), state.pop("memory")
+        index = state.pop("sums"), state.pop("summed")
         numbers = state.pop("numbers")
         super()._restore(state)
         fixed = ["shared", "own", "arms"]

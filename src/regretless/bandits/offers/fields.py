@@ -10,11 +10,12 @@ import numpy as np
 
 from regretless.bandits.offers.arms import Name, checked_names
 from regretless.bandits.offers.encoding import CONTEXT, FEATURES
+from regretless.bandits.offers.known_items import KnownItems
 from regretless.bandits.offers.limits import LARGEST
 from regretless.bandits.offers.matrices import Matrix, Names, SparseRow, blank, checked_reward
 from regretless.core.checks import check_choice, optional
 from regretless.core.errors import InputError
-from regretless.core.schema import Checked, Number, State
+from regretless.core.schema import Checked, Maybe, Number, State
 from regretless.core.storage import Stored, stored
 from regretless.features.records import Record, RecordHasher
 from regretless.tables.spelling import FLAGS, label_text
@@ -34,6 +35,7 @@ class Fields(Stored):
     hashing: the naming of its hashed columns, "table" or "vw"; None if they are not hashed.
     kinds, means, answers: see `TableFields`. A field of "any" kind is read by its value's type. A
         field that has a kind, and is absent from a dict, is missing there.
+    known_items: those of the logs with `items=` that it learned from.
     """
 
     _SCHEMA = {
@@ -41,6 +43,7 @@ class Fields(Stored):
         "kinds": dict[str, str],
         "means": dict[str, Number(float, -LARGEST, LARGEST)],  # type: ignore[misc]
         "answers": dict[str, tuple[str, str]],
+        "known_items": Maybe(KnownItems),
     }
 
     def __init__(self) -> None:
@@ -48,6 +51,7 @@ class Fields(Stored):
         self.kinds: dict[str, str] = {}
         self.means: dict[str, float] = {}
         self.answers: dict[str, tuple[str, str]] = {}
+        self.known_items: KnownItems | None = None
         self._changed()
 
     def _changed(self) -> None:
@@ -66,6 +70,10 @@ class Fields(Stored):
         used = {name: kind for name, kind in table.kinds.items() if kind != "ignored"}
         self.kinds, self.answers = table.kinds | self.kinds | used, table.answers | self.answers
         self._changed()
+
+    def note_items(self, items: KnownItems) -> None:
+        """Let each of these ids stand for its item's features."""
+        self.known_items = items if self.known_items is None else self.known_items.updated(items)
 
     def note_first(self, context: Record) -> None:
         """Expect the single values of a bandit's first dict in all later ones."""
@@ -97,7 +105,10 @@ class Fields(Stored):
 
     def items(self, records: Sequence[Record], width: int) -> Matrix:
         """A hashed row for each item, whose id is one of its features."""
-        return self._hasher(width, FEATURES).rows(records)
+        hashed = self._hasher(width, FEATURES).rows
+        return (
+            hashed(records) if self.known_items is None else self.known_items.rows(records, hashed)
+        )
 
     def _hasher(self, width: int, side: int) -> RecordHasher:
         if (hasher := self._hashers.get(key := width if side == CONTEXT else -width)) is None:
@@ -165,21 +176,14 @@ class _VwHasher(RecordHasher):
         super().__init__(width)
         self.features_of, self.skipped = features_of, skipped
 
-    def _add_record(
-        self,
-        record: Record,
-        columns: list[int],
-        values: list[float],
-        prefix: str = "",
-        depth: int = 0,
-    ) -> None:
+    def _add_record(self, record: Record, columns: list[int], values: list[float]) -> None:
         body = {str(name): value for name, value in record.items() if name != self.skipped}
         try:
             entries = list(self.features_of(body))
         except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise InputError(f"Vowpal Wabbit could not read this dict: {error}") from None
         for space, name, value in entries:
-            super()._add_record({f"{space}^{name}": value}, columns, values)
+            self._add_fields({f"{space}^{name}": value}, columns, values)
 
 
 def _number(name: str, value: object) -> float | None:

@@ -88,17 +88,22 @@ def _actions_of(log: Log, width: int) -> dict[str, Table]:
     parts: dict[str, Table] = {"names": log.action_labels, "chosen": log.actions}
     offers = None if log.allowed is None else sparse.csr_array(log.allowed)
     if isinstance(choices, Items):
-        catalogue = choices.catalogue
         parts["slots"] = choices.slots if choices.slot_labels else None
-        if catalogue.features.width:
-            described = catalogue.features.with_columns(id=catalogue.ids.cast(pl.String))
-            parts["features"] = hash_table(described, width=width)
+        parts["features"] = item_features(log, width)
         offers = choices.offers and choices.offers.sets[choices.offers.codes]
     if offers is None:
         return parts
     starts = offers.indptr.astype(np.int64)
     taken = np.flatnonzero(offers.indices == np.repeat(parts["chosen"], np.diff(starts)))
     return parts | {"chosen": taken - starts[:-1], "starts": starts, "offered": offers.indices}
+
+
+def item_features(log: Log, width: int) -> sparse.csr_array | None:
+    """A hashed row for each of the log's actions, if they are items with features."""
+    if not isinstance(log.choices, Items) or not log.choices.catalogue.features.width:
+        return None
+    table = log.choices.catalogue
+    return hash_table(table.features.with_columns(id=table.ids.cast(pl.String)), width=width)
 
 
 def _fields_of(log: Log) -> TableFields:

@@ -175,9 +175,8 @@ class RidgeModel(Model):
 
     @waiting.setter
     def waiting(self, rows: np.ndarray) -> None:
-        self.pending[(self.counts[_FLUSHED] + np.arange(len(rows))) % PENDING, : rows.shape[1]] = (
-            rows
-        )
+        turns = self.counts[_FLUSHED] + np.arange(len(rows))
+        self.pending[turns % PENDING, : rows.shape[1]] = rows
 
     def _flush(self) -> None:
         rows, self.counts[_FLUSHED] = self.waiting, self.state["learned"]
@@ -217,10 +216,8 @@ class RidgeModel(Model):
         variances = self.Q[_diagonal(np.arange(self.k))]
         measure(_SHARED, self.beta[: self.k], variances, self.z_columns.scale)
         if self.d and self.slots:
-            theta, variances = (
-                self._own_weights(),
-                self.P[: self.slots, _diagonal(np.arange(self.d))],
-            )
+            theta = self._own_weights()
+            variances = self.P[: self.slots, _diagonal(np.arange(self.d))]
             measure(_OWN, theta, variances, self.x_columns.scale)
             # An intercept is learned as if from its arm's mean reward alone.
             variances = 1 / (self.xx[: self.slots, 0, 0] + ridges[_LEVELS])

@@ -53,14 +53,10 @@ class BanditLog:
     offered: Numbers = None
     weights: Numbers = None  # the rounds that each one stands for, where the log was thinned
     slots: Numbers = None  # from 0
-    requests: Numbers = (
-        None  # rounds that are next to each other with one number were decided at once
-    )
+    requests: Numbers = None  # adjacent rounds with one number were decided at once
     amounts: Numbers = None
     clusters: Numbers = None  # whole numbers, equal in the rounds that share their luck
-    minimize: bool = (
-        False  # whether the rewards are minus costs, and values are to be shown as costs
-    )
+    minimize: bool = False  # whether the rewards are minus costs, to be shown as costs
     feature_names: tuple[str, ...] | None = None  # of the columns; a frame brings its own
     context_names: tuple[str, ...] | None = None
     hashing: str = "table"  # "vw" if the columns are hashes of Vowpal Wabbit's names
