@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
-from regretless import bandits, envs, explore, labelling, tune
+from regretless import bandits, envs, explore, labelling, read_log, tune
 
 TABLE = np.sin(np.arange(1.0, 601) ** 1.5).reshape(100, 3, 2)
 SPACE = {"x": tune.Real(0, 1), "n": tune.Integer(1, 4), "kind": tune.Choice(["a", "b"])}
@@ -53,6 +53,12 @@ def play_catalogue(bandit, t):
     choice = bandit.choose(rows=[t % 3, 3, 4])
     bandit.learn(choice, choice.index / 2 + TABLE[-t, 0, 0] / 3)
     return [choice.index, choice.probability]
+
+
+def warm_on_items(**options):
+    items = {"item": ["n0", "n1", "n2"], "size": TABLE[0, :3, 1]}
+    rows = {"age": TABLE[:6, 0, 0], "item": items["item"] * 2, "reward": TABLE[:6, 1, 0]}
+    return bandits.LinUCB(**options).fit(read_log(rows, action="item", items=items))
 
 
 def play_dicts(bandit, t):
@@ -116,6 +122,7 @@ KINDS = {
     "bandits.Continuum": played(play_alone, bandits.Continuum, 0, 1),
     "bandits.Continuum-ucbc": played(play_alone, bandits.Continuum, 0, 1, method="ucbc"),
     "bandits.ContextualContinuum": played(play_dicts, bandits.ContextualContinuum, 0, 1),
+    "bandits.LinUCB-items": played(play_dicts, warm_on_items),
     "bandits.LinUCB-dicts": played(play_dicts, bandits.LinUCB),
     "bandits.ShortestPath": played(play_path, bandits.ShortestPath, EDGES, "a", "c", switches=1),
     "labelling.Labeller": played(
