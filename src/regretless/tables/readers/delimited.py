@@ -57,7 +57,8 @@ def read_delimited(path: Path, notation: Notation, roles: ColumnRoles) -> Iterat
     size = whole // 4 * head.count("\n") // len(head) + 1 if is_large and len(names) > 1 else 0
     line, separators, may_be_short = above + 1, 0, False
     try:
-        for frame in scan.collect_batches(chunk_size=size) if size else [scan.collect()]:
+        in_blocks = size and scan.head(1).collect().height  # a header alone would give no block
+        for frame in scan.collect_batches(chunk_size=size) if in_blocks else [scan.collect()]:
             spans = 1 + _within_cells(frame, "\n", has_quotes)
             table = Table(frame, source, line + np.cumsum(spans) - spans, "line {}", separator)
             line += int(spans.sum())
