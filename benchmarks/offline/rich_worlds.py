@@ -37,8 +37,10 @@ class RichCase:
     grid: Array | None = None  # actions for a peer to search
     densities: Array | None = None  # of the logged amounts, for a peer that needs them
 
+    DISCOUNT = 0.8  # where there are episodes
+
     def improve(self, **options: object) -> "rl.offline.Improvement":
-        return rl.improve(rl.read_log(self.log, **self.reading), **options)
+        return rl.improve(rl.read_log(self.log, **self.reading), discount=self.DISCOUNT, **options)
 
     def gains(self, policy: rl.Policy) -> Array:
         """In each fresh row."""
@@ -73,6 +75,25 @@ def prices(rng: Rng, rows: int = 20_000, *, placebo: bool = False) -> RichCase:
     truth = mean, mean(price[rows:]), _searched(mean, grid, FRESH)
     densities = stats.norm.pdf(price, 44 + 5 * wealth, 7)[:rows]
     return RichCase(log, states[rows:], *truth, {}, grid, densities)
+
+
+def price_tests(rng: Rng, rows: int = 20_000, *, placebo: bool = False) -> RichCase:
+    """Thirty products with list prices from 1 to 500, each tried within 15% of its own."""
+    n, fresh = rows + FRESH, slice(rows, None)
+    product, demand = rng.integers(30, size=n), rng.normal(size=n)
+    listed, ideal = np.geomspace(1, 500, 30)[product], 1.03 + 0.04 * demand
+    price, other = listed * rng.uniform(0.85, 1.15, (2, n))
+    states = pl.DataFrame({"product": [f"p{k}" for k in product], "demand": demand})
+
+    def takings(asked: Array, who: slice) -> Array:
+        return demand[who] - (10 * (asked / listed[who] - ideal[who])) ** 2
+
+    def mean(asked: Array) -> Array:
+        return takings(other[fresh] if placebo else asked, fresh)
+
+    reward = takings(other if placebo else price, slice(None)) + rng.normal(size=n)
+    log = states.with_columns(action=price, reward=reward, propensity=1 / (0.3 * listed))
+    return RichCase(log[:rows], states[fresh], mean, mean(price[fresh]), demand[fresh])
 
 
 def doses(rng: Rng, rows: int = 3_870, *, placebo: bool = False) -> RichCase:
@@ -192,7 +213,7 @@ class Advertising(RichCase):
 
     placebo: bool = False
 
-    STAYING, FADING = 0.8, 0.6
+    MONTHS, FADING = 10, 0.6
 
     def gains(self, policy: rl.Policy) -> Array:
         def spend(states: pl.DataFrame, rng: Rng) -> Array:
@@ -206,7 +227,7 @@ class Advertising(RichCase):
         for month in range(24):
             luck, spent = np.random.default_rng([1, month]), spend(states, rng)
             reward, states = self.step(states, spent, luck, placebo=self.placebo)
-            total += (0.99 * self.STAYING) ** month * reward
+            total += self.DISCOUNT**month * reward
         return total
 
     @staticmethod
@@ -225,25 +246,25 @@ class Advertising(RichCase):
 
 def advertising(rng: Rng, rows: int = 20_000, *, placebo: bool = False) -> RichCase:
     """A sequential log of amounts. The best spend is (reach × d / (2 (1 − d × fading)))²."""
-    count = round(rows * (1 - Advertising.STAYING))
+    count = rows // Advertising.MONTHS
     reach, goodwill = rng.uniform(0.6, 2.2, count + FRESH), rng.uniform(0, 3, count + FRESH)
     everyone = pl.DataFrame({"goodwill": goodwill, "reach": reach})
-    states, ids, months = everyone[:count], np.arange(count), []
-    while len(ids):
-        spent, stays = Advertising.logged(states, rng), rng.random(len(ids)) < Advertising.STAYING
+    states, months = everyone[:count], []
+    for month in range(Advertising.MONTHS):
+        spent = Advertising.logged(states, rng)
         reward, later = Advertising.step(states, spent, rng, placebo=placebo)
-        decided = {"action": spent, "reward": reward, "terminated": ~stays}
-        months.append(states.with_columns(episode=ids, step=len(months), **decided))
-        states, ids = later.filter(stays), ids[stays]
-    world = Advertising(
-        pl.concat(months), everyone[count:], np.asarray, reach, reach, placebo=placebo
-    )
-    later_worth = 0.99 * world.STAYING / (1 - 0.99 * world.STAYING * world.FADING)
+        decided = {"episode": np.arange(count), "step": month, "action": spent, "reward": reward}
+        states, months = later, [*months, states.with_columns(**decided)]
+    parts = pl.concat(months), everyone[count:], np.asarray, reach, reach, {"ends": "cut"}
+    world = Advertising(*parts, placebo=placebo)
+    later_worth = world.DISCOUNT / (1 - world.DISCOUNT * world.FADING)
     best = world.returns(lambda states, _: (states["reach"].to_numpy() * later_worth / 2) ** 2)
     return Advertising(**vars(world) | {"usual": world.returns(world.logged), "best": best})
 
 
-CASES = {case.__name__: case for case in (prices, doses, catalogue, lists, advertising)}
+CASES = {
+    case.__name__: case for case in (prices, price_tests, doses, catalogue, lists, advertising)
+}
 
 
 def is_covered(gain: rl.Estimate, gains: Array) -> bool:

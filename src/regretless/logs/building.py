@@ -9,7 +9,7 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs.allowed import allowed_actions
 from regretless.logs.catalogue import read_items
-from regretless.logs.choices import Amounts, Choices
+from regretless.logs.choices import Amounts, Choices, Items
 from regretless.logs.choices.amounts import holds_amounts, read_amounts, read_densities
 from regretless.logs.episodes import EpisodeLayout, changes_within, find_episodes
 from regretless.logs.log import Columns, Log
@@ -26,6 +26,7 @@ from regretless.logs.roles import (
 from regretless.logs.state_columns import StateScreen, choose_state
 from regretless.logs.states import state_frame, with_numbers
 from regretless.tables.labels import Label, find_labels, label_number
+from regretless.tables.names import matching
 from regretless.tables.sources import TableReader
 from regretless.tables.table import ColumnRoles, Table
 from regretless.tables.wording import option, shown
@@ -105,7 +106,10 @@ def build_log(table: Table, options: LogOptions, whole: WholeLog | None = None) 
         known = np.nan_to_num(rewards) if options.missing == "unknown" else rewards
         screen = StateScreen(episodes, known, actions, amounts, propensities, share)
         columns, states = choose_state(table, roles, options, screen)
-        columns, states = _of_whole_lists(columns, states, table, options)
+        if isinstance(choices, Items):
+            left_out = _differing_in_lists(columns, states, table, options)
+            left_out |= _describing_items(states, choices) if options.state is None else {}
+            columns, states = _without(columns, states, left_out)
     return Log(
         source=table.source,
         kind=episodes.kind,
@@ -147,12 +151,12 @@ def _read_choices(
     return SortedRows(table, episodes, tuple(items.catalogue.ids), items.shown), items
 
 
-def _of_whole_lists(
+def _differing_in_lists(
     columns: Columns, states: pl.DataFrame, table: Table, options: LogOptions
-) -> tuple[Columns, pl.DataFrame]:
-    """Leave out what differs within a list. It describes the item shown, and so is no state."""
+) -> dict[str, str]:
+    """What differs within a list describes the item shown, and so is no state."""
     if not {"slot", "cluster"} <= set(columns.roles):
-        return columns, states
+        return {}
     requests = table.frame[columns.roles["cluster"]].alias("request").to_frame()
     firsts = requests.with_row_index().select(pl.col("index").first().over("request")).to_series()
     changes = {column.name: column.ne_missing(column.gather(firsts)) for column in states}
@@ -160,6 +164,23 @@ def _of_whole_lists(
     for name in left_out if options.state is not None else ():
         problem = "{} differs from the list's first row, so it is no state; move it to the items"
         table.refuse(name, changes[name], problem)
+    return left_out
+
+
+def _describing_items(states: pl.DataFrame, items: Items) -> dict[str, str]:
+    """The columns that were joined to the log from the table of items."""
+    _, firsts, owners = np.unique(items.shown, return_index=True, return_inverse=True)
+    return {
+        column.name: "describes the item shown"
+        for column in states
+        if matching(column.name, items.catalogue.features.columns)
+        and column.eq_missing(column.gather(firsts[owners])).all()
+    }
+
+
+def _without(
+    columns: Columns, states: pl.DataFrame, left_out: dict[str, str]
+) -> tuple[Columns, pl.DataFrame]:
     numbers, labels = (
         tuple(name for name in names if name not in left_out)
         for names in (columns.numbers, columns.labels)

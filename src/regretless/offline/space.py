@@ -8,6 +8,8 @@ over the user's actions. The subclasses are in `actions/`.
 
 from typing import Any, Literal
 
+import numpy as np
+
 from regretless.logs import Log
 from regretless.offline import targets
 from regretless.offline.data.batch import Answers
@@ -17,6 +19,10 @@ from regretless.offline.logged import LoggedPolicy
 from regretless.policies import LearnedPolicy, Policy
 
 ActionKind = Literal["labels", "amounts", "items", "lists"]
+
+_TOO_HEAVY = 1.5
+_FEWEST_ROWS = 30
+_SURE = 4.0  # z-score
 
 
 class ActionSpace:
@@ -42,3 +48,10 @@ class ActionSpace:
     def policy(self, learned: LearnedPolicy) -> Policy:
         """The policy to ship, for one that was learned over the groups."""
         return learned
+
+
+def excess_weight(weights: np.ndarray) -> float:
+    """The mean of weights that true propensities hold to 1, if it is surely far more; or else 0."""
+    capped = weights.clip(max=np.quantile(weights, 0.99))
+    is_sure = capped.mean() - _SURE * capped.std() / len(capped) ** 0.5 > _TOO_HEAVY
+    return float(capped.mean()) if is_sure and len(capped) >= _FEWEST_ROWS else 0.0

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from regretless.core.checks import check_count
 from regretless.core.choice import Choice
@@ -18,7 +19,7 @@ from regretless.features.table.view import View
 from regretless.logs import Label, as_frame
 from regretless.logs.allowed import offered_items
 from regretless.logs.catalogue import catalogue_like
-from regretless.logs.choices import ItemTable, Offers
+from regretless.logs.choices import Offers
 from regretless.logs.choices.offers import read_offers
 from regretless.logs.drawing import with_decisions
 from regretless.logs.states import state_frame
@@ -29,7 +30,8 @@ from regretless.models.items.reward import ItemWeights
 from regretless.models.items.search import ScoredItems
 from regretless.parallel.threads import serial_blas
 from regretless.policies import records
-from regretless.policies.choices.lists import Lists, tried_groups
+from regretless.policies.choices.charges import Charges
+from regretless.policies.choices.lists import Lists, MixedLists, mixed_lists, tried_groups
 from regretless.policies.policy import Preferences, fresh_uniform
 from regretless.policies.provenance import Provenance
 from regretless.policies.records import Fields
@@ -66,6 +68,8 @@ class ItemPolicy(ViewingPolicy):
         "slots": Labels(),
         "ranks": Array(np.int64, "slots", below="slots", empty=False),
         "exploration": Number(float, 0, 1),
+        "charges": Charges,
+        "item_charges": Array(float, None, "items"),
         "provenance": Provenance,
     }
 
@@ -83,6 +87,8 @@ class ItemPolicy(ViewingPolicy):
     slots: tuple[Label, ...]  # empty unless it makes lists
     ranks: np.ndarray  # of the item that each slot gets, from 0 for the best
     exploration: float
+    charges: Charges
+    item_charges: np.ndarray  # what those come to for its catalogue
     provenance: Provenance
 
     @property
@@ -99,17 +105,18 @@ class ItemPolicy(ViewingPolicy):
 
         An item that the log showed keeps its own effect. A new one is scored by its features.
         """
-        return self.among(catalogue_like(items, self.roles["action"], *self.known.features.columns))
-
-    def among(self, catalogue: ItemTable) -> "ItemPolicy":
-        """As `with_items`, for a catalogue that has been read."""
-        items = self.known.describe(catalogue)
-        parts = {
-            "vectors": items.vectors,
-            "groups": items.groups,
-            "biases": items.biases(self.weights),
-        }
-        return replace(self, actions=tuple(catalogue.ids), **parts)
+        numbers, labels = self.known.features.columns
+        numbers = tuple(dict.fromkeys(numbers + self.charges.columns))
+        catalogue = catalogue_like(items, self.roles["action"], numbers, labels)
+        described = self.known.describe(catalogue)
+        return replace(
+            self,
+            actions=tuple(catalogue.ids),
+            vectors=described.vectors,
+            biases=described.biases(self.weights),
+            groups=described.groups,
+            item_charges=self.charges(catalogue),
+        )
 
     def __repr__(self) -> str:
         slots = f"slots={self.slots}, " * bool(self.slots)
@@ -162,7 +169,7 @@ class ItemPolicy(ViewingPolicy):
             return None
         return [self.actions[item] for item in dict.fromkeys(self._offered(offer)) if item >= 0]
 
-    def lists(self, frame: pl.DataFrame) -> Iterator[tuple[slice, Lists]]:
+    def lists(self, frame: pl.DataFrame) -> Iterator[tuple[slice, Lists | MixedLists]]:
         """Some of the rows at a time, with their lists before any exploration."""
         table, name = Table(frame), self._offer_column(frame)
         offers = name and read_offers(table, table.find(name, "It lists the offers"), self._ids)
@@ -211,15 +218,15 @@ class ItemPolicy(ViewingPolicy):
     def _of_cells(
         self, numbers: list[list[float]], labels: list[list[str | None]], allowed: np.ndarray | None
     ) -> Preferences:
-        codes, count = np.arange(len(numbers)), len(self.actions)
-        offers = None if allowed is None else Offers.of(*np.nonzero(allowed), codes, count)
+        codes = np.arange(len(numbers))
+        offers = None if allowed is None else Offers(codes, sparse.csr_array(allowed))
         lists = self._lists(*self._seen_in_cells(numbers, labels), offers, self.ranks)
         chances = self._dense(lists, 0 * codes)
         return Preferences(chances, chances)
 
     def _list(
         self, context: Fields | None, allowed: object, k: int
-    ) -> tuple[list[int] | None, Lists]:
+    ) -> tuple[list[int] | None, Lists | MixedLists]:
         """For one dict: the places of its offer's items, and its list of at most `k`."""
         context, k = self._checked(context), min(k, len(self.actions))
         allowed = self._listed_offer(context) if allowed is None else allowed
@@ -231,12 +238,13 @@ class ItemPolicy(ViewingPolicy):
 
     def _lists(
         self, values: np.ndarray, design: Design, offers: Offers | None, ranks: np.ndarray
-    ) -> Lists:
-        logged = self.behaviour(values, design, self._scored.on_offer(offers, len(design)) > 0)
+    ) -> Lists | MixedLists:
+        logged = self.behaviour(values, design, self._scored[0].on_offer(offers, len(design)) > 0)
         tried, queries = tried_groups(logged, self.floors), self.weights.queries(design)
-        return Lists.of(self._scored, queries, tried, offers, ranks, self.exploration)
+        parts = queries, tried, offers, ranks, self.exploration
+        return mixed_lists(self._scored, self.charges.shares, *parts)
 
-    def _dense(self, lists: Lists, slots: np.ndarray) -> np.ndarray:
+    def _dense(self, lists: Lists | MixedLists, slots: np.ndarray) -> np.ndarray:
         items, chances, spread = lists.chances(slots)
         out = (spread / lists.pool.clip(1))[:, self.groups]
         if lists.offers is not None:
@@ -260,8 +268,10 @@ class ItemPolicy(ViewingPolicy):
         return places
 
     @cached_property
-    def _scored(self) -> ScoredItems:
-        return ScoredItems(self.vectors, self.biases, self.groups, self.known.count, self.probes)
+    def _scored(self) -> list[ScoredItems]:
+        """At each of the prices."""
+        items = ScoredItems(self.vectors, self.biases, self.groups, self.known.count, self.probes)
+        return [items.charged(own, self.charges.is_binary) for own in self.item_charges]
 
     @cached_property
     def _ids(self) -> pl.Series:
@@ -279,6 +289,7 @@ class ItemPolicy(ViewingPolicy):
         self.behaviour.gaps.check_fits(len(self.state), count)
         Blend(self.weights.queries).check_fits(*shape, axes)
         expect(self.vectors.shape[1] == axes, "the items' vectors")
+        expect(len(self.item_charges) == len(self.charges.prices), "the items' charges")
         expect(len(self.floors) == count and self.groups.max() < count, "the groups")
         expect(len(self.weights.own) == len(self.known.ids), "the items' effects")
         expect(len(self.weights.words) == len(self.known.features.words), "the words' effects")

@@ -7,12 +7,13 @@ and may be 0.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 _ROUNDS, _MOST_STEPS = 3, 40
 _SIGNALS = np.geomspace(1e-3, 1e4, 22)  # prior variances, over a weight's typical sampling variance

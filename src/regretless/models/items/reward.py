@@ -47,7 +47,9 @@ class Link(NamedTuple):
     @classmethod
     def of(cls, rewards: np.ndarray) -> "Link":
         lowest, highest = float(rewards.min()), float(rewards.max())
-        if lowest < highest and ((rewards == lowest) | (rewards == highest)).all():
+        # Costs that were taken off and put back leave rounding errors.
+        inner = np.minimum(rewards - lowest, highest - rewards).max()
+        if inner < 1e-6 * (highest - lowest):
             return cls(True, lowest, highest - lowest)
         return cls(False, float(rewards.mean()), float(rewards.std()) or 1.0)
 
@@ -77,8 +79,9 @@ class ItemWeights(Stored):
     @classmethod
     def mean(cls, fits: Sequence[Self]) -> Self:
         arrays = zip(*((fit.words, fit.own, fit.positions) for fit in fits), strict=True)
+        words, own, positions = (np.mean(array, axis=0) for array in arrays)
         queries = reduce(add, (fit.queries for fit in fits)) * (1 / len(fits))
-        return cls(queries, *(np.mean(array, axis=0) for array in arrays), unit=fits[0].unit)
+        return cls(queries, words, own, positions, fits[0].unit)
 
 
 def cross_fit_items(

@@ -1,10 +1,12 @@
 """Find each row's best items, without an array of rows × items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from regretless.compiled.kernel import kernel
 from regretless.features.table.landmarks import squared_distances
@@ -23,6 +25,9 @@ class ScoredItems:
 
     In a large catalogue, a row with no offer of its own searches a shortlist: the best items for
     the nearest of some typical queries, the `probes`, overall and in each group.
+
+    The best items are those with the highest score less their `charges`. If it `saturates`, a score
+    is a log odds, and is first turned into a probability.
     """
 
     vectors: np.ndarray  # float32, items × axes
@@ -30,6 +35,12 @@ class ScoredItems:
     groups: np.ndarray  # int32
     count: int
     probes: np.ndarray
+    charges: np.ndarray | None = None
+    saturates: bool = False
+
+    def charged(self, charges: np.ndarray, saturates: bool) -> Self:
+        """Charges that are all 0 leave the order to the scores."""
+        return replace(self, charges=charges, saturates=saturates) if charges.any() else self
 
     def __len__(self) -> int:
         return len(self.biases)
@@ -70,10 +81,14 @@ class ScoredItems:
             raise ValueError("the queries and offers do not fit these items")
         out = np.full((len(queries), k), -1, np.int32)
         rows = queries, tried, codes.astype(np.int64), sets.indptr, sets.indices
-        parts = *rows, self.vectors, self.biases, self.groups
+        parts = *rows, self.vectors, self.biases, self.groups, self._charges, self.saturates
         cost = sets.nnz / max(sets.shape[0], 1) * (2 + queries.shape[1] / 8)
-        spread(lambda *ends: _search(*parts, *ends, out), len(out), cost=cost)
+        spread(lambda first, last: _search(*parts, first, last, out), len(out), cost=cost)
         return out
+
+    @cached_property
+    def _charges(self) -> np.ndarray:
+        return np.zeros(len(self)) if self.charges is None else self.charges.astype(float)
 
     @cached_property
     def _everything(self) -> sparse.csr_array:
@@ -84,6 +99,7 @@ class ScoredItems:
         lists = []
         for probe in self.probes:
             scores = self.vectors @ probe + self.biases
+            scores = (expit(scores) if self.saturates else scores) - self._charges
             parts = (own[_largest(scores[own], _PER_GROUP)] for own in self.members)
             lists.append(np.unique(np.concatenate([_largest(scores, _SHORTLIST), *parts])))
         owners = np.repeat(np.arange(len(lists)), [*map(len, lists)])
@@ -106,6 +122,8 @@ def _search(
     vectors: np.ndarray,
     biases: np.ndarray,
     groups: np.ndarray,
+    charges: np.ndarray,
+    saturates: bool,
     first: int,
     last: int,
     out: np.ndarray,
@@ -119,7 +137,8 @@ def _search(
             total = biases[item]
             for q in range(1, vectors.shape[1]):  # the first axis is the same for all items
                 total += queries[i, q] * vectors[item, q]
-            score, place = total - (0.0 if tried[i, groups[item]] else _UNTRIED), k
+            merit = 1 / (1 + np.exp(-total - queries[i, 0])) if saturates else total
+            score, place = merit - charges[item] - (0.0 if tried[i, groups[item]] else _UNTRIED), k
             while place and score > highest[place - 1]:
                 place -= 1
                 if place + 1 < k:

@@ -17,6 +17,7 @@ from regretless.offline.questions.scores import row_weights
 
 # Each action that is judged costs a pass over rows × actions, or in a sequential log an LSTD solve.
 _MOST_ONE_STEP, _MOST_SEQUENTIAL, _FEWEST = 64, 8, 3
+_UNTRIED = 0.02  # share of the rows
 _CONTENDING = 4.0  # standard errors behind the best
 
 
@@ -103,12 +104,23 @@ def worth_judging(
     log: PreparedLog, scores: Callable[[], Column[np.ndarray]], wanted: list[int]
 ) -> list[int]:
     """All actions; or of very many, the `wanted` ones and those with the highest mean scores."""
-    count = log.logged.actions
+    open_to = np.arange(log.logged.actions) if log.logged.places is None else _tried_bands(log)
     most = _MOST_ONE_STEP if log.critic is None else _MOST_SEQUENTIAL
-    if count <= most:
-        return list(range(count))
-    sums = log.pilot.sum(_score_sums, scores(), log.head.weights is not None)
-    return sorted({*wanted, *np.argsort(-sums)[: max(_FEWEST, most**2 // count)].tolist()})
+    if len(open_to) > most:
+        sums = log.pilot.sum(_score_sums, scores(), log.head.weights is not None)[open_to]
+        open_to = open_to[np.argsort(-sums)[: max(_FEWEST, most**2 // len(open_to))]]
+    return sorted({*wanted, *open_to.tolist()})
+
+
+def _tried_bands(log: PreparedLog) -> np.ndarray:
+    """An amount is a rival only if the log tries it in nearly every state, or in the most."""
+    lacking = log.pilot.sum(_untried_rows, log.logged) / log.pilot.total.rows
+    return np.flatnonzero(lacking <= max(_UNTRIED, lacking.min()))
+
+
+def _untried_rows(batch: Batch, logged: LoggedPolicy) -> np.ndarray:
+    chances = batch[logged.probabilities]
+    return ((chances < logged.floors) | (chances == 0)).sum(axis=0)
 
 
 def _score_sums(batch: Batch, scores: Column[np.ndarray], is_weighted: bool) -> np.ndarray:

@@ -130,8 +130,16 @@ def budget_curve(
     found = dict(zip(candidates, log.judge.judge_all([*candidates.values()]), strict=True))
     places = spent if pricing.is_sequential else budgets.tolist()
     points = {place: found[key].gain for place, key in zip(places, keys, strict=True)}
-    points = dict(sorted([*points.items(), *filter(None, [own])], key=lambda point: point[0]))
-    gains = [gain if baseline is None else difference(gain, baseline) for gain in points.values()]
+    points |= dict(filter(None, [own]))
+    if baseline is not None:
+        points = {place: difference(gain, baseline) for place, gain in points.items()}
+    return curve_of(points, level)
+
+
+def curve_of(points: dict[float, Uncertain], level: float) -> pl.DataFrame:
+    """From each budget's gain."""
+    points = dict(sorted(points.items()))
+    gains = [*points.values()]
     each = pointwise_level([gain.mean for gain in gains], level)
     band = [gain.estimate(each) for gain in gains]
     ends = {name: [getattr(point, name) for point in band] for name in ("value", "low", "high")}

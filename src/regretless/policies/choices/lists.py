@@ -6,6 +6,7 @@ already, the two swap places. So each slot has each item of the pool with a prob
 ε / (the pool's size), and the items stay distinct. A single item is a list of one slot.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -29,6 +30,12 @@ class SlotChances(NamedTuple):
         for items, chances in zip(self.items.T, self.chances.T, strict=True):
             out[np.arange(len(out)), groups[items]] += chances
         return out
+
+    def mean(self, amounts: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Each row's expectation of an amount that each item has, given each item's group."""
+        count = self.spread.shape[1]
+        usual = np.bincount(groups, amounts, count) / np.bincount(groups, minlength=count).clip(1)
+        return (self.chances * amounts[self.items]).sum(axis=1) + self.spread @ usual
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +97,7 @@ class Lists:
     def draw(self, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows × slots of items, and of their probabilities, from a uniform draw for each row."""
         items = self.best.copy()
-        for row in np.flatnonzero(uniforms < self._rates * self.lengths):
+        for row in np.flatnonzero(uniforms < self._rates * self.lengths).tolist():
             slot, left = divmod(uniforms[row] / self._rates[row], 1)
             slot, item = min(int(slot), self.lengths[row] - 1), self._from_pool(row, left)
             items[row, items[row] == item] = items[row, slot]
@@ -116,6 +123,56 @@ class Lists:
             offered = self.offers.of_row(row)
             members = offered[self.catalogue.groups[offered] == group]
         return int(members[place - ends[group]])
+
+
+@dataclass(frozen=True, eq=False)
+class MixedLists:
+    """Each row follows one of two rankings of its offer: the first with the chance `share`."""
+
+    first: Lists
+    second: Lists
+    share: float
+
+    @property
+    def offers(self) -> Offers | None:
+        return self.first.offers
+
+    @property
+    def pool(self) -> np.ndarray:
+        return self.first.pool
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.first.lengths
+
+    def chances(self, slots: np.ndarray) -> SlotChances:
+        first, second = self.first.chances(slots), self.second.chances(slots)
+        chances = np.hstack([self.share * first.chances, (1 - self.share) * second.chances])
+        return SlotChances(np.hstack([first.items, second.items]), chances, first.spread)
+
+    def draw(self, uniforms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        is_first = uniforms < self.share
+        left = np.where(is_first, uniforms / self.share, (1 - uniforms) / (1 - self.share))
+        items = np.where(is_first[:, None], self.first.draw(left)[0], self.second.draw(left)[0])
+        return items, self.probabilities(items)
+
+    def probabilities(self, items: np.ndarray) -> np.ndarray:
+        first, second = self.first.probabilities(items), self.second.probabilities(items)
+        return second + self.share * (first - second)
+
+
+def mixed_lists(
+    catalogues: Sequence[ScoredItems],
+    shares: np.ndarray,
+    queries: np.ndarray,
+    tried: np.ndarray,
+    offers: Offers | None,
+    ranks: np.ndarray,
+    exploration: float,
+) -> Lists | MixedLists:
+    """As `Lists.of`, for one ranking of the catalogue, or for two with these `shares`."""
+    first, *more = (Lists.of(own, queries, tried, offers, ranks, exploration) for own in catalogues)
+    return MixedLists(first, more[0], float(shares[0])) if more else first
 
 
 def tried_groups(logged: np.ndarray, floors: np.ndarray) -> np.ndarray:

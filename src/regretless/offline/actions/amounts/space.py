@@ -34,7 +34,7 @@ from regretless.offline.data.folds import Folds
 from regretless.offline.data.portions import head_of
 from regretless.offline.features import Features
 from regretless.offline.logged import LoggedPolicy
-from regretless.offline.space import ActionSpace
+from regretless.offline.space import ActionSpace, excess_weight
 from regretless.policies import LearnedPolicy
 from regretless.policies.amounts import AmountPolicy
 from regretless.policies.choices.bands import Bands
@@ -43,8 +43,6 @@ from regretless.tables.wording import listed, option
 
 _TRIED = 0.01  # the most probability that a band needs to count as tried
 _EDGE = 0.025  # share of the standard amounts at each end, where the usual one's error blurs them
-_TOO_LIGHT = 1.5  # times the weight that true densities give a row on average
-_SURE = 4.0  # z-score
 _ROUNDED = (
     "The policy's amounts were judged by the logged amounts near them. That assumes that the "
     "reward is smooth in the amount."
@@ -190,11 +188,10 @@ def _among_steps(batch: Batch, state: Features, model: Behaviour, steps: np.ndar
 
 def _check_densities(log: Log, weights: np.ndarray) -> None:
     """`weights` are those of a policy that takes each band alike. They average 1 at most."""
-    capped = weights.clip(max=np.quantile(weights, 0.99))
-    if capped.mean() - _SURE * capped.std() / len(capped) ** 0.5 > _TOO_LIGHT:
+    if excess := excess_weight(weights):
         raise InputError(
             f"{log.source}, column {log.columns.roles['propensity']!r}: these are about "
-            f"{capped.mean():.3g} times too small to be densities of the amount. Log the chance "
+            f"{excess:.3g} times too small to be densities of the amount. Log the chance "
             "for each unit of the amount, or leave the column out to have it estimated"
         )
 
@@ -223,6 +220,7 @@ def _always(amount: float, table: pl.DataFrame) -> np.ndarray:
 
 
 def _asked_amounts(policy: Any, log: Log) -> np.ndarray:
+    answer: Any
     if isinstance(policy, str) and policy in log.table.columns:
         answer = log.table[policy]
     else:

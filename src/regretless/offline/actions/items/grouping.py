@@ -22,7 +22,7 @@ def group_items(items: Items) -> KnownItems:
     features = ItemFeatures.fit(catalogue.features)
     vectors = features(catalogue.features)[0][shown]
     groups, centres = np.arange(len(shown), dtype=np.int32), vectors
-    if len(shown) > max(_ALWAYS_SINGLE, _MOST_SINGLE * (np.median(counts) >= _ROWS_PER_SINGLE)):
+    if len(shown) > (_MOST_SINGLE if np.median(counts) >= _ROWS_PER_SINGLE else _ALWAYS_SINGLE):
         is_popular = counts >= _POPULAR * rows
         wanted = int(
             np.clip(counts[~is_popular].sum() / _ROWS_PER_GROUP, _FEWEST_GROUPS, _MOST_GROUPS)

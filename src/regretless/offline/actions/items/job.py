@@ -1,43 +1,52 @@
 """Learn and judge a policy over items, shown singly or in lists."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from regretless.core.errors import InputError
+from regretless.core.intervals import Mean
 from regretless.features.table.design import Design
 from regretless.logs import Log
-from regretless.logs.choices import Items, Offers
-from regretless.logs.choices.offers import places
+from regretless.logs.choices import Items
 from regretless.models.items.reward import ItemWeights
 from regretless.offline import targets
-from regretless.offline.actions.items.judge import FittedItems, ItemJudge, fit_items, items_of
+from regretless.offline.actions.items.choosing import Chooser, Plan, within_budget
+from regretless.offline.actions.items.costs import with_costs
+from regretless.offline.actions.items.judge import (
+    FittedItems,
+    ItemCosts,
+    ItemJudge,
+    fit_items,
+    items_of,
+)
 from regretless.offline.actions.items.space import ItemSpace, by_item
 from regretless.offline.data.batch import Answers, Batch, Column
 from regretless.offline.data.folds import Folds
+from regretless.offline.judge.baseline import group_starts
 from regretless.offline.judge.one_step import doubly_robust
 from regretless.offline.judge.protocol import Candidate, Findings
 from regretless.offline.logged import LoggedPolicy
 from regretless.offline.prepared import PreparedLog
 from regretless.offline.questions.question import BASELINE_STATES, Question
 from regretless.offline.questions.rivals import difference
+from regretless.offline.questions.robustness import robustness
 from regretless.offline.questions.sample import Sample
 from regretless.offline.questions.scores import Scores
 from regretless.offline.questions.segments import Contrast, Segments, segment_gains
 from regretless.offline.questions.shortfall import shortfall
+from regretless.offline.questions.spending import curve_of
 from regretless.offline.results import Improvement, Judgement, Setting, judgement_of
 from regretless.offline.rules import Decisions, PolicyChanges
-from regretless.policies.choices.lists import Lists, SlotChances, tried_groups
+from regretless.policies.choices.charges import FREE
+from regretless.policies.choices.lists import SlotChances
 from regretless.policies.items import ItemPolicy
-from regretless.tables.names import matching
-from regretless.tables.wording import shown
 
 _SAMPLE = 300  # rows of each fold on which the final policy is set against the folds'
 _CLEAR = 2.0  # standard errors by which a later slot must be better to get a better item
-_COST = "\0cost"
+_POINTS = 4  # of the curve, besides the budget itself; each costs a search for every row
 _NO_GAIN = (
     "No learned policy was estimated to beat the logged one. Keep the system that is running now."
 )
@@ -56,17 +65,7 @@ class _Contender(NamedTuple):
 
 def prepare_items(question: Question, policy: Any, space: ItemSpace, log: Log) -> Log:
     """As `Question.prepare`, and with what `policy`, if any, says of each row."""
-    if question.budget is not None or question.spend is not question.costs:
-        raise InputError(
-            "a policy over items takes no budget or spend; give costs, which come off the reward, "
-            "and raise them until it spends little enough"
-        )
-    if question.costs is not None:
-        table, name = log.table, question.costs
-        if not isinstance(name, str) or not matching(name, table.columns):
-            table, name = table.with_columns(_incurred(question, log).alias(_COST)), _COST
-        charged = Question(costs=name, spend=name).prepare(space, replace(log, table=table))
-        log = replace(charged, table=log.table)
+    log = with_costs(question, space, log)
     extras = dict(log.extras)
     for option, asked in (("policy", policy), ("baseline", question.baseline)):
         if asked is not None:
@@ -88,7 +87,7 @@ def evaluate_items(
 ) -> Judgement:
     """Judge the policy that `prepare_items` asked."""
     policy = _Contender.of(Column(_given, "policy"), space)
-    return _judgement(log, space, _judge(log, space), policy, question, setting, notes)
+    return _judgement(log, space, _judge(log, space), policy, question, setting, notes, {})
 
 
 def improve_items(
@@ -100,7 +99,7 @@ def improve_items(
     notes: list[str],
 ) -> Improvement:
     """Act on the mean of the folds' models, and judge that by each fold's own policy."""
-    if len(log.data.numbers) < 2 or log.options.outcome_model is not None:
+    if len(log.data.numbers) < 3 or log.options.outcome_model is not None:
         raise InputError(
             f"{setting.source}: a policy over items needs several independent rows or clusters, "
             "and takes no outcome_model"
@@ -111,48 +110,57 @@ def improve_items(
     weights = ItemWeights.mean([fit.weights for fit in judge.fits.values()])
     final = log.pilot.run(_final_fit, weights, first, space, design)
     ranks = _ranks(final, log.data.total.rows, log.data.total.reward_mean)
-    choose = _Chooser(design, log.logged, ranks, exploration)
-    policy = _Contender.of(Column(_held_out, choose, judge.fits), space)
-    disagreement, departure, lead, rows = log.pilot.sum(_compare, choose, final, judge.fits)
-    lead *= max(judge.slope.value, 0.0) / rows
-    candidate = replace(policy.candidate, instability=disagreement / (departure + 1e-12), lead=lead)
-    policy = policy._replace(candidate=candidate)
-    judgement = _judgement(log, space, judge, policy, question, setting, notes)
-    if judgement.gain.value < 0 and question.baseline is None:
+    choose, plan = Chooser(design, log.logged, ranks), Plan.of(final, space, exploration)
+    plans, schedule = {k: Plan.of(fit, space, exploration) for k, fit in judge.fits.items()}, {}
+    if question.budget is not None:
+        parts = choose, space, plan, judge.fits, question.budget, _POINTS
+        plan, schedule = log.pilot.run(within_budget, *parts)
+        plans = schedule[question.budget]
+    costs = space.costs(space.catalogue)
+    disagreement, departure, lead, rows = log.pilot.sum(_compare, choose, plan, plans, costs)
+    instability, lead = disagreement / (departure + 1e-12), lead * max(judge.slope.value, 0) / rows
+
+    def contender(plans: dict[int, Plan]) -> _Contender:
+        plain = _Contender.of(Column(choose.held_out, plans), space)
+        return plain._replace(
+            candidate=replace(plain.candidate, instability=instability, lead=lead)
+        )
+
+    policy = contender(plans)
+    others = {k: policy if own is plans else contender(own) for k, own in schedule.items()}
+    judgement = _judgement(log, space, judge, policy, question, setting, notes, others)
+    if judgement.gain.value < 0 and question.baseline is None and question.budget is None:
         judgement = replace(judgement, notes=(_NO_GAIN, *judgement.notes))
-    scored, logged = final.items, log.logged
     shipped = ItemPolicy(
-        *(tuple(items.catalogue.ids), scored.vectors, scored.biases, scored.groups, scored.probes),
-        *(log.head.columns.roles, log.state.view, logged.behaviour, logged.floors, space.known),
-        *(weights, items.slot_labels, ranks, exploration, log.provenance),
+        actions=tuple(space.catalogue.ids),
+        vectors=final.items.vectors,
+        biases=final.items.biases,
+        groups=final.items.groups,
+        probes=final.items.probes,
+        roles=log.head.columns.roles,
+        view=log.state.view,
+        behaviour=log.logged.behaviour,
+        floors=log.logged.floors,
+        known=space.known,
+        weights=weights,
+        slots=items.slot_labels,
+        ranks=ranks,
+        exploration=plan.exploration,
+        charges=plan.charges,
+        item_charges=plan.charges(space.catalogue),
+        provenance=log.provenance,
     )
     return Improvement(**vars(judgement), policy=shipped)
-
-
-@dataclass(frozen=True, eq=False)
-class _Chooser:
-    """All that a policy needs besides its fit."""
-
-    design: Column[Design]
-    logged: LoggedPolicy
-    ranks: np.ndarray
-    exploration: float
-
-    def __call__(self, batch: Batch, fit: FittedItems, rows: slice) -> SlotChances:
-        items, queries = items_of(batch), fit.weights.queries(batch[self.design][rows])
-        offers: Offers | None = items.offers and items.offers.take(rows)
-        tried = tried_groups(batch[self.logged.probabilities][rows], self.logged.floors)
-        lists = Lists.of(fit.items, queries, tried, offers, self.ranks, self.exploration)
-        return lists.chances(items.slots[rows])
 
 
 def _judge(log: PreparedLog, space: ItemSpace, outcome: str | None = None) -> ItemJudge:
     """Of the reward, or of another outcome."""
     assert isinstance(log.head.choices, Items)
+    costs = space.costs(space.catalogue) * (outcome is None)
     rewards, slots = Column(_outcome, outcome), max(len(log.head.choices.slot_labels), 1)
-    fits = log.pilot.run(fit_items, space, log.state.design, rewards, slots)
+    fits = log.pilot.run(fit_items, space, log.state.design, Column(_gross, rewards, costs), slots)
     data = log.data if outcome is None else log.data.changed(partial(_with_rewards, rewards))
-    return ItemJudge(log, data, fits)
+    return ItemJudge(log, data, fits, ItemCosts.of(costs, space))
 
 
 def _judgement(
@@ -163,7 +171,9 @@ def _judgement(
     question: Question,
     setting: Setting,
     notes: list[str],
+    by_budget: dict[float, _Contender],
 ) -> Judgement:
+    """`by_budget` has the policies for the curve, if there is a budget."""
     kind, against = question.against(by_item(log.head))
     baseline = None if kind == "logged" else _Contender.of(Column(_given, "baseline"), space)
     log.data.keep([policy.chances])
@@ -175,9 +185,32 @@ def _judgement(
         name: _findings(_judge(log, space, name), unled, baseline)[0].gain.estimate(setting.level)
         for name in log.head.outcomes
     }
-    needed = shortfall(result.gain, found.gain, setting)
-    asked = {"against": against, "against_kind": kind, "costs": question.costs}
-    return replace(result, outcomes=outcomes, needed=needed, **asked)  # type: ignore[arg-type]
+    result = replace(
+        result,
+        against=against,
+        against_kind=kind,
+        outcomes=outcomes,
+        costs=question.costs,
+        budget=question.budget,
+        needed=shortfall(result.gain, found.gain, setting),
+    )
+    if log.logged.is_estimated:
+        sample = Sample.of(log, [])
+        parts = log.data.total.rows, sample, sample.rewards
+        result = replace(result, robustness=robustness(result.gain, found.gain.mean, *parts))
+    if space.spend is not FREE:
+        amounts = space.spend(space.catalogue), space.described.groups
+        mean = Mean.of(*log.data.sum(_spend_sums, policy.chances, *amounts))
+        # The final policy is priced on a sample, whose luck counts once more.
+        spend = replace(mean, extra_variance=mean.standard_error**2).estimate(setting.level)
+        result = replace(result, spend=spend)
+    if by_budget:
+        gains = {
+            budget: found.gain if own is policy else _findings(judge, own, baseline)[0].gain
+            for budget, own in by_budget.items()
+        }
+        result = replace(result, curve=curve_of(gains, setting.level))
+    return result
 
 
 def _findings(
@@ -246,38 +279,8 @@ def _rest(
     if baseline is not None:
         groups, residuals = batch[baseline[0]], usual - batch.steps.taken(batch[typical])
         usual = doubly_robust(groups, batch[typical], logged.ratios(batch, groups), residuals)
-        usual += slope * batch[baseline[1]]
-    return usual - slope * batch[policy[1]]
-
-
-def _incurred(question: Question, log: Log) -> pl.Series:
-    """Each row's cost, from a dict by item or from a column of the items."""
-    items, costs = log.choices, question.costs
-    assert isinstance(items, Items) and costs is not None
-    catalogue = items.catalogue
-    if isinstance(costs, str):
-        found = matching(costs, catalogue.features.columns)
-        if (
-            not found
-            or catalogue.features[found[0]].dtype == pl.String
-            or catalogue.features[found[0]].has_nulls()
-        ):
-            raise InputError(
-                f"costs is {costs!r}; name a column of the log, or one of the items that has a "
-                "number in every row"
-            )
-        return catalogue.features[found[0]].gather(items.shown)
-    named, each = (
-        places(pl.Series([*map(str, costs)], dtype=pl.String), catalogue.ids),
-        np.zeros(len(catalogue)),
-    )
-    for (item, cost), place in zip(costs.items(), named, strict=True):
-        if place < 0 or isinstance(cost, str):
-            raise InputError(
-                f"costs has {shown(item)}: {cost!r}; give each of the log's items a number"
-            )
-        each[place] = cost
-    return pl.Series(each[items.shown])
+        usual += [slope, 1] @ batch[baseline[1]]
+    return usual - [slope, 1] @ batch[policy[1]]
 
 
 def _ranks(fit: FittedItems, rows: int, mean: float) -> np.ndarray:
@@ -295,26 +298,22 @@ def _final_fit(
 
 
 def _compare(
-    batch: Batch, choose: _Chooser, final: FittedItems, fits: dict[int, FittedItems]
+    batch: Batch, choose: Chooser, final: Plan, plans: dict[int, Plan], costs: np.ndarray
 ) -> tuple[float, float, float, int]:
     """As for a `Proposal`: the folds' disagreement, their departure from the log, and the lead."""
-    rows = slice(_SAMPLE)
+    rows, fit = slice(_SAMPLE), final.fit
     usual, slots = batch[choose.logged.probabilities][rows], items_of(batch).slots[rows]
-    queries, policies, values = final.weights.queries(batch[choose.design][rows]), [], []
-    for fit in (final, *fits.values()):
-        chances = choose(batch, fit, rows)
+    queries, policies, values = fit.weights.queries(batch[choose.design][rows]), [], []
+    for plan in (final, *plans.values()):
+        chances = choose(batch, plan, rows)
         policies.append(chances.of_groups(fit.items.groups))
-        picks = zip(chances.items.T, chances.chances.T, strict=True)
-        values.append(sum(share @ final.of_items(queries, slots, items) for items, share in picks))
+        rewards = [fit.of_items(queries, slots, items) - costs[items] for items in chances.items.T]
+        values.append((chances.chances.T * rewards).sum())
     folds, inverse = np.array(policies[1:]), 1 / usual.clip(1e-6)
     # The folds share most of their rows, and fits on fresh logs would switch about twice as often.
-    disagreement = (len(fits) - 1) ** 0.5 * (folds.var(axis=0, ddof=1) * inverse).sum()
+    disagreement = (len(plans) - 1) ** 0.5 * (folds.var(axis=0, ddof=1) * inverse).sum()
     departure = (((folds - usual) ** 2).mean(axis=0) * inverse).sum()
     return disagreement, departure, values[0] - np.mean(values[1:]), len(usual)
-
-
-def _held_out(batch: Batch, choose: _Chooser, fits: dict[int, FittedItems]) -> SlotChances:
-    return choose(batch, fits[batch.fold], slice(None))
 
 
 def _given(rows: Batch | Log, option: str) -> SlotChances:
@@ -333,5 +332,16 @@ def _with_rewards(rewards: Column[np.ndarray], batch: Batch) -> Batch:
     return replace(batch, steps=replace(batch.steps, rewards=batch[rewards]))
 
 
-def _total(batch: Batch, terms: Column[np.ndarray]) -> float:
-    return batch.steps.start @ batch[terms]
+def _total(batch: Batch, leads: Column[np.ndarray]) -> float:
+    return batch.steps.start @ batch[leads][0]
+
+
+def _gross(batch: Batch, rewards: Column[np.ndarray], costs: np.ndarray) -> np.ndarray:
+    return batch[rewards] + costs[items_of(batch).shown]
+
+
+def _spend_sums(
+    batch: Batch, policy: Column[SlotChances], spend: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    spent = batch.steps.start * batch[policy].mean(spend, groups)
+    return batch.steps.by_group(spent), group_starts(batch)

@@ -6,6 +6,7 @@ With q the model's reward of an item, and q̄ that of its group's typical item, 
 
 Its mean is what the model expects the choice within the groups to add. A model overrates the items
 that it picks, so the lead counts only λ times, where λ is the slope of held-out rewards on d.
+Costs that the item fixes need no model: q is of the reward before them, and they count in full.
 """
 
 import logging
@@ -56,6 +57,7 @@ class FittedItems:
             queries * (np.arange(queries.shape[1]) > 0), PROBES, np.random.default_rng(0)
         )
         probes = np.unique(np.concatenate([probes, 0 * queries[:1]]), axis=0)
+        probes[:, 0] = queries[:, 0].mean()
         items = ScoredItems(
             described.vectors, described.biases(weights), described.groups, count, probes
         )
@@ -102,34 +104,53 @@ def items_of(batch: Batch) -> Items:
     return batch.choices
 
 
-class ItemJudge:
-    """Holds the models of one outcome, which are those that `data` has as its rewards."""
+class ItemCosts(NamedTuple):
+    """What the items cost."""
 
-    def __init__(self, log: PreparedLog, data: Folds, fits: dict[int, FittedItems]) -> None:
-        self.data, self.logged, self.fits = data, log.logged, fits
+    usual: np.ndarray  # of each group's typical item
+    surcharges: np.ndarray  # of each item, over that
+
+    @classmethod
+    def of(cls, costs: np.ndarray, space: ItemSpace) -> Self:
+        groups, is_known = space.described.groups, space.described.known >= 0
+        usual = np.bincount(groups, costs * is_known) / np.bincount(groups, is_known)
+        return cls(usual, costs - usual[groups])
+
+
+class ItemJudge:
+    """Holds the models of one outcome. Less the `costs`, that is what `data` has as its rewards."""
+
+    def __init__(
+        self, log: PreparedLog, data: Folds, fits: dict[int, FittedItems], costs: ItemCosts
+    ) -> None:
+        self.data, self.logged, self.fits, self.costs = data, log.logged, fits, costs
         self.queries = Column(_queries, log.state.design, fits)
-        self.typical = Column(_typical, self.queries, fits)
-        self.excess = Column(_excess, self.queries, self.typical, fits)
+        self.gross = Column(_typical, self.queries, fits)
+        self.typical = Column(_less, self.gross, costs.usual)
+        self.excess = Column(_excess, self.queries, self.gross, fits)
         self.by_groups = OneStepJudge(data, log.logged, self.typical)
         self.slope = self._slope()
 
     def leads(self, policy: Column[SlotChances], groups: Column[np.ndarray]) -> Column[np.ndarray]:
-        """Each row's lead, as the model has it. `groups` are the policy's chances of those."""
-        return Column(
-            _leads, self.queries, self.typical, self.excess, self.fits, self.logged, policy, groups
-        )
+        """2 × rows: the lead as the model has it, and what it saves in costs.
+
+        `groups` are the policy's chances of those.
+        """
+        model = self.queries, self.gross, self.excess, self.fits, self.costs.surcharges
+        return Column(_leads, *model, self.logged, policy, groups)
 
     def judge(self, candidate: Candidate, leads: Column[np.ndarray]) -> Findings:
         """The candidate's probabilities are those of the groups."""
         found, slope = self.by_groups.judge(candidate), self.slope
-        lead = Mean.of(*self.data.sum(_lead_sums, leads))
-        errors = slope.value * lead.errors + lead.value * slope.errors
+        *sums, starts = self.data.sum(_lead_sums, leads)
+        lead, saving = (Mean.of(own, starts) for own in sums)
+        errors = slope.value * lead.errors + lead.value * slope.errors + saving.errors
         margin = ALLOWANCES.within_groups * abs(slope.value * lead.value)
 
         def raised(part: Uncertain) -> Uncertain:
             mean = replace(
                 part.mean,
-                value=part.mean.value + slope.value * lead.value,
+                value=part.mean.value + slope.value * lead.value + saving.value,
                 errors=part.mean.errors + errors,
                 extra_variance=part.mean.extra_variance + lead.value**2 * slope.extra_variance,
             )
@@ -140,7 +161,8 @@ class ItemJudge:
     def _slope(self) -> Mean:
         """λ, by least squares within the groups, with a weak prior for logs that cannot tell."""
         sums, weights = self.data.sum(_excess_sums, self.excess, self.logged)
-        parts = self.excess, self.typical, self.logged, sums / weights.clip(1e-12)
+        means = sums / weights.clip(1e-12)
+        parts = self.excess, self.typical, self.costs.surcharges, self.logged, means
         products, squares, noise = self.data.sum(_slope_sums, *parts)
         size = squares.sum()
         # The prior counts as much as rows whose slope would have its spread.
@@ -158,6 +180,10 @@ def _typical(batch: Batch, queries: Column[np.ndarray], fits: dict[int, FittedIt
     return fits[batch.fold].of_groups(batch[queries], items_of(batch).slots)
 
 
+def _less(batch: Batch, typical: Column[np.ndarray], costs: np.ndarray) -> np.ndarray:
+    return batch[typical] - costs
+
+
 def _excess(
     batch: Batch,
     queries: Column[np.ndarray],
@@ -166,9 +192,8 @@ def _excess(
 ) -> np.ndarray:
     """d, which is exactly 0 for an item that is a group by itself."""
     items, fit = items_of(batch), fits[batch.fold]
-    excess = fit.of_items(batch[queries], items.slots, items.shown) - batch.steps.taken(
-        batch[typical]
-    )
+    usual = batch.steps.taken(batch[typical])
+    excess = fit.of_items(batch[queries], items.slots, items.shown) - usual
     return excess * (abs(excess) > 1e-5 * fit.link.scale)
 
 
@@ -178,20 +203,24 @@ def _leads(
     typical: Column[np.ndarray],
     excess: Column[np.ndarray],
     fits: dict[int, FittedItems],
+    surcharges: np.ndarray,
     logged: LoggedPolicy,
     policy: Column[SlotChances],
     groups: Column[np.ndarray],
 ) -> np.ndarray:
     fit, slots, rows = fits[batch.fold], items_of(batch).slots, np.arange(len(batch))
-    leads = -logged.ratios(batch, batch[groups]) * batch[excess]
+    ratios = logged.ratios(batch, batch[groups])
+    leads, savings = -ratios * batch[excess], ratios * surcharges[items_of(batch).shown]
     for items, chances in zip(batch[policy].items.T, batch[policy].chances.T, strict=True):
         usual = batch[typical][rows, fit.items.groups[items]]
         leads += chances * (fit.of_items(batch[queries], slots, items) - usual)
-    return leads
+        savings -= chances * surcharges[items]
+    return np.array([leads, savings])
 
 
-def _lead_sums(batch: Batch, leads: Column[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    return batch.steps.by_group(batch.steps.start * batch[leads]), group_starts(batch)
+def _lead_sums(batch: Batch, leads: Column[np.ndarray]) -> list[np.ndarray]:
+    steps = batch.steps
+    return [*(steps.by_group(steps.start * own) for own in batch[leads]), group_starts(batch)]
 
 
 def _evening_weights(batch: Batch, logged: LoggedPolicy) -> np.ndarray:
@@ -219,12 +248,14 @@ def _slope_sums(
     batch: Batch,
     excess: Column[np.ndarray],
     typical: Column[np.ndarray],
+    surcharges: np.ndarray,
     logged: LoggedPolicy,
     means: np.ndarray,
 ) -> _SlopeSums:
     steps = batch.steps
     centred = _evening_weights(batch, logged) * (batch[excess] - means[steps.actions])
-    products = centred * (steps.rewards - steps.taken(batch[typical]))
+    expected = steps.taken(batch[typical]) - surcharges[items_of(batch).shown]
+    products = centred * (steps.rewards - expected)
     return _SlopeSums(
         steps.by_group(products), steps.by_group(centred * batch[excess]), products @ products
     )

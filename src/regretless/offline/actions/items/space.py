@@ -16,7 +16,7 @@ import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs import Log
-from regretless.logs.choices import Items
+from regretless.logs.choices import Items, ItemTable
 from regretless.logs.choices.offers import places
 from regretless.models.items.known import DescribedItems, KnownItems
 from regretless.offline import targets
@@ -24,7 +24,8 @@ from regretless.offline.actions.items.grouping import group_items, group_labels
 from regretless.offline.data.folds import Folds
 from regretless.offline.features import Features
 from regretless.offline.logged import LoggedPolicy
-from regretless.offline.space import ActionSpace
+from regretless.offline.space import ActionSpace, excess_weight
+from regretless.policies.choices.charges import FREE, Tariff
 from regretless.policies.choices.lists import SlotChances
 from regretless.policies.items import MOST_PROBABILITIES, ItemPolicy
 from regretless.tables.wording import option
@@ -47,17 +48,23 @@ _NO_REQUESTS = (
 
 @dataclass(eq=False)
 class ItemSpace(ActionSpace):
-    """`described` is the log's catalogue."""
+    """`described` is the log's `catalogue`, as the model sees it."""
 
     known: KnownItems
+    catalogue: ItemTable
     described: DescribedItems
     source: str
+    costs: Tariff = FREE
+    spend: Tariff = FREE
 
     @classmethod
     def of(cls, log: Log, items: Items) -> tuple[Self, Log]:
         known = group_items(items)
         described = known.describe(items.catalogue)
-        space, groups = cls(known, described, log.source), described.groups[items.shown]
+        space, groups = (
+            cls(known, items.catalogue, described, log.source),
+            described.groups[items.shown],
+        )
         space.notes = (_GROUPED.format(known.count),) * (known.count < len(known.ids))
         space.kind, states = "items", log.states
         if items.slot_labels:
@@ -65,7 +72,11 @@ class ItemSpace(ActionSpace):
             space.notes += (_BY_SLOT, _NO_REQUESTS)[: 1 + (log.clusters is None)]
             slots = pl.Series(log.columns.roles["slot"], items.slots).cast(pl.String)
             states = pl.DataFrame([*states, slots])
-        offered = items.offers and items.offers.counts(described.groups, known.count)
+        offered = (
+            None if items.offers is None else items.offers.counts(described.groups, known.count)
+        )
+        if log.propensities is not None:
+            _check_propensities(log, len(items.catalogue) if offered is None else offered.sum(1))
         return space, replace(
             log,
             states=states,
@@ -167,6 +178,17 @@ class ItemSpace(ActionSpace):
         chances = len(groups) if offered is None else np.count_nonzero(offered, axis=0)
         live = (np.bincount(groups, 1 / (given * sizes), count) / chances).clip(shown / members, 1)
         return given * np.where(shown[groups] > 1, (sizes * live[groups]).clip(1), 1)
+
+
+def _check_propensities(log: Log, offered: np.ndarray | int) -> None:
+    """The mean of 1 / propensity is the number of items that the logged policy could take."""
+    assert log.propensities is not None
+    if excess := excess_weight(1 / log.propensities / offered):
+        raise InputError(
+            f"{log.source}, column {log.columns.roles['propensity']!r}: these are about "
+            f"{excess:.3g} times too small for the items on offer. Log the chance of each item in "
+            "its own slot, not that of its whole list; or leave the column out to have it estimated"
+        )
 
 
 def by_item(log: Log) -> Log:
