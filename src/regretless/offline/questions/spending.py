@@ -109,27 +109,33 @@ def budget_curve(
     dearest = max(float(pricing.spending.means.max()), wanted)
     if own is not None and own[0] > dearest:  # no policy could spend it
         own = None
-    reach = _BEYOND * (max(wanted, own[0] if own else wanted) - least)
-    most = min(least + reach, dearest) if reach > 0.02 * (dearest - least) else dearest
-    count = _SEQUENTIAL_POINTS if pricing.is_sequential else _POINTS
-    budgets = np.linspace(least, wanted if pricing.is_sequential else most, count)
-    if own is not None:  # the policy itself takes the place of the nearest point
-        nearest = int(abs(budgets - own[0]).argmin())
-        budgets = np.delete(budgets, nearest or int(own[0] > least))
-    budgets = np.unique([float(f"{each:.12g}") for each in budgets])
-    prices, spent = zip(*log.pilot.run(pricing.schedule, budgets.tolist()), strict=True)
-
+    if pricing.is_sequential:  # close together where the curve is steep
+        budgets = least + (wanted - least) * np.linspace(0, 1, _SEQUENTIAL_POINTS) ** 2
+    else:
+        reach = _BEYOND * (max(wanted, own[0] if own else wanted) - least)
+        most = min(least + reach, dearest) if reach > 0.02 * (dearest - least) else dearest
+        budgets = np.linspace(least, most, _POINTS)
+    aims = sorted({float(f"{each:.12g}") for each in budgets})
+    schedule = {
+        spent if pricing.is_sequential else aim: prices
+        for aim, (prices, spent) in zip(aims, log.pilot.run(pricing.schedule, aims), strict=True)
+    }
     # The folds disagree most about whom to treat when about half of those who gain can be.
-    middle = prices[int(abs(budgets - (least + wanted) / 2).argmin())]
+    middle = schedule[min(schedule, key=lambda place: abs(place - (least + wanted) / 2))]
+    if own is not None:  # the policy itself takes the place of the nearest point, but not the first
+        others = sorted(schedule)[own[0] > min(schedule) :]
+        schedule.pop(min(others, key=lambda place: abs(place - own[0]), default=own[0]), None)
+
     tilts = {k: price.built_into(pricing.tilts[k], pricing.spending) for k, price in middle.items()}
     typical = Proposal.cross_fitted(tilts, log.pilot, log.state.design, log.logged).candidate
-    keys = [tuple(each.items()) for each in prices]  # past what is wanted, all are alike
+    # Past what is wanted, all prices are alike, and are judged once.
+    keys = {place: tuple(prices.items()) for place, prices in schedule.items()}
     candidates = {
-        key: replace(typical, probabilities=pricing.policy(dict(key)), by_fold=None) for key in keys
+        key: replace(typical, probabilities=pricing.policy(dict(key)), by_fold=None)
+        for key in keys.values()
     }
     found = dict(zip(candidates, log.judge.judge_all([*candidates.values()]), strict=True))
-    places = spent if pricing.is_sequential else budgets.tolist()
-    points = {place: found[key].gain for place, key in zip(places, keys, strict=True)}
+    points = {place: found[key].gain for place, key in keys.items()}
     points |= dict(filter(None, [own]))
     if baseline is not None:
         points = {place: difference(gain, baseline) for place, gain in points.items()}
