@@ -5,7 +5,7 @@ import numpy as np
 from regretless.logs import Label
 from regretless.offline import Judgement
 from regretless.offline.results import Robustness
-from regretless.offline.rules import Comparison
+from regretless.offline.rules import PolicyChanges
 from regretless.report import words
 from regretless.report.offline.blocks import (
     Block,
@@ -99,7 +99,7 @@ def columns(say: Wording) -> Section:
     return Section("Columns", [Listing(["", ""], rows), *lines])
 
 
-def _action_groups(say: Wording, comparison: Comparison) -> list[tuple[str, list[Label]]]:
+def _action_groups(say: Wording, comparison: PolicyChanges) -> list[tuple[str, list[Label]]]:
     """Few enough titled groups for a table: ranges of an amount, or else the commonest actions."""
     logged, new = comparison.logged, comparison.new
     if say.setting.actions == "amounts":
