@@ -204,6 +204,16 @@ def test_it_reads_as_a_rule():
     assert first == "if age < 37: action 7" and second.endswith(" or missing: action 8")
 
 
+def test_a_label_is_named_only_where_it_can_arrive():
+    rng = np.random.default_rng(0)
+    plan, action = rng.choice(["a", "b", "c"], (2, 900))
+    table = {"plan": plan, "action": action, "reward": (plan == action) + rng.random(900)}
+    policy = rl.improve(rl.read_log(table), depth=2).policy
+    first, second = (set(policy.splits[node].labels) for node in sorted(policy.splits))
+    assert second < first if 2 in policy.splits else not first & second
+    assert decisions(policy, {"plan": ["a", "b", "c"]}) == ["a", "b", "c"]
+
+
 def test_it_takes_the_best_action_that_is_allowed():
     policy, fresh, best = learned(offers)
     offered = [[action.strip() for action in row.split("|")] for row in fresh["allowed"]]

@@ -130,6 +130,11 @@ def test_the_headline_gives_the_worth_of_a_decision_and_of_the_log():
     assert (level, rows) == (95, ROWS) and total == pytest.approx(each * ROWS, rel=0.05)
 
 
+def test_an_unclear_total_is_given_as_a_range():
+    result = replace(result_of("plain"), gain=rl.Estimate(0.1, -0.2, 0.4))
+    assert record.render(result)["headline"].endswith("about -600 to +1,200 over 3,000 decisions.")
+
+
 def test_a_reward_to_lower_and_actions_that_are_numbers():
     text = text_of(result_of("numbered").to_html())
     assert re.search(r"lowers spend by 0\.\d+ per decision \(95% interval: 0", text)

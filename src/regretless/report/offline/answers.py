@@ -38,6 +38,7 @@ _BRIEF_ROWS = 3  # of a long table, on a terminal
 _MOST_DRIVERS, _MOST_ACTIONS = 8, 12
 _MOST_AMOUNTS = 3  # in a table, as the curve shows them all
 _WIDE = 5.0  # times the width of the logged policy's interval
+_LOPSIDED = 3.0  # one side of an interval over the other
 _MARKED = 0.98  # share of a policy's decisions that must be on a curve to mark their mean
 
 
@@ -263,7 +264,10 @@ def _over_constant(say: Wording, judgement: Judgement) -> str:
     rival = f"always {best}" if judgement.budget is None else f"{best} at random within the budget"
     verb = "beats" if lead.low > 0 else "loses to" if lead.high < 0 else "is not shown to beat"
     subject = "Targeting" if is_learned else capitalised(say.policy)
-    return f"{subject} {verb} {rival}: {in_brackets(lead, say.places, signed=True)}."
+    text = f"{subject} {verb} {rival}: {in_brackets(lead, say.places, signed=True)}."
+    if lead.low <= 0 < lead.value and lead.value - lead.low > _LOPSIDED * (lead.high - lead.value):
+        text += " The lower end allows for actions that the log says little about."
+    return text
 
 
 def _given_up(say: Wording, given_up: Estimate) -> str:
@@ -300,7 +304,8 @@ def _segments(say: Wording, rules: tuple[Rule, ...], *, is_brief: bool) -> Listi
         for own in rules
     ]
     changes = [r.share * sum(abs(r.new[a] - r.logged[a]) for a in r.new) for r in rules]
-    brief = sorted(np.argsort(changes)[::-1][: _BRIEF_ROWS * is_brief].tolist())
+    most = _BRIEF_ROWS + (len(rules) == _BRIEF_ROWS + 1)
+    brief = sorted(np.argsort(changes)[::-1][: most * is_brief].tolist())
     header = ["When", "Rows", "Was", "Now", f"Gain per {say.decision}", ""]
     return Listing(header, rows, (1, 4), brief, (0, 2, 3), len(rows))
 

@@ -74,5 +74,7 @@ def _worth(say: Wording, judgement: Judgement) -> str:
         places += round(-math.log10(share)) if share else 0
     value, interval = figures(change, places, signed=not is_clear)
     each = f"{value} per {unit} ({say.interval}: {interval})"
-    total = roughly(change.value * count, signed=not is_clear)
+    # Where the sign is in doubt, one large total would be what a reader remembers.
+    ends = [change.value] if is_clear else [change.low, change.high]
+    total = " to ".join(roughly(end * count, signed=not is_clear) for end in ends)
     return f"{verb} {say.reward} by {each}, or about {total} over {words.counted(count, unit)}"

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from regretless.offline.data.folds import Folds
 from regretless.offline.features import Features
 from regretless.offline.judge.protocol import Candidate
 from regretless.offline.learn.budget import Pricing
-from regretless.offline.learn.trees.bins import Bins, fit_bins
+from regretless.offline.learn.trees.bins import Bins, LabelBins, fit_bins
 from regretless.offline.learn.trees.budget import BudgetSearch, allowance_for
 from regretless.offline.learn.trees.fitting import BinnedTree, Rows, affordable_bins
 from regretless.offline.learn.trees.search import Cut
@@ -51,12 +50,21 @@ class TreeProposal:
 
     @property
     def splits(self) -> dict[int, Split]:
-        return {k: self.columns[cut.column].split(cut.inside) for k, cut in self.tree.cuts.items()}
+        """A split names no label that an earlier one has sent elsewhere."""
+        splits = {}
+        for node, (j, inside) in self.tree.cuts.items():
+            if isinstance(column := self.columns[j], LabelBins):
+                inside = inside & self._reaching(node).get(j, True)
+            splits[node] = column.split(inside)
+        return splits
 
     @property
     def conditions(self) -> list[tuple[str, ...]]:
         """In words, for each leaf, in the order in which they are read."""
-        return [self._conditions(node) for node in leaves_of(self.tree.cuts)]
+        return [
+            tuple(self.columns[j].words(bins) for j, bins in self._reaching(leaf).items())
+            for leaf in leaves_of(self.tree.cuts)
+        ]
 
     @property
     def rival_leaves(self) -> int:
@@ -74,12 +82,13 @@ class TreeProposal:
         nodes = route(self.tree.cuts, passes, len(positions))
         return (nodes[:, None] == leaves_of(self.tree.cuts)).argmax(axis=1)
 
-    def _conditions(self, leaf: int) -> tuple[str, ...]:
-        sides: dict[int, list[np.ndarray]] = {}
-        for level in range(leaf.bit_length() - 1, 0, -1):
-            cut, fails = self.tree.cuts[leaf >> level], bool(leaf >> level - 1 & 1)
-            sides.setdefault(cut.column, []).append(cut.inside ^ fails)
-        return tuple(self.columns[j].words(reduce(np.logical_and, own)) for j, own in sides.items())
+    def _reaching(self, node: int) -> dict[int, np.ndarray]:
+        """For each column that is tested on the way to a node, which of its bins lead there."""
+        bins: dict[int, np.ndarray] = {}
+        for level in range(node.bit_length() - 1, 0, -1):
+            cut, fails = self.tree.cuts[node >> level], bool(node >> level - 1 & 1)
+            bins[cut.column] = (cut.inside ^ fails) & bins.get(cut.column, True)
+        return bins
 
 
 @dataclass(frozen=True, eq=False)
