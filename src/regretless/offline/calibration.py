@@ -24,6 +24,8 @@ class Allowances:
     correction: float = 0.3
     # Standard deviations of the returns, where the critics only average and so are blurred.
     blur: float = 0.3
+    # Where such critics miss that the states drift on: times the logged policy's worth of that.
+    drift: float = 5.0
     # Where the state misses much, the share of its repair, and of the gain after a cut, in doubt.
     partial_state: float = 1.0
     # The share of a trend in the rewards that may go on after a cut, beyond what the model expects.

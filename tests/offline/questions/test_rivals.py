@@ -1,10 +1,12 @@
 """Baselines, single actions, other outcomes, and what is said of an uncertain verdict."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from offline import worlds
 from offline.questions import ACTIONS, CAMPAIGNS, Campaign, holds
 
 import regretless as rl
@@ -185,3 +187,12 @@ def test_all_actions_are_valued_or_else_the_best_and_the_baseline(count, steps, 
     table |= {"reward": rng.normal(action, 0.1), "propensity": np.full(len(rows), 1 / count)}
     found = rl.evaluate(rl.read_log(table, ends="terminal"), policy=1, baseline=0).judgement
     assert len(found.actions) == judged and {0, count - 1} <= set(found.actions)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_baseline_that_leads_past_the_log_is_not_flattered(seed):
+    """Machines that are never serviced get more worn than any that the short log shows."""
+    world = replace(worlds.machines(), horizon=3, episodes=1_000)
+    log = rl.read_log(world.sample(np.random.default_rng(seed))[0])
+    truth = world.start @ world.values(np.tile([1.0, 0, 0], (len(world.start), 1)))
+    assert holds(rl.evaluate(log, policy="run", discount=world.discount, level=0.99), truth)

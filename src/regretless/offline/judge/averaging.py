@@ -58,6 +58,24 @@ def averaged_value(data: Folds, cells: Column[Design], ratios: Column[np.ndarray
     return data.total.level + float(values @ starts / starts.sum())
 
 
+def drift_sums(
+    batch: Batch,
+    following: Following,
+    critics: dict[int, Critic],
+    design: Column[Design],
+    logged: dict[int, Critic],
+) -> np.ndarray:
+    """Σ start × V + Σ W ρ (γV′ − V) by group, with the W of `critics` and the V of the `logged`.
+
+    It is 0 for the true W, whatever V is. But cells hold a policy's states back where these move
+    on past those of the log, and then it has the sign of what the cells leave out.
+    """
+    steps, cells = batch.steps, batch[following.design]
+    visits = cells.times(critics[batch.fold].balancing[0]) * following.weights(batch)
+    values = logged[batch.fold].value(batch[design]) - following.total.level
+    return steps.by_group(steps.start * values + visits * (steps.ahead(values) - values))
+
+
 def _solve(sums: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The weights of V and of W, and the starts in each cell."""
     matrix, rewards, starts = sums

@@ -17,7 +17,7 @@ from regretless.offline.calibration import ALLOWANCES
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
 from regretless.offline.judge import anchors
-from regretless.offline.judge.averaging import averaging_critics, soft_cells
+from regretless.offline.judge.averaging import averaging_critics, drift_sums, soft_cells
 from regretless.offline.judge.baseline import baseline_notes, group_starts, observed_baseline
 from regretless.offline.judge.critics import (
     Critic,
@@ -106,14 +106,17 @@ class Critics:
         """
         return self.pilot.run(soft_cells, self.design) if self.is_markov else None
 
-    def averaged_terms(self, policy: Column[np.ndarray], logged: LoggedPolicy) -> Terms:
-        """From critics on the `cells`."""
+    def averaged_terms(
+        self, policy: Column[np.ndarray], logged: LoggedPolicy
+    ) -> tuple[Terms, np.ndarray]:
+        """From critics on the `cells`, with their `drift_sums`."""
         cells, ratios = self.cells, Column(_ratios, logged, policy)
         assert cells is not None
-        critics = averaging_critics(self.data, Following(cells, ratios, self.data.total))
-        return self._terms(
-            cells, critics, Column(anchors.policy_anchors, ratios, 1), policy, logged
-        )[0]
+        following = Following(cells, ratios, self.data.total)
+        critics = averaging_critics(self.data, following)
+        first_guesses = Column(anchors.policy_anchors, ratios, 1)
+        terms = self._terms(cells, critics, first_guesses, policy, logged)[0]
+        return terms, self.data.sum(drift_sums, following, critics, self.design, self.logged)
 
     def _terms(
         self,
@@ -205,10 +208,14 @@ class SequentialJudge:
         is_unstable = ways[0].negative > _MOST_NEGATIVE * ways[0].weights.visits
         if not is_unstable or _doubt(found) < critics.return_spread or critics.cells is None:
             return found
-        coarse = self._findings(
-            candidate, [critics.averaged_terms(policy, self.logged)], is_blurred=True
-        )
-        return min(found, coarse, key=_doubt)
+        terms, drifts = critics.averaged_terms(policy, self.logged)
+        coarse = self._findings(candidate, [terms], is_blurred=True)
+        if _doubt(found) <= _doubt(coarse):
+            return found
+        drift = Mean.of(drifts, self._starts)
+        error = ALLOWANCES.drift * drift.value * drift.differs_from_zero(_SUSPECT)
+        value, gain = (part.widened(max(-error, 0), max(error, 0)) for part in coarse[:2])
+        return coarse._replace(value=value, gain=gain)
 
     def _findings(self, candidate: Candidate, ways: list[Terms], *, is_blurred: bool) -> Findings:
         total, notes, critics = self.data.total, [_BLURRED] * is_blurred, self.critics
