@@ -212,10 +212,7 @@ class SequentialJudge:
         coarse = self._findings(candidate, [terms], is_blurred=True)
         if _doubt(found) <= _doubt(coarse):
             return found
-        drift = Mean.of(drifts, self._starts)
-        error = ALLOWANCES.drift * drift.value * drift.differs_from_zero(_SUSPECT)
-        value, gain = (part.widened(max(-error, 0), max(error, 0)) for part in coarse[:2])
-        return coarse._replace(value=value, gain=gain)
+        return _with_drift(coarse, Mean.of(drifts, self._starts))
 
     def _findings(self, candidate: Candidate, ways: list[Terms], *, is_blurred: bool) -> Findings:
         total, notes, critics = self.data.total, [_BLURRED] * is_blurred, self.critics
@@ -291,6 +288,15 @@ class SequentialJudge:
                 "leans on observed returns and is wider. More state columns may help."
             )
         return chosen, rival
+
+
+def _with_drift(coarse: Findings, drift: Mean) -> Findings:
+    """Blur understates a gain or a loss, so only a drift against that must stand out from noise."""
+    if drift.value * coarse.gain.mean.value < 0 and abs(drift.value) < 2 * drift.standard_error:
+        return coarse
+    error = ALLOWANCES.drift * drift.value
+    margins = max(-error, 0), max(error, 0)
+    return coarse._replace(value=coarse.value.widened(*margins), gain=coarse.gain.widened(*margins))
 
 
 def _doubt(found: Findings) -> float:
