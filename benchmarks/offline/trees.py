@@ -7,12 +7,12 @@
 
     uv run benchmarks/offline/trees.py --case search --case loss
 
-search    The same binned problem for both, at depth 2. `apart` is the difference of the two sums.
-          Then the whole of `improve` at each depth, which learns six trees to judge one.
-loss      The share of the possible gain that a tree misses, on the `effects` of one_step.py.
-coverage  How often the interval holds the true gain of the very tree that was returned.
-sequential  The same on logs of episodes.
-budget    What a tree under a budget spends and gains on fresh rows, and in fresh episodes.
+search      The same binned problem for both, which must give the same sum. Then the whole of
+            `improve`, which learns six trees to judge one.
+loss        The share of the possible gain that a tree misses, on the `effects` of one_step.py.
+coverage    How often, in `--runs` logs, an interval holds the truth about the returned tree.
+sequential  The same in a `--few` logs of episodes.
+budget      What a tree under a budget spends and gains on fresh rows, in a `--few` logs.
 """
 
 import sys
@@ -24,7 +24,7 @@ import harness
 # isort: split
 import warnings
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -36,15 +36,15 @@ import regretless as rl
 from regretless.offline.learn.trees.search import TreeSearch
 from regretless.policies.tree import leaves_of
 
+Line = tuple[str, Iterable[float], Iterable[float]]  # what is measured, ours, and the peer's
+
 ACTIONS = 4  # of the search
 BUDGET = 0.2  # for a decision
 ROWS = 1_500  # of a made-up log
 # From a table of normal columns to each action's mean, in standard errors of an action's mean.
 SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "no effect": lambda x: 0 * x[:, :3],
-    "one action leads a little": lambda x: 0 * x[:, :3] + [0, 0, 2],
     "faint segments": lambda x: np.sign(x[:, :3]) * [2, 2, 0],
-    "clear segments": lambda x: np.sign(x[:, :3]) * [6, 6, 0],
     "smooth": lambda x: 3 * (x[:, :3] + x[:, 1:4]),
     "steep": lambda x: 15 * x[:, :3] * [1, 1, 0],
 }
@@ -77,25 +77,25 @@ def streed(table: np.ndarray, scores: np.ndarray, bins: int) -> tuple[float, flo
     return solving, scores[rows, model.predict(below).astype(int)].sum()
 
 
-def search(args: Namespace) -> None:
+def search(args: Namespace) -> Iterator[Line]:
     ours(*binned(100, 2, 4, 0), 4)
-    lines: list[list[object]] = []
-    for rows, columns, bins in ((10_000, 10, 16), (100_000, 30, 2), (100_000, 30, 4)):
-        problem = *binned(rows, columns, bins, args.seed), bins
+    times = []
+    for bins in (2, 4):
+        problem = *binned(100_000, 30, bins, args.seed), bins
         seconds, total = harness.computed(lambda problem=problem: ours(*problem), 3)
         theirs, their_total = streed(*problem)
-        apart = round(abs(total - their_total), 6)
-        lines.append([f"{rows:,} × {columns} × {bins}", seconds, theirs, theirs / seconds, apart])
-    harness.table(["rows × columns × bins", "seconds", "pystreed", "speedup", "apart"], lines)
+        assert np.isclose(total, their_total), "the two searches found different sums"
+        times.append((seconds, theirs))
+    own, peer = zip(*times, strict=True)
+    yield "seconds to search depth 2, 10⁵ rows × 30 columns × 4 actions: 2 bins; 4", own, peer
 
     rng = np.random.default_rng(args.seed)
     x, action = rng.normal(size=(100_000, 30)), rng.integers(ACTIONS, size=100_000)
     reward = 0.2 * (action == 2 * (x[:, 0] < 0) + (x[:, 1] < 0.5)) + rng.normal(size=len(x))
     log = rl.read_log(pl.DataFrame(x).with_columns(action=action, reward=reward, propensity=0.25))
     rl.improve(rl.read_log(log.table[:2000]), depth=2)
-    times = [harness.computed(lambda d=d: rl.improve(log, depth=d))[0] for d in (None, 2, 3, 4)]
-    header = ["100,000 × 30 × 4 actions", "no tree", "depth 2", "depth 3", "depth 4"]
-    harness.table(header, [["seconds of `improve`", *times]])
+    whole = [harness.computed(lambda d=d: rl.improve(log, depth=d))[0] for d in (None, 2, 3)]
+    yield "seconds of `improve` at that size: no tree; depth 2; depth 3", whole, ()
 
 
 def policy_tree(case: one_step.Case) -> np.ndarray:
@@ -110,16 +110,15 @@ def policy_tree(case: one_step.Case) -> np.ndarray:
         return np.eye(count)[tree.fit(case.rewards[:n], case.actions[:n], X=z[:n]).predict(z[n:])]
 
 
-def loss(args: Namespace) -> None:
+def loss(args: Namespace) -> Iterator[Line]:
     rows = []
     for seed in range(args.seed, args.seed + args.seeds):
         for case in one_step.effect_cases(one_step.EFFECT_TABLES, seed):
             result = rl.improve(rl.read_log(case.log()), depth=2, seed=seed)
             policy = result.policy.probabilities(case.states[case.known :])
-            is_covered = result.gain.low <= case.gain(policy) <= result.gain.high
-            rows.append([case.loss(policy), case.loss(policy_tree(case)), is_covered])
-    header = ["cases", "loss at depth 2", "DRPolicyTree", "our interval covers"]
-    harness.table(header, [[len(rows), *np.mean(rows, axis=0)]])
+            rows.append([case.loss(policy), case.loss(policy_tree(case))])
+    own, peer = np.mean(rows, axis=0)
+    yield f"share of the gain lost at depth 2, {len(rows)} cases", [own], [peer]
 
 
 def made_up(shape: str, rng: np.random.Generator) -> tuple[rl.Log, pl.DataFrame, np.ndarray]:
@@ -151,18 +150,18 @@ def one_step_runs(shape: str, runs: int, seed: int) -> Iterator[list[bool]]:
         ]
 
 
-def coverage(args: Namespace) -> None:
-    lines = [[s, *np.mean([*one_step_runs(s, args.runs, args.seed)], axis=0)] for s in SHAPES]
-    harness.table(["effects", "gain", "all leaves", "given up", "called better"], lines)
+def coverage(args: Namespace) -> Iterator[Line]:
+    shapes = "no effect", "faint segments", "smooth"
+    found = np.array([np.mean([*one_step_runs(s, args.runs, args.seed)], axis=0) for s in shapes])
+    title = "lowest coverage in 3 worlds: the gain; all leaves; what is given up"
+    yield title, found[:, :3].min(axis=0), ()
+    yield 'called "better" with no effect', [found[0, 3]], ()
 
 
-def sequential(args: Namespace) -> None:
-    lines, names = [], ["gain_covered", "better", "gain_share"]
-    for name in args.worlds.split():
-        world = replace(WORLDS[name](), episodes=args.episodes)
-        found = truth.judge(world, args.runs, args.seed, depth=2)
-        lines.append([name, *(found[key] for key in names)])
-    harness.table(["world", "covered", "called better", "share of the possible gain"], lines)
+def sequential(args: Namespace) -> Iterator[Line]:
+    found = truth.judge(replace(WORLDS["machines"](), episodes=500), args.few, args.seed, depth=2)
+    title = "`machines`: coverage; share of the possible gain"
+    yield title, [found["gain_covered"], found["gain_share"]], ()
 
 
 def one_step_budget(run: int, seed: int = 0) -> list[float]:
@@ -189,18 +188,23 @@ def sequential_budget(run: int, seed: int = 0) -> list[float]:
     return [spent, share, holds(result.gain, value - usual)]
 
 
-def budget(args: Namespace) -> None:
+def budget(args: Namespace) -> Iterator[Line]:
+    for name, measure in (("one step", one_step_budget), ("`machines`", sequential_budget)):
+        found = np.mean([measure(run, args.seed) for run in range(args.few)], axis=0)
+        title = f"under a budget, {name}: share spent; share of the best gain; coverage"
+        yield title, found / [BUDGET, 1, 1], ()
+
+
+def main() -> None:
+    cases = {own.__name__: own for own in (search, loss, coverage, sequential, budget)}
+    args = harness.options(__doc__, cases, seeds=3, runs=200, few=30)
     lines = [
-        [name, *np.mean([measure(run, args.seed) for run in range(args.runs)], axis=0)]
-        for name, measure in (("one step", one_step_budget), ("machines", sequential_budget))
+        [title, *("; ".join(map(harness.cell, figures)) for figures in sides)]
+        for name in args.cases
+        for title, *sides in cases[name](args)
     ]
-    harness.table(["log", f"spend, of {BUDGET}", "share of the best gain", "covered"], lines)
+    harness.table(["", "regretless", "pystreed, or `DRPolicyTree`"], lines)
 
 
 if __name__ == "__main__":
-    cases = {own.__name__: own for own in (search, loss, coverage, sequential, budget)}
-    options = harness.options(
-        __doc__, cases, seeds=3, runs=200, episodes=500, worlds="machines placebo"
-    )
-    for name in options.cases:
-        cases[name](options)
+    main()

@@ -34,7 +34,11 @@ def numbers(rng):
     income = np.where(rng.random(ROWS) < 0.2, np.nan, rng.lognormal(10, 1, ROWS))
     table = pl.DataFrame({"age": rng.integers(18, 90, ROWS), "income": income}).fill_nan(None)
     poor = (pl.col("income") < 20_000).fill_null(True)
-    return table, pl.when(pl.col("age") < 37).then(0).when(poor).then(1).otherwise(2), [7, 8, 9]
+    return (
+        table,
+        pl.when(pl.col("age") < 37).then(0).when(poor).then(1).otherwise(2),
+        [0.1, 8.0, 9.5],
+    )
 
 
 def labels(rng):
@@ -201,7 +205,7 @@ def test_it_reads_as_a_rule():
         "    else: call",
     ]
     first, _, second, _ = str(learned(numbers)[0]).splitlines()
-    assert first == "if age < 37: action 7" and second.endswith(" or missing: action 8")
+    assert first == "if age < 37: action 0.1" and second.endswith(" or missing: action 8.0")
 
 
 def test_a_label_is_named_only_where_it_can_arrive():

@@ -68,6 +68,7 @@ RESULTS = {
     "given": lambda: rl.evaluate(mailed(), policy="none"),
     "tiny": lambda: rl.improve(rl.read_log({"action": ["a", "b"], "reward": [1, 2]})),
     "numbered": numbered,
+    "long labels": lambda: rl.improve(mailed(mailing().with_columns(pl.col("arm") + "w" * 90))),
     "stages": two_stages,
     "amounts": lambda: rich_worlds.prices(np.random.default_rng(0), ROWS).improve(),
     "lists": lambda: rich_worlds.lists(np.random.default_rng(0), ROWS, 20).improve(),
@@ -217,4 +218,6 @@ def test_no_page_is_wider_than_a_phone():
         page = browser.new_page(viewport={"width": 360, "height": 700})
         for name in RESULTS:
             page.set_content(result_of(name).to_html())
-            assert page.evaluate("document.documentElement.scrollWidth") == 360, name
+            boxes = page.locator("html, .scrolls")
+            widths = boxes.evaluate_all("all => all.map(box => box.scrollWidth)")
+            assert max(widths) == 360, name

@@ -20,11 +20,13 @@ def literal(value: Label) -> str:
     """A label as a constant.
 
     >>> print(literal("it's"), literal(-2.5), literal(True))
-    'it''s' -2.5 TRUE
+    'it''s' CAST(-2.5 AS DOUBLE PRECISION) TRUE
     """
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
-    return repr(value).upper()
+    if isinstance(value, float):  # 0.1 alone is a decimal in DuckDB and PostgreSQL
+        return f"CAST({value!r} AS DOUBLE PRECISION)"
+    return str(value).upper()
 
 
 def below(column: str, threshold: float | None, missing: bool) -> str:

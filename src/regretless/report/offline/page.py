@@ -98,4 +98,4 @@ def _listing(listing: Listing) -> Html:
     shape = "shares" if has_bars else "cards" if len(columns) > 4 + bool(spans) else "compact"
     shape = shape if any(listing.header) else "pairs"
     parts = [tag("thead", head)] * any(listing.header) + [tag("tbody", *rows)]
-    return tag("table", *parts, class_=f"answer {shape}")
+    return tag("div", tag("table", *parts, class_=f"answer {shape}"), class_="scrolls")

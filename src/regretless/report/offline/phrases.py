@@ -109,6 +109,8 @@ class Wording:
             text = self.amount(label)
         elif isinstance(label, str) and not re.fullmatch(r"-?[0-9.]+", label):
             return label
+        if self.setting.actions in ("items", "lists"):
+            return f"item {text}"
         return f"{self.setting.columns.roles['action']} = {text}"
 
     def quoted(self, label: Label | None) -> str:

@@ -15,7 +15,7 @@ from regretless.offline.rules import none_of
 from regretless.policies.tree import Split
 
 MOST_BINS = 100
-_MOST_LABELS = 32  # the commonest; the rest share a bin
+_MOST_LABELS = 64  # the commonest; the rest share a bin
 _ALL_SUBSETS = 6  # bins of labels, up to which every subset is tried
 _MOST_ORDERS = 4
 
@@ -39,7 +39,7 @@ class NumberBins:
         distinct = np.unique(seen)
         lows, highs = distinct[:-1], distinct[1:]
         if len(distinct) > most:
-            count = min(most, max(16, int(len(seen) ** 0.5 / 2)))
+            count = min(most, max(16, int(len(seen) ** 0.5)))
             places = (np.arange(1, count)[:, None] + [-0.3, 0.3]) * len(seen) / count
             lows, highs = seen[places.astype(int)].T
             # A value that fills a whole bin gets a threshold on each side.
