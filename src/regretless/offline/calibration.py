@@ -20,6 +20,8 @@ class Allowances:
     confounding: float = 0.07
     # The share of a policy's lead within groups of items, where the model may err more than usual.
     within_groups: float = 0.15
+    # Standard errors of the groups' gain, by which a shrunken model may understate that lead.
+    shrunken_lead: float = 2.5
     # The share of the significant part of the correction to V, as the weights may err too.
     correction: float = 0.3
     # Standard deviations of the returns, where the critics only average and so are blurred.

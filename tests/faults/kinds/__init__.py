@@ -37,6 +37,8 @@ def tolerance(kind):
     """Relative and absolute."""
     if kind == "traffic.Learned":  # a simulated delay, and then stored prices
         return np.array([0.1] + [0] * 8), 0
+    if kind.startswith("policies."):  # they work in single precision
+        return 2e-3, 1e-6
     by_room = {"offline": (0, 2e-3), "traffic": (0.1, 0), "explore": (0, 1e-12)}
     usual = (1e-4, 1e-6) if kind in fitted.KINDS else (1e-6, 1e-9)
     return by_room.get(kind.partition(".")[0], usual)

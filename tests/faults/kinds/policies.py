@@ -69,6 +69,41 @@ def shop_policy(rows, *, run=False, features=None):
     return make, use
 
 
+def _amount_policy(noise):
+    """With little noise, its bands move with the usual amount."""
+    rng = np.random.default_rng(0)
+    age, change = rng.uniform(20, 70, 400), rng.normal(size=400)
+    table = {"age": age, "action": age + noise * change, "reward": -((change - 0.5) ** 2)}
+    return rl.improve(rl.read_log(table)).policy
+
+
+def _item_policy():
+    rng, ids = np.random.default_rng(0), np.arange(60)
+    items = {"action": ids, "title": [f"kind{k % 3} no{k}" for k in ids], "price": ids % 4 / 10}
+    shown, plans = (
+        rng.random((500, 60)).argsort()[:, :2].ravel(),
+        rng.integers(2, size=500).repeat(2),
+    )
+    table = {
+        "request": np.arange(1000) // 2,
+        "position": np.arange(1000) % 2,
+        "plan": np.array(["gold", "basic"])[plans],
+        "action": shown,
+        "reward": (shown % 3 == plans) + shown % 4 / 8 + rng.normal(0, 0.3, 1000),
+    }
+    log = rl.read_log(table, items=items, slot="position", cluster="request")
+    return rl.improve(log, spend="price", budget=0.1).policy
+
+
+def _draws(policy):
+    return policy.act(CUSTOMERS, seed=0).select("action", "propensity").to_numpy()
+
+
+def _with_new_items(policy):
+    items = {"action": [1, 70, 71], "title": ["kind1", "kind0 new", None], "price": [0.1, 0.3, 0]}
+    return _draws(policy), _draws(policy.with_items(items))
+
+
 crossings = cache(lambda seconds: traffic.Grid("2x2", seconds=seconds))
 
 
@@ -96,6 +131,9 @@ KINDS = {
         partial(_customers_policy, depth=2),
         lambda tree: [tree.probabilities(CUSTOMERS), len(tree.to_sql()) > len(str(tree))],
     ),
+    "policies.AmountPolicy": (partial(_amount_policy, 20), _draws),
+    "policies.AmountPolicy-usual": (partial(_amount_policy, 2), _draws),
+    "policies.ItemPolicy": (_item_policy, _with_new_items),
     "mdp.MDP": (envs.riverswim, lambda mdp: [mdp.solve_average().gain.mean()]),
     "mdp.MDP-named": (
         _named_mdp,

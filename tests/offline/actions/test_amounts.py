@@ -73,7 +73,7 @@ def test_the_response_holds_the_true_curve():
     assert curve["logged"].sum() == pytest.approx(1) == curve["new"].sum()
     known = curve.drop_nulls()
     truth = np.array([case.mean(np.full(len(case.fresh), a)).mean() for a in known["amount"]])
-    assert len(known) >= 4 and ((known["low"] < truth) & (truth < known["high"])).mean() > 0.7
+    assert len(known) >= 4 and pl.Series(truth).is_between(known["low"], known["high"]).mean() > 0.7
     assert result.response["segment"].n_unique() > 1
     assert result.over_constant.high - result.over_constant.low < 8
 

@@ -54,9 +54,13 @@ class Link(NamedTuple):
         return cls(False, float(rewards.mean()), float(rewards.std()) or 1.0)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        return self.origin + self.scale * (expit(scores) if self.is_binary else scores).astype(
-            float
-        )
+        standard = expit(scores) if self.is_binary else scores
+        return self.origin + self.scale * standard.astype(float)
+
+    def slopes(self, rewards: np.ndarray) -> np.ndarray:
+        """How fast the reward rises with the score, where it is expected to be this much."""
+        chances = (rewards - self.origin) / self.scale
+        return self.scale * (chances * (1 - chances) if self.is_binary else np.ones(len(rewards)))
 
 
 @stored("models.ItemWeights")

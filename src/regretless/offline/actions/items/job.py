@@ -17,7 +17,6 @@ from regretless.offline.actions.items.choosing import Chooser, Plan, within_budg
 from regretless.offline.actions.items.costs import with_costs
 from regretless.offline.actions.items.judge import (
     FittedItems,
-    ItemCosts,
     ItemJudge,
     fit_items,
     items_of,
@@ -160,7 +159,7 @@ def _judge(log: PreparedLog, space: ItemSpace, outcome: str | None = None) -> It
     rewards, slots = Column(_outcome, outcome), max(len(log.head.choices.slot_labels), 1)
     fits = log.pilot.run(fit_items, space, log.state.design, Column(_gross, rewards, costs), slots)
     data = log.data if outcome is None else log.data.changed(partial(_with_rewards, rewards))
-    return ItemJudge(log, data, fits, ItemCosts.of(costs, space))
+    return ItemJudge(log, data, space, fits, costs)
 
 
 def _judgement(
@@ -218,8 +217,7 @@ def _findings(
 ) -> tuple[Findings, Findings | None]:
     """The policy's, with its gain over the baseline; and the baseline's own."""
     found, *usual = (
-        judge.judge(each.candidate, judge.leads(each.chances, each.candidate.probabilities))
-        for each in filter(None, (policy, baseline))
+        judge.judge(each.candidate, each.chances) for each in filter(None, (policy, baseline))
     )
     if not usual:
         return found, None

@@ -21,6 +21,7 @@ from regretless.features.table.landmarks import spread_out
 from regretless.logs.choices import Items
 from regretless.models.items.reward import ItemRows, ItemWeights, Link, cross_fit_items
 from regretless.models.items.search import PROBES, ScoredItems
+from regretless.offline.actions.items.doubt import own_variances
 from regretless.offline.actions.items.space import ItemSpace
 from regretless.offline.calibration import ALLOWANCES
 from regretless.offline.data.batch import Batch, Column
@@ -121,15 +122,21 @@ class ItemJudge:
     """Holds the models of one outcome. Less the `costs`, that is what `data` has as its rewards."""
 
     def __init__(
-        self, log: PreparedLog, data: Folds, fits: dict[int, FittedItems], costs: ItemCosts
+        self,
+        log: PreparedLog,
+        data: Folds,
+        space: ItemSpace,
+        fits: dict[int, FittedItems],
+        costs: np.ndarray,
     ) -> None:
-        self.data, self.logged, self.fits, self.costs = data, log.logged, fits, costs
+        self.data, self.logged, self.fits = data, log.logged, fits
+        self.costs = ItemCosts.of(costs, space)
         self.queries = Column(_queries, log.state.design, fits)
         self.gross = Column(_typical, self.queries, fits)
-        self.typical = Column(_less, self.gross, costs.usual)
+        self.typical = Column(_less, self.gross, self.costs.usual)
         self.excess = Column(_excess, self.queries, self.gross, fits)
         self.by_groups = OneStepJudge(data, log.logged, self.typical)
-        self.slope = self._slope()
+        self.slope, self.doubts = self._slope(), self._doubts(space, costs)
 
     def leads(self, policy: Column[SlotChances], groups: Column[np.ndarray]) -> Column[np.ndarray]:
         """2 × rows: the lead as the model has it, and what it saves in costs.
@@ -139,24 +146,41 @@ class ItemJudge:
         model = self.queries, self.gross, self.excess, self.fits, self.costs.surcharges
         return Column(_leads, *model, self.logged, policy, groups)
 
-    def judge(self, candidate: Candidate, leads: Column[np.ndarray]) -> Findings:
-        """The candidate's probabilities are those of the groups."""
+    def judge(self, candidate: Candidate, policy: Column[SlotChances]) -> Findings:
+        """The candidate's probabilities are the policy's of the groups."""
         found, slope = self.by_groups.judge(candidate), self.slope
-        *sums, starts = self.data.sum(_lead_sums, leads)
+        *sums, starts = self.data.sum(_lead_sums, self.leads(policy, candidate.probabilities))
         lead, saving = (Mean.of(own, starts) for own in sums)
         errors = slope.value * lead.errors + lead.value * slope.errors + saving.errors
         margin = ALLOWANCES.within_groups * abs(slope.value * lead.value)
+        # A few strong effects among many idle ones are shrunk more than λ shows, at most by half.
+        hidden = ALLOWANCES.shrunken_lead * found.gain.mean.standard_error
+        hidden = float(np.clip(lead.value, -hidden, hidden))
+        exposures = self.data.sum(_exposures, self.queries, self.fits, policy) / starts.sum()
+        unknown = lead.value**2 * slope.extra_variance + float(exposures**2 @ self.doubts)
 
         def raised(part: Uncertain) -> Uncertain:
             mean = replace(
                 part.mean,
                 value=part.mean.value + slope.value * lead.value + saving.value,
                 errors=part.mean.errors + errors,
-                extra_variance=part.mean.extra_variance + lead.value**2 * slope.extra_variance,
+                extra_variance=part.mean.extra_variance + unknown,
             )
-            return replace(part, mean=mean).widened(margin, margin)
+            return replace(part, mean=mean).widened(
+                margin - min(hidden, 0), margin + max(hidden, 0)
+            )
 
         return found._replace(value=raised(found.value), gain=raised(found.gain))
+
+    def _doubts(self, space: ItemSpace, costs: np.ndarray) -> np.ndarray:
+        """The variance of each item's own effect; 0 for one that is judged as a group by itself."""
+        described, link = space.described, next(iter(self.fits.values())).link
+        parts = self.queries, self.fits, described.known, costs
+        errors, slopes, squares = self.data.sum(_own_sums, *parts)
+        noise = 1.0 if link.is_binary else squares.sum() / slopes.sum() + 1e-12
+        is_alone = np.bincount(space.known.groups)[described.groups] == 1
+        is_open = ~(is_alone & (described.known >= 0))
+        return is_open * own_variances(is_open * errors / noise, is_open * slopes / noise)
 
     def _slope(self) -> Mean:
         """λ, by least squares within the groups, with a weak prior for logs that cannot tell."""
@@ -221,6 +245,37 @@ def _leads(
 def _lead_sums(batch: Batch, leads: Column[np.ndarray]) -> list[np.ndarray]:
     steps = batch.steps
     return [*(steps.by_group(steps.start * own) for own in batch[leads]), group_starts(batch)]
+
+
+def _own_sums(
+    batch: Batch,
+    queries: Column[np.ndarray],
+    fits: dict[int, FittedItems],
+    known: np.ndarray,
+    costs: np.ndarray,
+) -> list[np.ndarray]:
+    """By item, in the link's scale: Σ of the errors without its own effect, slopes and squares."""
+    fit, items = fits[batch.fold], items_of(batch)
+    scores = fit.items.scores(batch[queries], items.shown) + fit.weights.positions[items.slots]
+    expected = fit.link(scores - fit.weights.own[known[items.shown]])
+    errors = (batch.steps.rewards + costs[items.shown] - expected) / fit.link.scale
+    terms = errors, fit.link.slopes(expected) / fit.link.scale, errors**2
+    return [np.bincount(items.shown, own, len(known)) for own in terms]
+
+
+def _exposures(
+    batch: Batch,
+    queries: Column[np.ndarray],
+    fits: dict[int, FittedItems],
+    policy: Column[SlotChances],
+) -> np.ndarray:
+    """By item: how fast the policy's total reward rises with its score."""
+    fit, slots = fits[batch.fold], items_of(batch).slots
+    sums = np.zeros(len(fit.items))
+    for items, chances in zip(batch[policy].items.T, batch[policy].chances.T, strict=True):
+        slopes = fit.link.slopes(fit.of_items(batch[queries], slots, items))
+        sums += np.bincount(items, batch.steps.start * chances * slopes, len(sums))
+    return sums
 
 
 def _evening_weights(batch: Batch, logged: LoggedPolicy) -> np.ndarray:
