@@ -74,6 +74,7 @@ def test_a_users_features_are_given_again_on_loading(tmp_path):
     assert rl.load(tmp_path / "controller", features=one_hot).score(Corridor(), episodes=1) == -4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "goal"), [("CartPole-v1", 475), ("MountainCar-v0", -130)])
 def test_default_options_solve_the_classic_tasks(name, goal):
     env = gymnasium.make(name)
