@@ -22,9 +22,10 @@ def judge(name, runs, widest, episodes=None, propensities=True):
     return figures
 
 
-@pytest.mark.parametrize("propensities", [True, False])
+@pytest.mark.parametrize("propensities", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
-    ("name", "share", "width"), [("machines", 0.95, 2.0), ("offers", 0.9, 0.5)]
+    ("name", "share", "width"),
+    [("machines", 0.95, 2.0), pytest.param("offers", 0.9, 0.5, marks=pytest.mark.slow)],
 )
 def test_gains_are_found(name, share, width, propensities):
     figures = judge(name, 4, width, propensities=propensities)

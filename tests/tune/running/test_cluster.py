@@ -26,6 +26,7 @@ def wait_for(condition):
     raise TimeoutError
 
 
+@pytest.mark.slow
 def test_killing_a_worker_changes_no_finished_trial_and_loses_none(client, tmp_path):
     marks, seen, killed = tmp_path / "marks", [], []
     marks.mkdir()
