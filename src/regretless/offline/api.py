@@ -12,6 +12,7 @@ from regretless.core.checks import check_count, check_fraction
 from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 from regretless.logs import Label, Log, LogFiles
+from regretless.logs.choices import Items
 from regretless.logs.choices.amounts import refuse_vectors
 from regretless.models.flexible import cloned
 from regretless.offline import targets
@@ -101,6 +102,10 @@ def evaluate(
             raise InputError("baseline and spend apply to a policy; give one, or leave them out")
         check = partial(_check_columns, int(isinstance(costs, Mapping)))
         prepare = partial(question.prepare, options.space)
+        if costs is not None and isinstance(getattr(log, "choices", None), Items):
+            space, log = grouped(log, None)
+            assert isinstance(space, ItemSpace)
+            prepare = partial(prepare_items, question, None, space)
         request = Request(discount, seed, check, compares=False, prepare=prepare)
         return _run(_evaluate_logged, log, request, level, options, workers, client)
     space, log = grouped(log, policy, costs, spend)

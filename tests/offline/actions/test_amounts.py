@@ -85,6 +85,12 @@ def test_a_rule_of_exact_amounts_is_valued():
     assert value.high - value.low < 3
 
 
+def test_costs_come_off_the_logged_policy_too():
+    table = prices(rng(0), 500).log.with_columns(paid=pl.col("action").sqrt())
+    value = rl.evaluate(rl.read_log(table), costs="paid").value
+    assert value == pytest.approx((table["reward"] - table["paid"]).mean())
+
+
 def test_steps_and_a_budget_on_the_amount_itself():
     case = prices(rng(1), 1_500)
     log = rl.read_log(case.log, amounts=[34.99, 39.99, 49.99, 500])

@@ -106,6 +106,8 @@ def test_costs_are_known_and_follow_new_items():
     saved = (price.gather(case.log["action"]).mean() - price.gather(chosen).to_numpy()) / 2
     assert price.gather(chosen).mean() < 0.03
     assert is_covered(result.gain, case.gains(result.policy) + saved)
+    logged = rl.evaluate(rl.read_log(case.log, items=items), costs="price")
+    assert logged.value == pytest.approx(result.baseline.value)
     twins = pl.DataFrame({"action": ["a", "b"], "topic": "tech", "length": 0, "price": [0.5, 0]})
     assert (result.policy.with_items(twins).act(case.fresh, seed=0)["action"] == "b").mean() > 0.95
 

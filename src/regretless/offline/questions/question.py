@@ -78,7 +78,7 @@ class Question:
         of a baseline's choices, unless it was named as state: the new policy is to replace that
         rule. But the rule may have swayed the logged actions, so the judge still sees it.
         """
-        if log.actions is None or (self.baseline is None and self.spend is None):
+        if self.baseline is None and self.spend is None:
             return log
         extras, rewards = dict(log.extras), log.rewards
         if self.costs is not None:
