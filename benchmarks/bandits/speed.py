@@ -8,8 +8,8 @@
 
     uv run benchmarks/bandits/speed.py
 
-`reward` is the mean over the seeds, and the time their median. Ours includes building the bandit
-and its index, checking its input, and the Python loop.
+Rewards are means over the seeds, and times their medians. Our time includes building the bandit
+and its index, checking its input, and the Python loop. VW's parsing is not timed.
 """
 
 import sys
@@ -25,6 +25,13 @@ from bandits import peer, problems
 from bandits.problems import ROUNDS, Problem
 
 import regretless as rl
+
+TITLES = {
+    "shared": "20 arms × 36 features, `LinUCB`",
+    "disjoint": "10 arms, a context of 100, `LinUCB`",
+    "feeds50": "50 of 2,000 feeds × 80,000 words, `FastLinUCB`",
+    "feeds2000": "all 2,000 feeds, `FastLinUCB`",
+}
 
 
 def learner(case: str, problem: Problem, seed: int) -> rl.bandits.Bandit:
@@ -62,22 +69,23 @@ def measure(case: str, rounds: int, seed: int) -> dict[str, tuple[float, float]]
     return {name: (seconds, problem.earned(chosen)) for name, (seconds, chosen) in runs.items()}
 
 
+def row(case: str, rounds: int, seeds: range) -> list[object]:
+    measure(case, 20, 0)  # compiles
+    runs = [measure(case, rounds, seed) for seed in seeds]
+    ours = ("choose+learn", "simulate")
+    return [
+        TITLES[case],
+        1e6 * median(run["vw"][0] for run in runs) / rounds,
+        *(median(run["vw"][0] / run[name][0] for run in runs) for name in ours),
+        *(mean(run[name][1] for run in runs) for name in ("choose+learn", "vw")),
+    ]
+
+
 def main() -> None:
     args = harness.options(__doc__, ROUNDS, rounds=0, seeds=5)
-    for case in args.cases:
-        rounds = args.rounds or ROUNDS[case]
-        measure(case, 20, args.seed)
-        runs = [measure(case, rounds, args.seed + step) for step in range(args.seeds)]
-        for name in runs[0]:
-            seconds = median(run[name][0] for run in runs)
-            harness.report(
-                case,
-                name,
-                seconds,
-                microseconds_a_round=1e6 * seconds / rounds,
-                speed_up=median(run["vw"][0] / run[name][0] for run in runs),
-                reward=mean(run[name][1] for run in runs),
-            )
+    seeds = range(args.seed, args.seed + args.seeds)
+    header = ["case", "VW, µs", "speed-up, `choose` + `learn`", "`simulate`", "reward", "VW's"]
+    harness.table(header, [row(case, args.rounds or ROUNDS[case], seeds) for case in args.cases])
 
 
 if __name__ == "__main__":

@@ -33,6 +33,18 @@ def test_a_run_without_clicks_is_doubted_longer_than_a_steady_lower_rate(make, u
     assert taught(make, unit, [100_000, 8800], [500, 31]) < 0.1
 
 
+def test_the_rows_that_give_the_filter_its_centres_are_not_picked_for_their_size():
+    """By the variance of raw rows their mean would be 0.7, and twice the clicks would be lost."""
+    features = np.random.default_rng(0).random((32, 6, 4))
+    chosen = [
+        bandits.simulate(
+            DEFAULTS["kalman"](seed=seed), np.zeros((32, 6)), features=features
+        ).indices
+        for seed in range(5)
+    ]
+    assert features[np.arange(32), chosen].mean() == pytest.approx(0.5, abs=0.05)
+
+
 @pytest.mark.slow
 @each_default
 def test_few_clicks_are_lost(make):

@@ -123,6 +123,7 @@ class Model(Stored):
         self.state = self.record[0]
         self.state["adaptive"] = settings.ridge is None
         self.changes: list[int] = []
+        self.awaits_centres = np.zeros(1, np.bool_)  # its `Runner` sets this for the kernels
         self.sheet = Sheet(self.record, np.empty(0), np.empty((0, self.voters)), np.empty(0))
 
     def _bind(self) -> None:

@@ -90,7 +90,7 @@ class Runner(Stored):
         """Make ready to run, after `__init__` or loading."""
         encoding, model = self.encoding, self.model
         by_row = encoding.keeps_rows_apart and not model.grows
-        self.catalogue = catalogue
+        self.catalogue, model.awaits_centres[0] = catalogue, self.early is not None
         self.items: Catalogue | None = None  # the catalogue, encoded once, if the model takes it so
         if catalogue is not None and by_row and not model.dense:
             self.items = catalogue
@@ -183,7 +183,8 @@ class Runner(Stored):
         """Fix the centres by the early rewards, if there are any, and learn those again."""
         if not (early := self.early):
             return
-        rows, catalogue, self.early = [each.row for each in early], self.catalogue, None
+        self.early, self.model.awaits_centres[0] = None, False
+        rows, catalogue = [each.row for each in early], self.catalogue
         if catalogue is not None:
             numbers = catalogue.numbers[:: len(catalogue.numbers) // _SAMPLED_ITEMS + 1]
             rows = list(map(self.item, numbers))

@@ -57,6 +57,7 @@ class Filter(NamedTuple):
     sums: np.ndarray  # the leader's wᵀx and q for rows of the catalogue, over their rarer cells
     holders: Csr  # for each of those cells, the rows that have it
     unsummed: Csr  # the rows' other entries
+    awaits_centres: np.ndarray  # one flag; see `_variance_at_scale`
     used: np.ndarray  # scratch for one update: its cells
     work: np.ndarray  # and four rows of sums, then for each cell its variances and its value
 
@@ -94,6 +95,21 @@ def _sums(
     return mean, q
 
 
+@kernel(inline=True)
+def _variance_at_scale(model: Filter, row: SparseRow) -> float:
+    """The q of features if each were at its column's scale, as words and flags are.
+
+    The first choices use this, as their rows give the columns' centres. The true q would pick the
+    largest raw values, and with centres that are too high the filter is slow to undo early luck.
+    """
+    numbers, q = model.numbers[0], 0.0
+    for k in range(len(row[0])):
+        cell = row[0][k] & (numbers.shared - 1)
+        scale = model.scales[cell]
+        q += min(numbers.most, scale * model.leading[cell, V]) if scale else numbers.most
+    return q
+
+
 def upper_bounds(model: Filter, sheet: Sheet, offer: Offer, count: int, purpose: int) -> bool:
     """score = mean + bonus(variance), as `optimism` defines it."""
     state, numbers, leading, means = sheet.state[0], model.numbers[0], model.leading, sheet.means
@@ -120,6 +136,8 @@ def upper_bounds(model: Filter, sheet: Sheet, offer: Offer, count: int, purpose:
         else:
             mean, q = _sums(leading, row_of(features, i), zero, zero, shared, most)
             row_key = key_of(row_of(features, i))
+            if model.awaits_centres[0]:
+                q = _variance_at_scale(model, row_of(features, i))
         if len(slots):
             own = _sums(leading, context, shared, model.offsets[slot], numbers.own, most)
             mean += own[0] + leading[levels + 1 + slot, W]

@@ -231,6 +231,8 @@ def store_row(descent: Descent, columns: np.ndarray, values: np.ndarray, target:
     first = np.int64(history.indptr[i])
     for k in range(len(values)):
         history.indices[first + k], history.data[first + k] = columns[k], values[k]
+    # Beside those stores, the order of this sum would depend on where the arrays lie in memory.
+    for k in range(len(values)):
         square += values[k] * values[k]
     history.indptr[i + 1], descent.targets[i], descent.errors[i] = first + len(values), target, 0.0
     state.count, state.longest = i + 1, max(state.longest, square)
