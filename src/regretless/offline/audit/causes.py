@@ -97,6 +97,8 @@ def _causes(sample: Sample, name: str, times: np.ndarray | None) -> list[TimeCau
     if times is None:
         is_few = len(sample[name].distinct) <= _MOST_LABELS and isinstance(draws, slice)
         return [TimeCause(name, "label")] if is_few and matters(sample[name].codes) else []
+    if log.kind != "one-step" and name == log.columns.roles.get("step") and not is_calendar(times):
+        return []  # the critics count an episode's steps themselves
     causes = []
     if any(matters(quantile_edges(times, n).searchsorted(times, "right")) for n in _PARTS):
         # A fine time would tell apart the very periods for which the actions were drawn.

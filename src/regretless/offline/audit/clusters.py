@@ -111,7 +111,8 @@ def _candidates(sample: Sample, name: str, is_time: bool, compares: bool) -> Ite
     luck = Grouping.of(groups, rewards)
     effect, is_lucky = 1 + (size - 1) * max(luck.correlation, 0), luck.chance < HINT
     if is_time:
-        if is_lucky and actions is not None and _leans(sample, groups, actions[rows]):
+        is_jagged = is_lucky and _is_rough(groups, rewards)  # a trend is adjusted for instead
+        if is_jagged and actions is not None and _leans(sample, groups, actions[rows]):
             evidence = f"Both the action and the reward vary with column {name!r}"
             yield _Candidate((False, effect), evidence, name, False, keys)
     elif is_named and (is_lucky or size <= _SMALL or names.is_person(name)):

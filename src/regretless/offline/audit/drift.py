@@ -28,13 +28,12 @@ def drift_lines(data: Folds, gain: Mean) -> tuple[str, ...]:
     freedom = min(first.samples, last.samples) - 1
     if not error > 0 or 2 * stdtr(freedom, -abs(last.value - first.value) / error) > _CHANCE:
         return ()
-    return (
-        (
-            f"The gain changes with time: it is {first.value:+.3g} in the first part of the log and "
-            f"{last.value:+.3g} in the last. The verdict is on the whole; the last part may say more "
-            "about the future."
-        ),
+    line = (
+        f"The gain changes with time: it is {first.value:+.3g} in the first part of the log and "
+        f"{last.value:+.3g} in the last. The verdict is on the whole; the last part may say more "
+        "about the future."
     )
+    return (line,)
 
 
 def _period_sums(batch: Batch) -> list[np.ndarray]:

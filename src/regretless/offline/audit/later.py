@@ -18,6 +18,7 @@ from regretless.tables.wording import listed, shown
 
 _ABSENT = 30  # rows that would be expected where there are none
 _GATED = 50  # rewards that would be expected where there are none
+_SURPRISE = 20  # −ln of the chance that luck puts all of them elsewhere
 _LEAK = 0.005  # of those, which may be there all the same
 _PERSISTENT = 0.3  # correlation with the row before, which marks the state of an episode
 _FORMULA_ROWS, _FORMULA_COLUMNS = 2_000, 100
@@ -31,6 +32,10 @@ def check_later_columns(sample: Sample) -> list[Amendment]:
     if log.options.state is not None or not suspects:
         return []
     gates = {name: sign for name in suspects if (sign := _gates_reward(sample, name))}
+    if log.kind == "one-step":  # in episodes the reward may well be the state's own worth
+        rows = _spread_rows(log)
+        ranked = rows[np.argsort(log.rewards[rows])]
+        gates |= {n: sign for n in suspects if (sign := _rises_with_reward(sample, n, ranked))}
     if actions is None or len(log.action_labels) < 2 or not len(actions[sample.draws]):
         return _stop(log, gates, []) if gates and log.propensities is None else []
     draws = sample.draws
@@ -46,7 +51,7 @@ def check_later_columns(sample: Sample) -> list[Amendment]:
         if propensities is not None and found[name].score > threshold(STOP, tests):
             action = shown(log.action_labels[found[name].action])
             signs[name] = (
-                f"its values under {action} are not what the propensities imply "
+                f"its values under action {action} are not what the propensities imply "
                 f"(z = {found[name].score:.1f})"
             )
         elif propensities is None and (sign := _follows_action(sample, name, cells[name], balance)):
@@ -106,7 +111,7 @@ def _follows_action(sample: Sample, name: str, cells: Cells, balance: Balance) -
             continue
         others = (sizes - table[:, a]) * taken[a] / max(taken.sum() - taken[a], 1)
         blank, is_lacking = cells.blank, (table[:, a] == 0) & (others >= _ABSENT)
-        if _is_absent(table[~blank, a].sum(), others[~blank].sum(), _ABSENT):
+        if _is_absent(table[~blank].sum(axis=0), taken, np.arange(len(labels)) == a, _ABSENT):
             if not _persists(sample, blank[sample[name].cells.of_rows]):
                 return f"it is always {_blank_word(cells, sizes)} under {shown(labels[a])}"
         elif log.kind == "one-step" and (a in controls or not controls):
@@ -118,27 +123,54 @@ def _follows_action(sample: Sample, name: str, cells: Cells, balance: Balance) -
 
 
 def _gates_reward(sample: Sample, name: str) -> str | None:
-    """The sign that a column is a step on the way to the reward, as a visit is to a purchase."""
+    """The sign that a column is a step to or from the reward, as a visit is to a purchase."""
     rewards = sample.log.rewards
     paid, known = abs(rewards) > 0, ~np.isnan(rewards)
     if np.count_nonzero(known & ~paid) < _GATED:
         return None
     cells = sample[name].cells
     sizes, hits = (np.bincount(cells.of_rows, w, len(cells.values)) for w in (known, paid))
-    places = np.arange(len(sizes))
-    gates = {_blank_word(cells, sizes): cells.blank, "empty": places == places[-1]}
-    if len(sizes) == 3 and cells.blank[:2].any():  # a yes may bar the reward too
+    places, blank = np.arange(len(sizes)), cells.blank
+    gates = {_blank_word(cells, sizes): blank, "empty": places == places[-1]}
+    if len(sizes) == 3 and blank[:2].any():  # a yes may bar the reward too
         gates |= {_spelt(cells.values[k]): places == k for k in (0, 1)}
     for word, shut in gates.items():
-        expected = sizes[shut].sum() * hits[~shut].sum() / max(sizes[~shut].sum(), 1)
-        is_gate = hits.sum() >= 10 and _is_absent(hits[shut].sum(), expected, _GATED)
-        if is_gate and not _persists(sample, shut[cells.of_rows]):
+        if _is_absent(hits, sizes, shut) and not _persists(sample, shut[cells.of_rows]):
             return f"the reward is 0 wherever it is {word}"
+    filled, rows = (
+        [(sizes - hits)[~blank].sum(), hits[~blank].sum()],
+        [(sizes - hits).sum(), hits.sum()],
+    )
+    is_sequel = _is_absent(np.array(filled), np.array(rows), np.array([True, False]))
+    if is_sequel and not _persists(sample, blank[cells.of_rows]):
+        return f"it is {_blank_word(cells, sizes)} wherever the reward is 0"
     return None
 
 
-def _is_absent(seen: float, expected: float, least: float) -> bool:
-    return expected >= least and seen <= _LEAK * expected
+def _is_absent(
+    events: np.ndarray, rows: np.ndarray, where: np.ndarray, least: int = _GATED
+) -> bool:
+    """Whether some classes of rows lack an event that the others' rate would bring `least` times."""
+    inside, outside, others = events[where].sum(), events[~where].sum(), rows[~where].sum()
+    expected = rows[where].sum() * outside / max(others, 1)
+    if expected < least or inside > min(_LEAK * expected, 4 * _LEAK * outside):
+        return False
+    return bool(outside * np.log(rows.sum() / others) >= _SURPRISE)
+
+
+def _rises_with_reward(sample: Sample, name: str, ranked: np.ndarray) -> str | None:
+    """The sign that a column is the reward on another scale, or in bands. `ranked` rows rise in it."""
+    values = _as_numbers(sample, name)
+    if values is None:
+        return None
+    values = values[ranked]
+    if len(values) < 2 * _ABSENT:
+        return None
+    steps, is_higher = np.diff(values), np.diff(sample.log.rewards[ranked]) > 0
+    if not ((steps >= 0).all() or (steps <= 0).all()) or steps[~is_higher].any():
+        return None
+    is_varied = min(np.count_nonzero(values != end) for end in values[[0, -1]]) >= _ABSENT
+    return "it is a function of the reward" if is_varied else None
 
 
 def _blank_word(cells: Cells, sizes: np.ndarray) -> str:
@@ -172,11 +204,7 @@ def _formula_terms(sample: Sample, suspects: list[str]) -> list[str]:
     if log.kind != "one-step":  # there a state's own worth may be the reward, but it is seldom 0
         columns = {n: c for n, c in columns.items() if c is not None and (c == 0).mean() > 0.5}
     usable = {name: values for name, values in columns.items() if values is not None}
-    # Rare rewards must be among the rows, so the largest are added to an even spread.
-    rewards = np.nan_to_num(log.rewards, nan=0.0)
-    largest = np.argpartition(-abs(rewards), min(100, len(log) - 1))[:100]
-    rows = np.union1d(np.arange(0, len(log), len(log) // _FORMULA_ROWS + 1), largest)
-    rows = rows[~np.isnan(log.rewards[rows])]
+    rows, rewards = _spread_rows(log), log.rewards
     if not usable or len(rows) < len(usable) + len(log.action_labels) + _ABSENT:
         return []
     matrix = np.nan_to_num([*(values[rows] for values in usable.values()), rewards[rows]])
@@ -192,6 +220,13 @@ def _formula_terms(sample: Sample, suspects: list[str]) -> list[str]:
     if 1 - weights @ gram[:-1, -1] > _EXACT:
         return []
     return [name for name, weight in zip(usable, weights, strict=True) if abs(weight) > 0.01]
+
+
+def _spread_rows(log: Log) -> np.ndarray:
+    """A few rows with known rewards: an even spread, and those with the largest, which may be rare."""
+    largest = np.argpartition(-abs(log.rewards), min(100, len(log) - 1))[:100]
+    rows = np.union1d(np.arange(0, len(log), len(log) // _FORMULA_ROWS + 1), largest)
+    return rows[~np.isnan(log.rewards[rows])]
 
 
 def _as_numbers(sample: Sample, name: str) -> np.ndarray | None:

@@ -32,9 +32,9 @@ def check_order(log: Log) -> list[Amendment]:
         rises, falls = _changes(times, log.bounds)
         if rises and not falls and (is_date or not disordered):
             return []
-        if (falls and (is_date or falls > max(_MOSTLY * (rises + falls), 5))) or (
-            falls > 0.3 * (rises + falls) > 10 and _is_counter(times, log.bounds)
-        ):
+        is_reversed = falls > max(_MOSTLY * (rises + falls), 5)
+        is_mixed = falls > 0.3 * (rises + falls) > 10
+        if falls and (is_date or is_reversed or (is_mixed and _is_counter(times, log.bounds))):
             disordered.append(name)
     if not disordered:
         return []
