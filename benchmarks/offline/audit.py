@@ -24,6 +24,7 @@ import polars as pl
 from offline import one_step, traps, worlds
 
 import regretless as rl
+from regretless.envs.logged import LoggedWorld
 from regretless.offline.audit.checks import audit
 
 Rng = np.random.Generator
@@ -70,7 +71,7 @@ def sound_logs() -> Iterator[tuple[str, Maker]]:
         yield "ACIC", partial(_of_acic, Path(data) / "acic")
 
 
-def _of_world(make: Callable[[], worlds.World], rng: Rng) -> traps.Case:
+def _of_world(make: Callable[[], LoggedWorld], rng: Rng) -> traps.Case:
     """A tenth of the logs have the world's own size, and the rest are smaller."""
     world = make()
     share = 1 if rng.random() < 0.1 else 10 ** rng.uniform(-2.5, -1)
