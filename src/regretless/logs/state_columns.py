@@ -23,7 +23,7 @@ from regretless.tables.table import Table
 from regretless.tables.wording import option
 
 EXCLUDED, OUTCOME, NOT_LISTED = "excluded", "an outcome to watch", "not listed as state"
-DATE = "a date or time"
+DATE, ROW_ID = "a date or time", "a row id"
 
 _SAMPLE = 500
 _MANY = 30  # in fewer rows than this, a true state may well never repeat
@@ -194,7 +194,7 @@ class StateScreen:
 
     def _identifies(self, values: np.ndarray, is_text: bool, is_named_id: bool) -> str | None:
         if _is_id(values, is_text, is_named_id, self.share):
-            return "a row id"
+            return ROW_ID
         bounds = self.episodes.bounds
         if 1 < len(bounds) - 1 < len(values):
             firsts = values[bounds[:-1]]

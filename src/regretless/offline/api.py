@@ -25,6 +25,9 @@ from regretless.offline.actions.items.job import (
     prepared_answers,
 )
 from regretless.offline.actions.items.space import ItemSpace
+from regretless.offline.audit.checks import audit
+from regretless.offline.audit.dropouts import with_unknowns_weighted
+from regretless.offline.audit.repeats import check_files
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.dealing import MOST_ACTIONS
 from regretless.offline.data.folds import Folds
@@ -182,13 +185,16 @@ def _run(
         raise InputError(f"log is a {type(log).__name__}; pass it through read_log first")
     check_polars()
     discount = check_fraction("discount", request.discount)
-    request = replace(request, discount=discount, seed=check_count("seed", request.seed))
+    seed, checks = check_count("seed", request.seed), partial(audit, compares=request.compares)
+    request = replace(request, discount=discount, seed=seed, audit=checks)
     level = check_fraction("level", level, zero=False, one=False)
     for name, method in (("outcome_model", "predict"), ("behaviour_model", "predict_proba")):
         if (estimator := getattr(options, name)) is not None:
             cloned(estimator, name, method)
+    if isinstance(log, LogFiles):
+        check_files(log)
     with using_workers(workers, client):
-        head, data = open_log(log, request, client)
+        head, data = with_unknowns_weighted(*open_log(log, request, client), seed)
         setting = replace(_setting(head, data, discount, level), actions=options.space.kind)
         if len(data) == len(data.numbers):  # a small log is worked on in one place
             return data.run(job, head, setting, options)
@@ -262,7 +268,10 @@ def _evaluate_policy(
         judgement = answer(log, question, setting, subject, notes + log.notes)
         judgement = with_response(judgement, log, subject)
     return Evaluation(
-        **vars(judgement.value), setting=setting, notes=judgement.notes, judgement=judgement
+        **vars(judgement.value),
+        setting=judgement.setting,
+        notes=judgement.notes,
+        judgement=judgement,
     )
 
 

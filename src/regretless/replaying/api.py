@@ -27,6 +27,7 @@ from regretless.replaying.files import (
     pieces_of_files,
     pieces_of_log,
 )
+from regretless.replaying.order import Glimpse
 from regretless.replaying.replayer import Replay, Replayable, Replayer, feed
 from regretless.replaying.survey import Past, Survey
 
@@ -65,9 +66,12 @@ def replay(
     level = check_fraction("level", level, zero=False, one=False)
     replayer, notes = Replayer(bandit, learn), list[str]()
     if isinstance(log, Iterator) and client is None and not reading:
+        glimpse = Glimpse()
         for part in _parts_of(log):
             replayer.weigh(replayer.evidence(part))
             replayer.add(part)
+            glimpse = glimpse.then(Glimpse.of(part))
+        glimpse.refuse_sorted("the stream")
     else:
         with using_workers(workers, client):
             (surveyed := SurveyedLog(log, client, reading)).replay([replayer])
@@ -106,6 +110,8 @@ class SurveyedLog:
                 f"{self.source} has no rounds with a reward; log each action's outcome and "
                 "probability"
             )
+        if not self.pieces.is_in_order:
+            self.survey.glimpse.refuse_sorted(self.source)
 
     def replay(self, replayers: list[Replayer]) -> None:
         for replayer in replayers:

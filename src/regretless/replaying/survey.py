@@ -11,6 +11,7 @@ from scipy import sparse
 from regretless.bandits.offers.arms import names_by_hash
 from regretless.bandits.offers.matrices import Table, checked_matrix
 from regretless.logs.bandit import BanditLog
+from regretless.replaying.order import Glimpse
 from regretless.replaying.weighting import check_propensities
 
 MOST_ITEMS = 10_000  # unnamed ones, for the baselines to tell apart
@@ -49,6 +50,7 @@ class Survey:
     items: set[object] = field(default_factory=set)
     used: dict[str, np.ndarray] = field(default_factory=_none_in_use)  # columns
     amounts: tuple[float, ...] = ()  # the least and the largest, where the actions are amounts
+    glimpse: Glimpse = field(default_factory=Glimpse)
 
     @classmethod
     def of(cls, parts: Iterable[BanditLog]) -> Self:
@@ -69,6 +71,7 @@ class Survey:
                     set(names),
                     used,
                     _range(amounts),
+                    Glimpse.of(part),
                 )
             )
         return survey
@@ -78,6 +81,7 @@ class Survey:
         self.unlabelled += later.unlabelled
         self.malformed += later.malformed
         self.sources |= later.sources
+        self.glimpse = self.glimpse.then(later.glimpse)
         self.amounts = _range(self.amounts + later.amounts)
         if self.named or len(self.items) <= MOST_ITEMS:
             self.items |= later.items

@@ -99,7 +99,7 @@ def html(contest: Contest) -> str:
 def _notes(contest: Contest) -> list[str]:
     notes, columns = list(contest.notes), contest.columns
     if columns is not None:
-        notes.append(f"Context: {words.listed(columns.state, 8)}.")
+        notes.append(f"Context: {words.listed(columns.state)}.")
         if reasons := [f"{name} ({why})" for name, why in columns.left_out.items()]:
             notes.append(f"Left out: {words.listed(reasons, 4)}.")
     return notes

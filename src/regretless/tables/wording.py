@@ -1,5 +1,6 @@
 """Phrases that the reader's messages share."""
 
+import shlex
 from collections.abc import Sequence
 
 
@@ -10,7 +11,9 @@ def option(name: str, value: str | None = None) -> str:
     'date_format="%d/%m/%Y" (--date-format %d/%m/%Y)'
     """
     flag = "--" + name.replace("_", "-")
-    return f"{name}= ({flag})" if value is None else f'{name}="{value}" ({flag} {value})'
+    return (
+        f"{name}= ({flag})" if value is None else f'{name}="{value}" ({flag} {shlex.quote(value)})'
+    )
 
 
 def shown(value: object) -> str:

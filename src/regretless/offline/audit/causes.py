@@ -12,7 +12,8 @@ import polars as pl
 
 from regretless.logs import Log
 from regretless.offline.audit.amendments import Amendment
-from regretless.offline.audit.dates import (
+from regretless.offline.audit.evidence.balance import fixed_chances
+from regretless.offline.audit.evidence.dates import (
     DAY,
     is_calendar,
     quantile_edges,
@@ -20,9 +21,8 @@ from regretless.offline.audit.dates import (
     readable_times,
     time_columns,
 )
-from regretless.offline.audit.propensities import fixed_chances
-from regretless.offline.audit.sample import Sample
-from regretless.offline.audit.significance import HINT, Grouping, action_grouping
+from regretless.offline.audit.evidence.sample import AuditSample
+from regretless.offline.audit.evidence.significance import HINT, Grouping, action_grouping
 from regretless.offline.data.steps import PERIODS
 from regretless.tables.labels import as_labels
 
@@ -54,7 +54,7 @@ class TimeCause:
         return pl.Series(name, (times - self.span[0]) / np.ptp(self.span), nan_to_null=True)
 
 
-def check_time(sample: Sample) -> list[Amendment]:
+def check_time(sample: AuditSample) -> list[Amendment]:
     """Mark the log's early and late parts, and adjust for time where it may be a cause."""
     log, amendments, decided = sample.log, [], None
     for name in time_columns(log)[:3]:
@@ -80,7 +80,7 @@ def _is_later(times: np.ndarray, decided: np.ndarray) -> bool:
     return is_calendar(times) and is_calendar(decided) and (times > decided + DAY).mean() > 0.05
 
 
-def _causes(sample: Sample, name: str, times: np.ndarray | None) -> list[TimeCause]:
+def _causes(sample: AuditSample, name: str, times: np.ndarray | None) -> list[TimeCause]:
     log, actions = sample.log, sample.actions
     if actions is None or _is_randomised(sample):
         return []
@@ -113,7 +113,7 @@ def _causes(sample: Sample, name: str, times: np.ndarray | None) -> list[TimeCau
     return causes
 
 
-def _is_randomised(sample: Sample) -> bool:
+def _is_randomised(sample: AuditSample) -> bool:
     """Whether the propensities leave time nothing to explain: each action always had a chance."""
     log = sample.log
     if log.propensities is None or sample.actions is None:

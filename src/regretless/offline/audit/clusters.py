@@ -16,12 +16,12 @@ from regretless.logs import Log
 from regretless.logs.episodes import changes_within
 from regretless.logs.keys import column_keys
 from regretless.logs.state_columns import EXCLUDED, OUTCOME
-from regretless.offline.audit import names
 from regretless.offline.audit.amendments import Amendment, without_column
-from regretless.offline.audit.dates import read_times, readable_times, time_columns
-from regretless.offline.audit.propensities import fixed_chances
-from regretless.offline.audit.sample import Agreement, Sample
-from regretless.offline.audit.significance import HINT, Grouping, action_grouping
+from regretless.offline.audit.evidence import names
+from regretless.offline.audit.evidence.balance import fixed_chances
+from regretless.offline.audit.evidence.dates import read_times, readable_times, time_columns
+from regretless.offline.audit.evidence.sample import Agreement, AuditSample, CodedColumn
+from regretless.offline.audit.evidence.significance import HINT, STOP, Grouping, action_grouping
 from regretless.tables.wording import option
 
 _CONSTANT = 0.9  # kappa from which the action counts as constant, a few strays aside
@@ -30,6 +30,7 @@ _FEW = 8  # values; so few are more likely segments than units of assignment
 _MANY = 20  # values, for an id
 _VERY_MANY = 50  # for a column whose name says nothing
 _SMALL = 50  # rows in a cluster, too few to learn a rule for it alone
+_SMOOTH = 0.3  # correlation between the counts of neighbouring numbers
 _REPEATED = 0.01  # share of the rows
 _INDEPENDENT = option("cluster", "none")
 
@@ -44,7 +45,8 @@ class _Candidate(NamedTuple):
     keys: Callable[[Log], np.ndarray]
 
 
-def check_clusters(sample: Sample, compares: bool) -> list[Amendment]:
+def check_clusters(sample: AuditSample, compares: bool, keeps_ids: bool) -> list[Amendment]:
+    """A bandit learns of each customer as it goes, so its replay `keeps_ids` in the state."""
     log = sample.log
     if log.options.cluster is not None or log.kind == "run":
         return []
@@ -58,7 +60,7 @@ def check_clusters(sample: Sample, compares: bool) -> list[Amendment]:
         return []
     best = max(found, key=lambda candidate: candidate.rank)
     line = f"{best.evidence}, so such rows were judged as one cluster."
-    is_listed = log.options.state is not None
+    is_listed = log.options.state is not None or (keeps_ids and not best.rank[0])
     if best.column in log.columns.state and not is_listed and not best.leaves_state:
         line += f" If it is only an id, say so with {option('cluster', best.column)}."
     elif best.column in log.columns.state and not is_listed:
@@ -67,7 +69,7 @@ def check_clusters(sample: Sample, compares: bool) -> list[Amendment]:
     return [Amendment(line, partial(_clustered, best.keys, leaves))]
 
 
-def _may_group(sample: Sample, name: str) -> bool:
+def _may_group(sample: AuditSample, name: str) -> bool:
     reason = sample.log.columns.left_out.get(name, "")
     if reason == OUTCOME or reason.startswith(("copies the r", "copies the p", "looks like")):
         return False
@@ -78,7 +80,9 @@ def _may_group(sample: Sample, name: str) -> bool:
     return filled - len(column.distinct) >= _REPEATED * sample.share * len(column.series)
 
 
-def _candidates(sample: Sample, name: str, is_time: bool, compares: bool) -> Iterator[_Candidate]:
+def _candidates(
+    sample: AuditSample, name: str, is_time: bool, compares: bool
+) -> Iterator[_Candidate]:
     log, column, actions = sample.log, sample[name], sample.actions
     levels, is_named = len(column.distinct), names.is_id(name) or is_time
     is_state = name in log.columns.state
@@ -115,15 +119,18 @@ def _candidates(sample: Sample, name: str, is_time: bool, compares: bool) -> Ite
         if is_jagged and actions is not None and _leans(sample, groups, actions[rows]):
             evidence = f"Both the action and the reward vary with column {name!r}"
             yield _Candidate((False, effect), evidence, name, False, keys)
-    elif is_named and (is_lucky or size <= _SMALL or names.is_person(name)):
+    elif is_named:
+        is_segment = size > _SMALL and (not is_lucky or (is_state and names.is_region(name)))
+        if is_segment and not names.is_person(name):
+            return
         yield _Candidate((False, effect), f"The ids in column {name!r} repeat", name, True, keys)
-    elif is_lucky and effect > 1.2 and (column.numbers is None or _is_rough(groups, rewards)):
+    elif luck.chance < STOP and effect > 1.2 and _may_be_id(column, groups, rewards):
         evidence = f"Rows with the same value in column {name!r} have alike rewards"
         yield _Candidate((False, effect), evidence, name, False, keys)
 
 
 def _was_assigned(
-    sample: Sample, name: str, groups: np.ndarray, actions: np.ndarray, is_time: bool
+    sample: AuditSample, name: str, groups: np.ndarray, actions: np.ndarray, is_time: bool
 ) -> bool:
     """Whether the action was drawn once for each value of the column."""
     if not _is_constant(Agreement.of(groups, actions)):
@@ -151,7 +158,7 @@ def _is_constant(agreement: Agreement) -> bool:
     return agreement.kappa >= _CONSTANT and agreement.expected >= _EVIDENT
 
 
-def _leans(sample: Sample, groups: np.ndarray, actions: np.ndarray) -> bool:
+def _leans(sample: AuditSample, groups: np.ndarray, actions: np.ndarray) -> bool:
     """Whether the actions' shares differ between groups, and no propensities explain it."""
     log = sample.log
     if log.propensities is not None and log.actions is not None:
@@ -161,6 +168,17 @@ def _leans(sample: Sample, groups: np.ndarray, actions: np.ndarray) -> bool:
     return action_grouping(groups, actions) < HINT
 
 
+def _may_be_id(column: CodedColumn, groups: np.ndarray, rewards: np.ndarray) -> bool:
+    """Neighbouring amounts are about as common as each other, and have alike rewards. Ids are not."""
+    if column.numbers is None:
+        return True
+    if (column.distinct % 1).any():
+        return False
+    sizes = np.log1p(np.bincount(groups))
+    sizes -= sizes.mean()
+    return bool(sizes[1:] @ sizes[:-1] <= _SMOOTH * (sizes @ sizes)) and _is_rough(groups, rewards)
+
+
 def _is_rough(groups: np.ndarray, rewards: np.ndarray) -> bool:
     """Whether neighbouring numbers have unrelated rewards, as ids do and amounts do not."""
     means = np.bincount(groups, rewards - rewards.mean()) / np.bincount(groups).clip(1) ** 0.5
@@ -168,7 +186,7 @@ def _is_rough(groups: np.ndarray, rewards: np.ndarray) -> bool:
     return bool(means[1:] @ means[:-1] < 0.2 * excess)
 
 
-def _stretches(sample: Sample, name: str) -> list[_Candidate]:
+def _stretches(sample: AuditSample, name: str) -> list[_Candidate]:
     """The spells in which one action ran, as in a switchback that logs only each row's moment."""
     log, actions = sample.log, sample.actions
     times = readable_times(log, name) if log.kind == "one-step" else None

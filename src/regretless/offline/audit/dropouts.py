@@ -60,7 +60,7 @@ class _Target:
 
 
 @dataclass(frozen=True, eq=False)
-class _Model:
+class _TargetModel:
     """A target's mean in each stratum, plus for each fold a regression from the others."""
 
     target: _Target
@@ -70,7 +70,7 @@ class _Model:
     effects: dict[int, Effects]
 
     @classmethod
-    def fit(cls, data: Folds, target: _Target, design: Column[Design]) -> "_Model":
+    def fit(cls, data: Folds, target: _Target, design: Column[Design]) -> "_TargetModel":
         _, known, sums, squares = data.sum(target.sums)
         means = sums / known.clip(1)
         scale = (max(squares.sum() - sums @ means, 0) / known.sum()) ** 0.5 or 1.0
@@ -109,7 +109,9 @@ def with_unknowns_weighted(head: Log, data: Folds, seed: int) -> tuple[Log, Fold
             states = named_columns(head.states.columns)
             design = data.pilot().run(Features.fit, states, None, seed).design
         targets = target, replace(target, is_presence=True)
-        data = data.changed(partial(_weighted, *(_Model.fit(data, t, design) for t in targets)))
+        data = data.changed(
+            partial(_weighted, *(_TargetModel.fit(data, t, design) for t in targets))
+        )
         line = (
             f"Column {column!r} is unknown in {(rows - known).sum():,.0f} of {rows.sum():,.0f} "
             "rows. The others were weighted for who was observed, which is right if only the state "
@@ -136,7 +138,7 @@ def _last_action(batch: Batch) -> int:
     return int(batch.steps.actions.max())
 
 
-def _weighted(means: _Model, presence: _Model, batch: Batch) -> Batch:
+def _weighted(means: _TargetModel, presence: _TargetModel, batch: Batch) -> Batch:
     target, expected = means.target, means(batch)
     values, known = target(batch)
     rarest = (_RAREST * presence.means[target.strata(batch)]).clip(1e-6)

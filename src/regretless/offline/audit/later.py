@@ -9,11 +9,11 @@ import numpy as np
 
 from regretless.core.errors import InputError
 from regretless.logs import Log
-from regretless.offline.audit import names
 from regretless.offline.audit.amendments import Amendment, column_list, excluding
-from regretless.offline.audit.balance import Balance
-from regretless.offline.audit.sample import Cells, Sample
-from regretless.offline.audit.significance import HINT, STOP, threshold
+from regretless.offline.audit.evidence import names
+from regretless.offline.audit.evidence.balance import Balance
+from regretless.offline.audit.evidence.sample import AuditSample, Cells
+from regretless.offline.audit.evidence.significance import HINT, STOP, threshold
 from regretless.tables.wording import listed, shown
 
 _ABSENT = 30  # rows that would be expected where there are none
@@ -25,7 +25,7 @@ _FORMULA_ROWS, _FORMULA_COLUMNS = 2_000, 100
 _EXACT = 1e-5  # of the reward's variance, which rounding to cents may leave
 
 
-def check_later_columns(sample: Sample) -> list[Amendment]:
+def check_later_columns(sample: AuditSample) -> list[Amendment]:
     """Stop if a column of the default state seems to come after the decision."""
     log, actions = sample.log, sample.actions
     suspects = [name for name in log.columns.state if not names.is_state(name)]
@@ -40,7 +40,8 @@ def check_later_columns(sample: Sample) -> list[Amendment]:
         return _stop(log, gates, []) if gates and log.propensities is None else []
     draws = sample.draws
     propensities = None if log.propensities is None else log.propensities[draws]
-    balance = Balance.of(actions[draws], len(log.action_labels), propensities)
+    is_grouped = log.choices is not None
+    balance = Balance.of(actions[draws], len(log.action_labels), propensities, is_grouped)
     cells = {n: sample[n].cells._replace(of_rows=sample[n].cells.of_rows[draws]) for n in suspects}
     found = {name: balance.test(cells[name]) for name in suspects}
     tests = sum(each.tests for each in found.values())
@@ -93,7 +94,7 @@ def _stop(log: Log, signs: dict[str, str], unbalanced: list[str]) -> list[Amendm
     raise InputError("\n".join(lines))
 
 
-def _follows_action(sample: Sample, name: str, cells: Cells, balance: Balance) -> str | None:
+def _follows_action(sample: AuditSample, name: str, cells: Cells, balance: Balance) -> str | None:
     """The sign that the action decides whether a column has some value."""
     log, labels = sample.log, sample.log.action_labels
     table = balance.table(cells.of_rows, len(cells.values))
@@ -103,6 +104,8 @@ def _follows_action(sample: Sample, name: str, cells: Cells, balance: Balance) -
         of_action[balance.actions] = codes
         if (of_action[balance.actions] == codes).all() and log.allowed is None:
             return "it is a function of the action"
+    if log.choices is not None:  # a dose or an item is often for one kind of case alone
+        return None
     controls = [a for a, label in enumerate(labels) if names.is_nothing(label)]
     # A column that bars a treatment is no sign, and `allowed` gives the reason outright.
     named = [a for a in controls if isinstance(labels[a], str)]
@@ -122,7 +125,7 @@ def _follows_action(sample: Sample, name: str, cells: Cells, balance: Balance) -
     return None
 
 
-def _gates_reward(sample: Sample, name: str) -> str | None:
+def _gates_reward(sample: AuditSample, name: str) -> str | None:
     """The sign that a column is a step to or from the reward, as a visit is to a purchase."""
     rewards = sample.log.rewards
     paid, known = abs(rewards) > 0, ~np.isnan(rewards)
@@ -158,7 +161,7 @@ def _is_absent(
     return bool(outside * np.log(rows.sum() / others) >= _SURPRISE)
 
 
-def _rises_with_reward(sample: Sample, name: str, ranked: np.ndarray) -> str | None:
+def _rises_with_reward(sample: AuditSample, name: str, ranked: np.ndarray) -> str | None:
     """The sign that a column is the reward on another scale, or in bands. `ranked` rows rise in it."""
     values = _as_numbers(sample, name)
     if values is None:
@@ -182,7 +185,7 @@ def _spelt(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else shown(value)
 
 
-def _persists(sample: Sample, marks: np.ndarray) -> bool:
+def _persists(sample: AuditSample, marks: np.ndarray) -> bool:
     """Whether the row before predicts these marks, as it does a state such as "out of stock"."""
     log = sample.log
     follows = np.ones(len(log), bool)
@@ -196,7 +199,7 @@ def _persists(sample: Sample, marks: np.ndarray) -> bool:
     return max(part.sum() for part in explained) > _PERSISTENT**2 * (now @ now)
 
 
-def _formula_terms(sample: Sample, suspects: list[str]) -> list[str]:
+def _formula_terms(sample: AuditSample, suspects: list[str]) -> list[str]:
     """The columns of which, with the action, the reward is an exact linear function."""
     log, actions = sample.log, sample.actions
     assert actions is not None
@@ -229,7 +232,7 @@ def _spread_rows(log: Log) -> np.ndarray:
     return rows[~np.isnan(log.rewards[rows])]
 
 
-def _as_numbers(sample: Sample, name: str) -> np.ndarray | None:
+def _as_numbers(sample: AuditSample, name: str) -> np.ndarray | None:
     column = sample[name]
     if column.numbers is None and len(column.distinct) == 2:
         return 1.0 * ~column.cells.blank[column.codes] if column.cells.blank[:2].any() else None

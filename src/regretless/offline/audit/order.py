@@ -8,10 +8,10 @@ import numpy as np
 from regretless.core.errors import InputError
 from regretless.logs import Log
 from regretless.logs.episodes import ENDINGS, changes_within
-from regretless.logs.state_columns import holds_dates
-from regretless.offline.audit import names
+from regretless.logs.state_columns import EXCLUDED, holds_dates
 from regretless.offline.audit.amendments import Amendment, column_list, excluding
-from regretless.offline.audit.dates import read_times, readable_times, time_columns
+from regretless.offline.audit.evidence import names
+from regretless.offline.audit.evidence.dates import read_times, readable_times, time_columns
 from regretless.tables.wording import option
 
 _MOSTLY = 0.9  # of the changes in a number such as the month, which may also wrap around
@@ -24,7 +24,8 @@ def check_order(log: Log) -> list[Amendment]:
     disordered = []
     for name in time_columns(log):
         is_date = holds_dates(log.table[name])
-        if not is_date and name in (log.options.state or ()):
+        is_listed = not is_date and name in (log.options.state or ())
+        if is_listed or log.columns.left_out.get(name) == EXCLUDED:
             continue
         times = read_times(log, name) if is_date else readable_times(log, name)
         if times is None:

@@ -14,12 +14,15 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from regretless.core.errors import InputError
 from regretless.logs import Log
 from regretless.offline.audit.amendments import Amendment, excluding
-from regretless.offline.audit.sample import Sample
-from regretless.offline.audit.significance import HINT, STOP, threshold, z_score
+from regretless.offline.audit.evidence.balance import Balance, fixed_chances, overweight
+from regretless.offline.audit.evidence.dates import readable_times, time_columns
+from regretless.offline.audit.evidence.sample import AuditSample, CodedColumn
+from regretless.offline.audit.evidence.significance import HINT, STOP, threshold, z_score
 from regretless.tables.wording import shown
 
 _TOLERANCE = 0.1  # a relative error that the model of the reward makes up for, as from rounding
@@ -27,17 +30,19 @@ _BINS = 5
 _OFTEN = 30  # rows of each action, which show that none went unseen by luck
 
 
-def check_propensities(sample: Sample) -> list[Amendment]:
+def check_propensities(sample: AuditSample) -> list[Amendment]:
     """Convert propensities that plainly mean something else, and refuse others that misfit."""
     log = sample.log
-    if sample.actions is None or log.propensities is None:
-        return []
+    if sample.actions is None or log.propensities is None or log.choices is not None:
+        return []  # those of amounts and items are checked where they are grouped
     actions, chances = sample.actions[sample.draws], log.propensities[sample.draws]
     labels, name = log.action_labels, log.columns.roles["propensity"]
     if len(labels) < 2 or not len(actions):
         return []
     misfit = _misfit(labels, actions, chances, STOP)
     if misfit is None:
+        if misfit := _misfit_in_time(sample, actions, chances):
+            raise _refusal(log, misfit)
         return []
     if len(labels) == 2:
         readings = [np.where(actions == a, chances, 1 - chances) for a in (0, 1)]
@@ -58,8 +63,12 @@ def check_propensities(sample: Sample) -> list[Amendment]:
                 "rows are taken out, so they were scaled to add up to 1."
             )
             return [Amendment(line, partial(_scaled, 1 / total))]
-    without = "leave out propensity= (--propensity)"
-    raise InputError(
+    raise _refusal(log, misfit)
+
+
+def _refusal(log: Log, misfit: str) -> InputError:
+    name, without = log.columns.roles["propensity"], "leave out propensity= (--propensity)"
+    return InputError(
         f"{log.source}, column {name!r} does not fit the actions that were taken: {misfit}. Each "
         "row must hold the chance of its own action, and not that of treatment; and no rows may "
         "be dropped by their action or reward. Correct the column, or have the propensities "
@@ -67,11 +76,19 @@ def check_propensities(sample: Sample) -> list[Amendment]:
     )
 
 
-def fixed_chances(actions: np.ndarray, chances: np.ndarray, count: int) -> np.ndarray | None:
-    """Each action's propensity, if it is the same in all of its rows."""
-    fixed = np.zeros(count)
-    fixed[actions] = chances
-    return fixed if np.abs(fixed[actions] - chances).max(initial=0) < 1e-6 else None
+def _misfit_in_time(sample: AuditSample, actions: np.ndarray, chances: np.ndarray) -> str | None:
+    """As when a test was ramped up, and all its rows were given the overall shares."""
+    log = sample.log
+    for name in time_columns(log)[:1]:
+        if sample.has_values(name) and (times := readable_times(log, name)) is not None:
+            balance = Balance.of(actions, len(log.action_labels), chances, is_grouped=False)
+            found = balance.test(CodedColumn(pl.Series(times[sample.draws])).cells, _TOLERANCE)
+            if found.score > threshold(STOP, found.tests):
+                return (
+                    f"in some stretches of column {name!r}, {shown(log.action_labels[found.action])}"
+                    f" was taken more often than they imply (z = {found.score:.1f})"
+                )
+    return None
 
 
 def _fits(labels: tuple, actions: np.ndarray, chances: np.ndarray) -> bool:
@@ -101,16 +118,6 @@ def _misfit(labels: tuple, actions: np.ndarray, chances: np.ndarray, chance: flo
             f"at least {implied:,.0f}"
         )
     return _miscalibrated(labels, actions, chances, least) if count == 2 else None
-
-
-def overweight(
-    weights: np.ndarray, squares: np.ndarray, rows: np.ndarray | int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Σ (1{a} / p − 1) and its variance, from Σ 1{a} / p and Σ 1{a} / p².
-
-    Of the two estimates of the variance, one fails where p is near 1 and the other near 0.
-    """
-    return weights - rows, np.maximum(squares - weights, squares - 2 * weights + rows)
 
 
 def _miscalibrated(

@@ -5,23 +5,27 @@ that share a state never differ in action or reward; all counts have a common fa
 stretch comes again in the same order.
 """
 
+import hashlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from regretless.core.errors import InputError
-from regretless.logs import Log
+from regretless.logs import Log, LogFiles
 from regretless.logs.state_columns import holds_dates
-from regretless.offline.audit import names
 from regretless.offline.audit.amendments import Amendment
-from regretless.offline.audit.significance import z_score
+from regretless.offline.audit.evidence import names
+from regretless.offline.audit.evidence.significance import z_score
 from regretless.tables.labels import holds_single_values
 from regretless.tables.wording import option
 
 _MOST_COPIES = 5  # a larger common factor is that of a design, or of counts that were expanded
 _SURE_RECORDS, _LIKELY_RECORDS = 30, 13  # each has at most an even chance of sharing a factor
+_SMALL_FILE = 10_000  # bytes; parts of a row or two may be alike by chance
 _WINDOW = 128  # rows
 _BASE = np.uint64(0x9E3779B97F4A7C15)  # odd, so that its powers never vanish
 _DROP, _KEEP = option("repeats", "drop"), option("repeats", "keep")
@@ -138,6 +142,23 @@ def check_repeats(log: Log, share: float) -> tuple[list[Amendment], InputError |
     return [], _doubt(ways[0]) if is_doubtful else None
 
 
+def check_files(files: LogFiles) -> None:
+    """Refuse a file that is there twice. A log that is read whole has its rows compared instead."""
+    sizes = [path.stat().st_size for path in files.paths]
+    counts, firsts = Counter(sizes), dict[bytes, Path]()
+    for path, size in zip(files.paths, sizes, strict=True):
+        if files.options.repeats == "keep" or size < _SMALL_FILE or counts[size] == 1:
+            continue
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha1").digest()
+        if digest in firsts:
+            raise InputError(
+                f"{path} has the same contents as {firsts[digest]}, so its rows would count twice. "
+                f"Remove one of them, or give {_KEEP} if they are separate decisions"
+            )
+        firsts[digest] = path
+
+
 def _originals(records: Records) -> np.ndarray | None:
     """Which records to keep, if the rest are surely copies."""
     log, counts = records.log, records.counts
@@ -202,7 +223,7 @@ def _doubt(records: Records) -> InputError | None:
         return None
     # Without propensities, a firm rule and a sure reward may explain much agreement.
     chances, least = records.coincidence, 0.8
-    if log.propensities is not None and not log.options.continuous:
+    if log.propensities is not None and log.choices is None:
         chances, least = log.propensities[rows], 0.3
     due, seen = float(np.sum(chances ** (sizes - 1.0))), np.count_nonzero(is_unanimous)
     is_large = seen - due > max(least * (len(sizes) - due), 0.02 * len(counts))

@@ -16,6 +16,7 @@ from regretless.offline.data.folds import Summary, summary
 from regretless.offline.data.steps import Steps
 from regretless.parallel.shards import Pool
 
+_ANSWERS = "asked_probabilities", "asked_states"  # among the `extras`, until a log is dealt
 _GIANT = 0.05  # share of the rows
 _HORIZONS = 7  # after so many, what an episode earns is under a thousandth of its return
 
@@ -32,6 +33,13 @@ class Request:
     prepare: Callable[[Log], Log] = replace  # takes off costs, say; it is given each part once
     # Takes the prepared log, or a share of its episodes, and returns what amends each part of it.
     audit: Callable[[Log, float], Callable[[Log], Log]] | None = None
+
+    def prepared(self, log: Log) -> Log:
+        """The policy is asked about the user's own rows, before the audit drops or moves any."""
+        log = self.prepare(log)
+        if self.ask is None:
+            return log
+        return replace(log, extras=log.extras | dict(zip(_ANSWERS, self.ask(log), strict=True)))
 
 
 class Receipt(NamedTuple):
@@ -57,7 +65,7 @@ class Portions(NamedTuple):
 
 def deal_log(log: Log, request: Request) -> Portions:
     request.check(log)
-    log = request.prepare(log)
+    log = request.prepared(log)
     if request.audit:
         log = request.audit(log, 1.0)(log)
     if not request.compares and log.terminated.sum() == log.episodes and not log.options.missing:
@@ -75,13 +83,12 @@ def deal_log(log: Log, request: Request) -> Portions:
         deal = deal.with_clusters(few_keys(log.clusters))
     if batches:
         firsts, lasts = deal.first_row(keys), np.minimum(deal.first_row(keys + 1) + 1, len(log))
-    answers = request.ask(log) if request.ask else None
     order = np.argsort(deal.ranks(keys), kind="stable")
     edges = np.searchsorted(deal.shard(keys[order]), np.arange(deal.shards + 1))
 
     def take(shard: int, units: np.ndarray) -> Portion:
         spans = firsts[units], lasts[units]
-        return portion(log, keys[units], spans, answers, request.discount, deal, shard)
+        return portion(log, keys[units], spans, request.discount, deal, shard)
 
     tasks = [(shard, order[first:last]) for shard, (first, last) in enumerate(pairwise(edges))]
     if is_dealt_by_cluster(log, deal):
@@ -109,7 +116,6 @@ def portion(
     log: Log,
     keys: np.ndarray,
     spans: tuple[np.ndarray, np.ndarray],
-    answers: Answers | None,
     discount: float,
     deal: Deal,
     shard: int,
@@ -125,10 +131,11 @@ def portion(
     name = None if deal.batches else log.columns.roles.get("episode")
     ids = None if name is None else log.table[name].gather(firsts)
     units = Units(keys, ids, bounds, deal.first_row(keys) if deal.batches else None)
-    answers = answers and answers.take(rows)
+    extras = dict(part.extras)
+    answers = Answers(*map(extras.pop, _ANSWERS)) if _ANSWERS[0] in extras else None
     observed = ~np.isnan(part.rewards) if log.options.missing == "unknown" else None
     known = part.states, part.propensities, part.allowed
-    batch = Batch(steps, units, *known, answers, part.outcomes, observed, part.choices, part.extras)
+    batch = Batch(steps, units, *known, answers, part.outcomes, observed, part.choices, extras)
     return Portion(batch, Receipt(summary(batch), steps.survival()))
 
 

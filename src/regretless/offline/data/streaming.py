@@ -37,28 +37,20 @@ def deal_files(log: LogFiles, request: Request, pool: Pool) -> Portions:
     sharded = stored.regrouped(deal)
     del stored  # frees its scratch space
     request.check(head_of(sharded.sample))
-    sample = request.prepare(sharded.sample)
+    sample, amend = request.prepare(sharded.sample), replace
     if request.audit:
-        amend = request.audit(
-            replace(sample, kind="run") if batches else sample, len(sample) / size.rows
-        )
-        sample, request = (
-            amend(sample),
-            replace(request, prepare=partial(_then, request.prepare, amend)),
-        )
+        share = len(sample) / size.rows
+        amend = request.audit(replace(sample, kind="run") if batches else sample, share)
+    sample = amend(sample)
     head = head_of(sample)
     if sample.clusters is not None:
         # A cluster that the sample lacks is small, and shares the group of another.
         deal = deal.with_clusters(few_keys(sample.clusters))
     count = FOLDS if is_dealt_by_cluster(head, deal) else 1
-    held = sharded.store(partial(_portions, request, deal, count), 2 * count)
+    held = sharded.store(partial(_portions, request, amend, deal, count), 2 * count)
     portions = [shard[k : k + 2] for shard in held for k in range(0, 2 * count, 2)]
     receipts = list(pool.fetch([receipt for _, receipt in portions]))
     return Portions(head, deal, [kept for kept, _ in portions], receipts)
-
-
-def _then(first: Callable[[Log], Log], second: Callable[[Log], Log], log: Log) -> Log:
-    return second(first(log))
 
 
 def _deal_whole(log: LogFiles, request: Request) -> list[object]:
@@ -67,16 +59,21 @@ def _deal_whole(log: LogFiles, request: Request) -> list[object]:
 
 
 def _portions(
-    request: Request, deal: Deal, count: int, shard: int, log: Log | None, keys: np.ndarray
+    request: Request,
+    amend: Callable[[Log], Log],
+    deal: Deal,
+    count: int,
+    shard: int,
+    log: Log | None,
+    keys: np.ndarray,
 ) -> list[object]:
     """The fields of the shard's `count` portions, one after another."""
     if log is None:
         return [*Portion()] * count
-    log, order = request.prepare(log), np.argsort(deal.ranks(keys), kind="stable")
-    target = request.ask(log) if request.ask else None
+    log, order = amend(request.prepared(log)), np.argsort(deal.ranks(keys), kind="stable")
     fields: list[object] = []
     parts = by_cluster(log, log.bounds, order, deal) if count > 1 else [(shard, order)]
     for number, units in parts:
         spans = log.bounds[units], log.bounds[units + 1]
-        fields += portion(log, keys[units], spans, target, request.discount, deal, number)
+        fields += portion(log, keys[units], spans, request.discount, deal, number)
     return fields

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from regretless.logs import Label
+from regretless.offline.audit.drift import with_drift
 from regretless.offline.data.batch import Column
 from regretless.offline.judge.protocol import Candidate, Findings
 from regretless.offline.learn.budget import Pricing
@@ -89,9 +90,8 @@ class _Analysis:
             found = found._replace(gain=rivals.difference(found.gain, usual.gain), notes=reasons)
             notes = notes + [_EXPLORES] * self._only_explores()
         comparison = self._comparison(found)
-        plain = judgement_of(
-            log.judge, found, notes, self.setting, comparison, usual and usual.value
-        )
+        setting = with_drift(self.setting, log.data, found.gain.mean)
+        plain = judgement_of(log.judge, found, notes, setting, comparison, usual and usual.value)
 
         labels: tuple[Label, ...] = log.head.action_labels
         values = singles.values(len(labels), level)

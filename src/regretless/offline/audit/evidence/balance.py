@@ -9,9 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from regretless.offline.audit.propensities import fixed_chances, overweight
-from regretless.offline.audit.sample import Cells
-from regretless.offline.audit.significance import z_score
+from regretless.offline.audit.evidence.sample import Cells
+from regretless.offline.audit.evidence.significance import z_score
 
 _TOLERANCE = 0.02  # of the variance: what rounded propensities may leave in a very large log
 
@@ -35,12 +34,17 @@ class Balance:
     propensities: np.ndarray | None = None
 
     @classmethod
-    def of(cls, actions: np.ndarray, count: int, propensities: np.ndarray | None) -> Self:
-        """Without propensities, the actions' plain shares stand in for them."""
+    def of(
+        cls, actions: np.ndarray, count: int, propensities: np.ndarray | None, is_grouped: bool
+    ) -> Self:
+        """Without propensities, the actions' plain shares stand in for them.
+
+        Where the actions are groups of amounts or items, a propensity is only an inverse weight.
+        """
         fixed = None if propensities is None else fixed_chances(actions, propensities, count)
         if propensities is None or (fixed is not None and abs(fixed.sum() - 1) < 0.02):
             return cls(actions, count, fixed=np.bincount(actions, minlength=count) / len(actions))
-        if count == 2:
+        if count == 2 and not is_grouped:
             return cls(actions, 2, second=np.where(actions == 1, propensities, 1 - propensities))
         return cls(actions, count, propensities=propensities)
 
@@ -49,7 +53,7 @@ class Balance:
         sums = np.bincount(cells * self.count + self.actions, weights, size * self.count)
         return sums.reshape(size, self.count)
 
-    def test(self, cells: Cells) -> Imbalance:
+    def test(self, cells: Cells, tolerance: float = _TOLERANCE) -> Imbalance:
         of_rows, size = cells.of_rows, len(cells.values)
         rows = np.bincount(of_rows, minlength=size)
         # Each cell is tested alone, and those of a number also for a trend.
@@ -65,7 +69,7 @@ class Balance:
             excess, variance = self._residuals(of_rows, rows)
             contrasts = np.vstack([np.eye(size) - rows[:, None] / len(of_rows), trend, -trend])
         excess, variance = contrasts @ excess, contrasts**2 @ variance
-        scores = z_score(excess, variance) * (excess > _TOLERANCE * variance)
+        scores = z_score(excess, variance) * (excess > tolerance * variance)
         action = int(scores.max(axis=0).argmax())
         return Imbalance(float(scores.max()), int(np.count_nonzero(variance)), action)
 
@@ -79,3 +83,20 @@ class Balance:
         terms = self.second, self.second * (1 - self.second)
         due, variance = (np.bincount(cells, term, len(rows)) for term in terms)
         return seen - np.column_stack([rows - due, due]), np.column_stack([variance, variance])
+
+
+def fixed_chances(actions: np.ndarray, chances: np.ndarray, count: int) -> np.ndarray | None:
+    """Each action's propensity, if it is the same in all of its rows."""
+    fixed = np.zeros(count)
+    fixed[actions] = chances
+    return fixed if np.abs(fixed[actions] - chances).max(initial=0) < 1e-6 else None
+
+
+def overweight(
+    weights: np.ndarray, squares: np.ndarray, rows: np.ndarray | int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Σ (1{a} / p − 1) and its variance, from Σ 1{a} / p and Σ 1{a} / p².
+
+    Of the two estimates of the variance, one fails where p is near 1 and the other near 0.
+    """
+    return weights - rows, np.maximum(squares - weights, squares - 2 * weights + rows)

@@ -8,8 +8,8 @@ import polars as pl
 from regretless.core.errors import InputError
 from regretless.logs import Log
 from regretless.logs.episodes import read_steps
-from regretless.logs.state_columns import DATE, NOT_LISTED, holds_dates
-from regretless.offline.audit import names
+from regretless.logs.state_columns import DATE, EXCLUDED, NOT_LISTED, ROW_ID, holds_dates
+from regretless.offline.audit.evidence import names
 from regretless.tables.labels import holds_single_values
 from regretless.tables.table import Table
 
@@ -21,17 +21,20 @@ _MOST_EMPTY = 0.02  # of the rows; a date that is often empty belongs to an even
 def time_columns(log: Log) -> list[str]:
     """Dates and periods that may be the decision's own, the likeliest first.
 
-    A column that the user excluded is not among them, nor one named for a later event.
+    One that is named for a later event is not among them. One that the user excluded is, if its
+    name says that it is the decision's own.
     """
     columns, found = log.columns, []
     for column in log.table:
         name = column.name
-        is_free = columns.left_out.get(name) in (DATE, NOT_LISTED) or name in columns.state
+        reason, is_own = columns.left_out.get(name), names.is_decision_time(name)
+        is_free = reason in (DATE, NOT_LISTED) or name in columns.state
+        is_free |= is_own and reason in (EXCLUDED, ROW_ID)
         is_role = name in (columns.roles.get("step"), columns.roles.get("cluster"))
         if not (is_free or is_role) or names.is_later_time(name):
             continue
         is_filled = column.null_count() <= _MOST_EMPTY * len(log) and holds_single_values(column)
-        is_date = columns.left_out.get(name) == DATE or names.is_period(name)
+        is_date = reason == DATE or names.is_period(name) or (is_own and reason == ROW_ID)
         if is_filled and (is_date or (name not in columns.state and holds_dates(column))):
             found.append(name)
     step = columns.roles.get("step")

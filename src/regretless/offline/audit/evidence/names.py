@@ -1,4 +1,6 @@
-"""What the names of columns and actions suggest. A name alone never changes a number."""
+"""What the names of columns and actions suggest. Where a name is all the evidence, a job asks."""
+
+import re
 
 from regretless.tables.names import name_words
 
@@ -13,9 +15,10 @@ _PEOPLE = _words(
     "customer cust user patient subject participant person member subscriber client account "
     "visitor student employee household family session email respondent player driver"
 )
-_PLACES = _words(
-    "shop store branch outlet village town city school classroom clinic hospital ward site "
-    "centre center farm cluster team doctor teacher agent company firm county district"
+_REGIONS = _words("town city county district")
+_PLACES = _REGIONS | _words(
+    "shop store branch outlet village school classroom clinic hospital ward site centre center "
+    "farm cluster team doctor teacher agent company firm"
 )
 _PERIODS = _words("date day week month quarter year period hour season timestamp datetime")
 _QUALIFIERS = _IDS | _words("of calendar iso fiscal index idx name")
@@ -31,12 +34,12 @@ _HARMS = _words(
     "waiting downtime complaint complaints default defaulted fraud failure failures failed defect "
     "defects readmission readmitted relapse infection pain bounce bounced cancelled canceled "
     "cancellation cancellations unsubscribe unsubscribed damage crash crashes accidents waste "
-    "refund refunds chargeback dropout"
+    "refund refunds chargeback dropout readmissions readmit injury injuries toxicity adverse "
+    "mistakes lateness penalties expenditure outage outages kosten verlust coste costo coût"
 )
-_GAINS = _words(
-    "reward profit revenue margin gain saved saving savings avoided reduction negative neg minus "
-    "no not free"
-)
+_HARM_ENDINGS = ("cost", "costs", "death", "deaths", "mortality", "kosten", "noshow", "noshows")
+_GAINS = _words("reward profit revenue margin gain")  # as in `profit_after_costs`
+_NEGATIONS = _words("saved saving savings avoided reduction negative neg minus no not free")
 _NOTHING = _words("no none not nothing control placebo holdout untreated false off 0 never")
 _STATES = _words("state observation obs")
 
@@ -59,6 +62,11 @@ def is_person(name: str) -> bool:
     return _is_only(name, _PEOPLE)
 
 
+def is_region(name: str) -> bool:
+    """Whether it is named like `city`, which is more often a segment than an id."""
+    return set(name_words(name)) - {"name"} <= _REGIONS
+
+
 def is_period(name: str) -> bool:
     """Whether it is named like `week` or `month_no`."""
     return _is_only(name, _PERIODS)
@@ -75,8 +83,11 @@ def is_later_time(name: str) -> bool:
 
 def is_harm(name: str) -> bool:
     """Whether a reward is named for something that people want less of."""
-    words = name_words(name)
-    return not _HARMS.isdisjoint(words) and _GAINS.isdisjoint(words)
+    words = name_words(re.sub(r"\d+", " ", re.sub(r"(?i)no[ _-]show", "noshow", name)))
+    is_gain = not _GAINS.isdisjoint(words) and {"lost", "loss"}.isdisjoint(words)
+    if is_gain or not _NEGATIONS.isdisjoint(words):
+        return False
+    return any(word in _HARMS or word.endswith(_HARM_ENDINGS) for word in words)
 
 
 def is_nothing(label: object) -> bool:

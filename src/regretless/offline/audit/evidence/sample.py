@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from regretless.logs import Log
-from regretless.offline.audit import names
+from regretless.offline.audit.evidence import names
 from regretless.offline.data.batch import rows_between
 from regretless.tables.labels import holds_single_values
 
@@ -98,7 +98,7 @@ def _places(edges: np.ndarray, numbers: np.ndarray, side: str) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class AuditSample:
     """Whole episodes of a log, in its order. `share` is their part of all its rows."""
 
     log: Log
@@ -128,8 +128,8 @@ class Sample:
 
     @property
     def actions(self) -> np.ndarray | None:
-        """None where they are absent, or are amounts."""
-        return None if self.log.options.continuous else self.log.actions
+        """For amounts and items these may be their groups."""
+        return self.log.actions
 
     @cached_property
     def one_row_each(self) -> np.ndarray:

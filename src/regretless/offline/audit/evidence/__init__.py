@@ -1,0 +1,1 @@
+"""What the checks share: the sample that they look at, its columns, and the statistics."""
