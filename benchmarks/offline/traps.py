@@ -76,6 +76,13 @@ def by_hour(rng: Rng) -> Case:
     return table.drop("group").with_columns(timestamp=moments), {}
 
 
+def by_week(rng: Rng) -> Case:
+    """One coin a week, in a log that has only each row's day."""
+    table = by_cluster(rng)
+    days = 7 * table["group"].to_numpy() + rng.integers(7, size=ROWS)
+    return table.drop("group").with_columns(date=MARCH + days), {}
+
+
 def doubled(rng: Rng) -> Case:
     return pl.concat([plain(rng, ROWS // 2)] * 2), {}
 
@@ -107,6 +114,12 @@ def labels_thrice(rng: Rng) -> Case:
     return pl.concat([labels(rng, ROWS // 3)] * 3), {}
 
 
+def labels_joined(rng: Rng) -> Case:
+    """Only their being side by side tells these copies from rows that are equal by nature."""
+    table = labels(rng, ROWS // 3)
+    return table[np.repeat(np.arange(len(table)), rng.integers(1, 6, len(table)))], {}
+
+
 def seasons(rng: Rng) -> Case:
     """The mail was mostly sent in the months when sales are high anyway."""
     table, day = plain(rng), rng.integers(300, size=ROWS)
@@ -114,6 +127,13 @@ def seasons(rng: Rng) -> Case:
     action = np.where(rng.random(ROWS) < np.where(is_high, 0.8, 0.2), "mail", "none")
     reward = table["reward"] + 2.0 * is_high
     return table.with_columns(date=(MARCH + day).astype(str), action=action, reward=reward), {}
+
+
+def ramp(rng: Rng) -> Case:
+    """The test grew as sales did, and every row was given the overall share as its propensity."""
+    table, options = seasons(rng)
+    share = _mailed(table).mean()
+    return table.with_columns(propensity=np.where(_mailed(table), share, 1 - share)), options
 
 
 def weekends(rng: Rng) -> Case:
@@ -175,8 +195,8 @@ def drop_outs(rng: Rng) -> Case:
 TRAPS: dict[str, Callable[[Rng], Case]] = {
     make.__name__: make
     for make in (
-        *(opened, visit, minutes, by_shop, by_unnamed_group, by_hour, doubled, joined),
-        *(joined_with_tags, labels_thrice, seasons, weekends, newest_first, chance_of_treatment),
-        *(cost, drop_outs),
+        *(opened, visit, minutes, by_shop, by_unnamed_group, by_hour, by_week, doubled, joined),
+        *(joined_with_tags, labels_thrice, labels_joined, seasons, ramp, weekends, newest_first),
+        *(chance_of_treatment, cost, drop_outs),
     )
 }

@@ -181,7 +181,9 @@ def _refuse_rows_after_the_end(
                 end,
                 f"episode {shown(table.frame[roles['episode']][end])} is {role} here, but goes "
                 f"on at {table.place_beside(end, after)}; mark only its last row, or give the "
-                "later rows an episode of their own",
+                "later rows an episode of their own"
+                + f". If the rows are not in time order, give {option('step')}"
+                * ("step" not in roles),
             )
 
 

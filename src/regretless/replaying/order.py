@@ -1,7 +1,7 @@
 """A replay needs its rounds in the order in which they came, or else in no order at all.
 
-In a log that is sorted by action or reward, the rounds so far tell a bandit how the next was logged,
-and its value is then biased however the rounds are weighted.
+In a log that is sorted by action or reward, the rounds so far tell a bandit how the next was
+logged, and its value is then biased however the rounds are weighted.
 """
 
 from dataclasses import replace
@@ -71,7 +71,7 @@ class Glimpse(NamedTuple):
             )
 
     def _repeats_actions(self) -> bool:
-        """Whatever the logged policy, 1{the same action as before} / propensity averages 1 or less."""
+        """Under any policy, 1{the same action as before} / propensity averages 1 or less."""
         repeats = self.actions[1:] == self.actions[:-1]
         if not _is_rare(np.count_nonzero(~repeats), _far_changes(self.actions)):
             return False

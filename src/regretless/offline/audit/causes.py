@@ -26,7 +26,7 @@ from regretless.offline.audit.evidence.significance import HINT, Grouping, actio
 from regretless.offline.data.steps import PERIODS
 from regretless.tables.labels import as_labels
 
-_RELATED = 0.01  # a needless adjustment costs only time, so weak evidence will do
+_RELATED = 0.03  # weak evidence will do, if both the action and the reward show it
 _PARTS = (4, 24)  # of the log's span, in which a relation is sought
 _CLUSTERS_PER_PART = 8
 _MOST_LABELS = 400
@@ -86,13 +86,11 @@ def _causes(sample: AuditSample, name: str, times: np.ndarray | None) -> list[Ti
         return []
     draws, rewards = sample.draws, np.nan_to_num(log.rewards)
 
-    def moves_action(groups: np.ndarray, chance: float) -> bool:
-        return action_grouping(groups[draws], actions[draws]) < chance
-
     def matters(groups: np.ndarray) -> bool:
         # Rewards that move alone still mislead if the rule changed and the actions' shares did not.
-        found = moves_action(groups, _RELATED), Grouping.of(groups, rewards).chance < _RELATED
-        return any(found) if log.kind == "one-step" and log.propensities is None else all(found)
+        found = action_grouping(groups[draws], actions[draws]), Grouping.of(groups, rewards).chance
+        either_will_do = log.kind == "one-step" and log.propensities is None
+        return max(found) < _RELATED or (either_will_do and min(found) < HINT)
 
     if times is None:
         is_few = len(sample[name].distinct) <= _MOST_LABELS and isinstance(draws, slice)
@@ -108,7 +106,7 @@ def _causes(sample: AuditSample, name: str, times: np.ndarray | None) -> list[Ti
         causes.append(TimeCause(name, "time", (np.nanmin(times), np.nanmax(times)), edges))
     if is_calendar(times):
         for aspect in ("weekday", "hour"):
-            if moves_action(_cycle(times, aspect), HINT):
+            if action_grouping(_cycle(times, aspect)[draws], actions[draws]) < HINT:
                 causes.append(TimeCause(name, aspect))
     return causes
 

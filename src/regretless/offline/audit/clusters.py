@@ -30,6 +30,7 @@ _FEW = 8  # values; so few are more likely segments than units of assignment
 _MANY = 20  # values, for an id
 _VERY_MANY = 50  # for a column whose name says nothing
 _SMALL = 50  # rows in a cluster, too few to learn a rule for it alone
+_LARGEST = 0.2  # share of the rows, from which a value is a kind of row and no unit
 _SMOOTH = 0.3  # correlation between the counts of neighbouring numbers
 _REPEATED = 0.01  # share of the rows
 _INDEPENDENT = option("cluster", "none")
@@ -38,35 +39,32 @@ _INDEPENDENT = option("cluster", "none")
 class _Candidate(NamedTuple):
     """The candidate with the highest `rank` is taken."""
 
-    rank: tuple[bool, float]  # whether actions were assigned by it, and its effect on the variance
+    rank: tuple[float, float]  # by how much it may multiply the variance of a gain, and of a value
     evidence: str
     column: str
-    leaves_state: bool
     keys: Callable[[Log], np.ndarray]
+    is_assigned: bool = False  # whether the action was drawn once for each cluster
+    is_id: bool = False  # then the policy has no use for it
 
 
 def check_clusters(sample: AuditSample, compares: bool, keeps_ids: bool) -> list[Amendment]:
     """A bandit learns of each customer as it goes, so its replay `keeps_ids` in the state."""
     log = sample.log
-    if log.options.cluster is not None or log.kind == "run":
+    if log.options.cluster is not None or log.clusters is not None or log.kind == "run":
         return []
     times = time_columns(log)
     roles = {name for role, name in log.columns.roles.items() if role != "step"}
     columns = [n for n in log.table.columns if n not in roles and _may_group(sample, n)]
     found = [c for name in columns for c in _candidates(sample, name, name in times, compares)]
-    if times and not any(candidate.rank[0] for candidate in found):
-        found += _stretches(sample, times[0])
+    found += _spells(sample, times[0]) if times else []
     if not found:
         return []
     best = max(found, key=lambda candidate: candidate.rank)
     line = f"{best.evidence}, so such rows were judged as one cluster."
-    is_listed = log.options.state is not None or (keeps_ids and not best.rank[0])
-    if best.column in log.columns.state and not is_listed and not best.leaves_state:
-        line += f" If it is only an id, say so with {option('cluster', best.column)}."
-    elif best.column in log.columns.state and not is_listed:
+    leaves = best.is_id and best.column in log.columns.state and log.options.state is None
+    if leaves := leaves and (best.is_assigned or not keeps_ids):
         line += f" The policy does not read it; {_INDEPENDENT} undoes both."
-    leaves = best.column if best.leaves_state and not is_listed else None
-    return [Amendment(line, partial(_clustered, best.keys, leaves))]
+    return [Amendment(line, partial(_clustered, best.keys, best.column if leaves else None))]
 
 
 def _may_group(sample: AuditSample, name: str) -> bool:
@@ -102,31 +100,36 @@ def _candidates(
     size = 1 + (sizes @ sizes / len(groups) - 1) / sample.share  # of a row's cluster, on average
     if actions is not None and _was_assigned(sample, name, groups, actions[rows], is_time):
         evidence = f"The action is the same wherever column {name!r} is"
-        leaves = is_named or (log.propensities is not None and column.numbers is None)
-        yield _Candidate((True, size), evidence, name, leaves, keys)
+        is_id = is_named or (log.propensities is not None and column.numbers is None)
+        yield _Candidate((size, size), evidence, name, keys, is_assigned=True, is_id=is_id)
         return
     is_declared = name in (*(log.options.state or ()), *(log.options.categorical or ()))
     if levels < _MANY or names.is_state(name) or (is_declared and not names.is_person(name)):
         return
-    if not is_named and (levels < _VERY_MANY or size > _SMALL):
+    is_large = levels < _VERY_MANY or size > _SMALL
+    if not is_named and ((is_state and is_large) or sizes.max() > _LARGEST * len(groups)):
         return
     rewards = np.add.reduceat(np.nan_to_num(log.rewards), log.bounds[:-1])
     rewards = rewards[column.codes[log.bounds[:-1]] < levels]
     luck = Grouping.of(groups, rewards)
     effect, is_lucky = 1 + (size - 1) * max(luck.correlation, 0), luck.chance < HINT
-    if is_time:
-        is_jagged = is_lucky and _is_rough(groups, rewards)  # a trend is adjusted for instead
-        if is_jagged and actions is not None and _leans(sample, groups, actions[rows]):
+    leans = is_lucky and actions is not None and _leans(sample, groups, actions[rows])
+    kappa = Agreement.of(groups, actions[rows]).kappa if leans and actions is not None else 0
+    rank = 1 + (effect - 1) * kappa, effect
+    if is_time or (is_large and not is_named):
+        # A smooth trend is adjusted for instead.
+        if leans and (
+            _is_rough(groups, rewards) if is_time else _may_be_id(column, groups, rewards)
+        ):
             evidence = f"Both the action and the reward vary with column {name!r}"
-            yield _Candidate((False, effect), evidence, name, False, keys)
+            yield _Candidate(rank, evidence, name, keys)
     elif is_named:
         is_segment = size > _SMALL and (not is_lucky or (is_state and names.is_region(name)))
-        if is_segment and not names.is_person(name):
-            return
-        yield _Candidate((False, effect), f"The ids in column {name!r} repeat", name, True, keys)
+        if not is_segment or names.is_person(name):
+            yield _Candidate(rank, f"The ids in column {name!r} repeat", name, keys, is_id=True)
     elif luck.chance < STOP and effect > 1.2 and _may_be_id(column, groups, rewards):
         evidence = f"Rows with the same value in column {name!r} have alike rewards"
-        yield _Candidate((False, effect), evidence, name, False, keys)
+        yield _Candidate(rank, evidence, name, keys)
 
 
 def _was_assigned(
@@ -135,23 +138,27 @@ def _was_assigned(
     """Whether the action was drawn once for each value of the column."""
     if not _is_constant(Agreement.of(groups, actions)):
         return False
-    levels, count = len(sample[name].distinct), len(np.unique(actions))
+    column = sample[name]
+    levels, count = len(column.distinct), len(np.unique(actions))
     if names.is_entity(name):
         return True
-    if levels <= count:  # another name for the action, or a time before and one after
-        return False
-    if (sample[name].numbers is None and not is_time) or names.is_id(name):
-        return True
-    times = readable_times(sample.log, name) if is_time else None
     of_value = np.zeros(levels, np.intp)
     of_value[groups] = actions
+    # An action's only value is its other name, or what it led to: a template, a discount.
+    is_own = np.bincount(of_value, minlength=actions.max() + 1) == 1
+    if levels <= count or (not is_time and is_own[actions].mean() > _LARGEST):
+        return False
+    if (column.numbers is None and not is_time) or names.is_id(name):
+        return True
+    if not is_time and name not in sample.log.columns.state and not (column.distinct % 1).any():
+        return True
+    times = readable_times(sample.log, name) if is_time else None
     if times is not None:
-        firsts = np.unique(sample[name].codes, return_index=True)[1][:levels]
+        firsts = np.unique(column.codes, return_index=True)[1][:levels]
         of_value = of_value[np.argsort(times[firsts])]
     # A few thresholds on a number are a rule, or bands of an amount.
-    return np.count_nonzero(np.diff(of_value)) >= (
-        count if is_time else max(2 * count, levels / 20)
-    )
+    least = count if is_time else max(2 * count, levels / 20)
+    return np.count_nonzero(np.diff(of_value)) >= least
 
 
 def _is_constant(agreement: Agreement) -> bool:
@@ -169,7 +176,7 @@ def _leans(sample: AuditSample, groups: np.ndarray, actions: np.ndarray) -> bool
 
 
 def _may_be_id(column: CodedColumn, groups: np.ndarray, rewards: np.ndarray) -> bool:
-    """Neighbouring amounts are about as common as each other, and have alike rewards. Ids are not."""
+    """Neighbouring amounts are about equally common, and have alike rewards. Ids are not so."""
     if column.numbers is None:
         return True
     if (column.distinct % 1).any():
@@ -186,7 +193,7 @@ def _is_rough(groups: np.ndarray, rewards: np.ndarray) -> bool:
     return bool(means[1:] @ means[:-1] < 0.2 * excess)
 
 
-def _stretches(sample: AuditSample, name: str) -> list[_Candidate]:
+def _spells(sample: AuditSample, name: str) -> list[_Candidate]:
     """The spells in which one action ran, as in a switchback that logs only each row's moment."""
     log, actions = sample.log, sample.actions
     times = readable_times(log, name) if log.kind == "one-step" else None
@@ -200,9 +207,13 @@ def _stretches(sample: AuditSample, name: str) -> list[_Candidate]:
     count, inner = np.count_nonzero(switches & moves), np.count_nonzero(switches & ~moves)
     if count < len(shares) or inner > count or count + inner > 0.25 * due * len(times) - _EVIDENT:
         return []
+    by_chance = due * np.count_nonzero(moves)  # were there a new draw whenever the time moves
+    if count > 0.7 * by_chance - 2 * by_chance**0.5:
+        return []
     keys = partial(_spell_keys, name, times[1:][switches & moves])
     evidence = f"The action stays the same through {count + 1:,} spells of column {name!r}"
-    return [_Candidate((True, len(times) / count), evidence, name, False, keys)]
+    size = len(times) / count / sample.share
+    return [_Candidate((size, size), evidence, name, keys, is_assigned=True, is_id=True)]
 
 
 def _refuse_shared_draws(log: Log, name: str, agreement: Agreement) -> None:

@@ -21,6 +21,8 @@ _GATED = 50  # rewards that would be expected where there are none
 _SURPRISE = 20  # −ln of the chance that luck puts all of them elsewhere
 _LEAK = 0.005  # of those, which may be there all the same
 _PERSISTENT = 0.3  # correlation with the row before, which marks the state of an episode
+_FEW_CODES = 3  # values; among more numbers, the extremes may well decide the action
+_RARE = 0.3  # share of the rows in which an event such as a purchase is not 0
 _FORMULA_ROWS, _FORMULA_COLUMNS = 2_000, 100
 _EXACT = 1e-5  # of the reward's variance, which rounding to cents may leave
 
@@ -42,7 +44,7 @@ def check_later_columns(sample: AuditSample) -> list[Amendment]:
     propensities = None if log.propensities is None else log.propensities[draws]
     is_grouped = log.choices is not None
     balance = Balance.of(actions[draws], len(log.action_labels), propensities, is_grouped)
-    cells = {n: sample[n].cells._replace(of_rows=sample[n].cells.of_rows[draws]) for n in suspects}
+    cells = {n: sample[n].cells.of(draws) for n in suspects}
     found = {name: balance.test(cells[name]) for name in suspects}
     tests = sum(each.tests for each in found.values())
     unbalanced = [name for name, each in found.items() if each.score > threshold(HINT, each.tests)]
@@ -57,12 +59,10 @@ def check_later_columns(sample: AuditSample) -> list[Amendment]:
             )
         elif propensities is None and (sign := _follows_action(sample, name, cells[name], balance)):
             signs[name] = sign
-    if unbalanced:
-        terms = _formula_terms(sample, suspects)
-        if not set(terms).isdisjoint(unbalanced):
-            signs |= dict.fromkeys(
-                terms, f"the reward is a formula of {listed(terms)} and the action"
-            )
+    if unbalanced and not (terms := _formula(sample, suspects)).keys().isdisjoint(unbalanced):
+        signs |= terms
+    elif log.kind == "one-step":
+        gates = _formula(sample, [n for n in suspects if _is_event(cells[n])]) | gates
     # With propensities, a balanced column does the verdict no harm.
     if signs or (gates and (propensities is None or not gates.keys().isdisjoint(unbalanced))):
         signs |= gates
@@ -120,8 +120,9 @@ def _follows_action(sample: AuditSample, name: str, cells: Cells, balance: Balan
         elif log.kind == "one-step" and (a in controls or not controls):
             for cell in np.flatnonzero(is_lacking & ~blank):
                 value, is_own = cells.values[cell], np.count_nonzero(table[cell]) == 1
-                if isinstance(value, str) and (is_own or a in controls):
-                    return f"its value {shown(value)} is never seen under {shown(labels[a])}"
+                is_code = is_own and len(sample[name].distinct) <= _FEW_CODES
+                if is_code or (isinstance(value, str) and (is_own or a in controls)):
+                    return f"its value {_spelt(value)} is never seen under {shown(labels[a])}"
     return None
 
 
@@ -153,7 +154,7 @@ def _gates_reward(sample: AuditSample, name: str) -> str | None:
 def _is_absent(
     events: np.ndarray, rows: np.ndarray, where: np.ndarray, least: int = _GATED
 ) -> bool:
-    """Whether some classes of rows lack an event that the others' rate would bring `least` times."""
+    """Whether some rows lack an event that the others' rate would bring `least` times."""
     inside, outside, others = events[where].sum(), events[~where].sum(), rows[~where].sum()
     expected = rows[where].sum() * outside / max(others, 1)
     if expected < least or inside > min(_LEAK * expected, 4 * _LEAK * outside):
@@ -162,7 +163,7 @@ def _is_absent(
 
 
 def _rises_with_reward(sample: AuditSample, name: str, ranked: np.ndarray) -> str | None:
-    """The sign that a column is the reward on another scale, or in bands. `ranked` rows rise in it."""
+    """The sign that a column is the reward on another scale. `ranked` rows rise in reward."""
     values = _as_numbers(sample, name)
     if values is None:
         return None
@@ -199,6 +200,16 @@ def _persists(sample: AuditSample, marks: np.ndarray) -> bool:
     return max(part.sum() for part in explained) > _PERSISTENT**2 * (now @ now)
 
 
+def _is_event(cells: Cells) -> bool:
+    sizes = np.bincount(cells.of_rows, minlength=len(cells.values))
+    return bool(_ABSENT <= sizes[~cells.blank].sum() <= _RARE * sizes.sum())
+
+
+def _formula(sample: AuditSample, suspects: list[str]) -> dict[str, str]:
+    terms = _formula_terms(sample, suspects) if suspects else []
+    return dict.fromkeys(terms, f"the reward is a formula of {listed(terms)} and the action")
+
+
 def _formula_terms(sample: AuditSample, suspects: list[str]) -> list[str]:
     """The columns of which, with the action, the reward is an exact linear function."""
     log, actions = sample.log, sample.actions
@@ -226,7 +237,7 @@ def _formula_terms(sample: AuditSample, suspects: list[str]) -> list[str]:
 
 
 def _spread_rows(log: Log) -> np.ndarray:
-    """A few rows with known rewards: an even spread, and those with the largest, which may be rare."""
+    """Some rows with known rewards: an even spread, and the largest, which may be rare."""
     largest = np.argpartition(-abs(log.rewards), min(100, len(log) - 1))[:100]
     rows = np.union1d(np.arange(0, len(log), len(log) // _FORMULA_ROWS + 1), largest)
     return rows[~np.isnan(log.rewards[rows])]

@@ -21,28 +21,28 @@ def check_order(log: Log) -> list[Amendment]:
     """Without a step, the file's order is taken for time. See whether a date agrees."""
     if log.kind == "one-step" or "step" in log.columns.roles:
         return []
-    disordered = []
-    for name in time_columns(log):
+    disordered: dict[str, bool] = {}  # whether each is simply reversed
+    for name in time_columns(log, later_too=True):
         is_date = holds_dates(log.table[name])
         is_listed = not is_date and name in (log.options.state or ())
         if is_listed or log.columns.left_out.get(name) == EXCLUDED:
             continue
+        is_date &= not names.is_later_time(name)  # then only a reversal tells anything
         times = read_times(log, name) if is_date else readable_times(log, name)
         if times is None:
             continue
         rises, falls = _changes(times, log.bounds)
-        if rises and not falls and (is_date or not disordered):
+        if rises and not falls and (is_date or not (disordered or names.is_later_time(name))):
             return []
         is_reversed = falls > max(_MOSTLY * (rises + falls), 5)
-        is_mixed = falls > 0.3 * (rises + falls) > 10
+        is_mixed = falls > 0.3 * (rises + falls) > 10 and not names.is_later_time(name)
         if falls and (is_date or is_reversed or (is_mixed and _is_counter(times, log.bounds))):
-            disordered.append(name)
+            disordered[name] = not rises
     if not disordered:
         return []
-    name, roles = disordered[0], log.columns.roles
-    is_plain = holds_dates(log.table[name]) and (
-        names.is_decision_time(name) or len(disordered) == 1
-    )
+    name, roles = next(iter(disordered)), log.columns.roles
+    is_own = names.is_decision_time(name) or (disordered[name] and not names.is_later_time(name))
+    is_plain = is_own and holds_dates(log.table[name])
     # A flagged last row would not stay the last, and without ids the flags mark other episodes.
     is_free = "episode" in roles and not (roles.keys() & set(ENDINGS) and log.terminated.any())
     if not is_plain or not is_free or (log.kind == "run" and log.episodes > 1):

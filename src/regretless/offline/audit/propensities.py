@@ -23,10 +23,12 @@ from regretless.offline.audit.evidence.balance import Balance, fixed_chances, ov
 from regretless.offline.audit.evidence.dates import readable_times, time_columns
 from regretless.offline.audit.evidence.sample import AuditSample, CodedColumn
 from regretless.offline.audit.evidence.significance import HINT, STOP, threshold, z_score
-from regretless.tables.wording import shown
+from regretless.tables.wording import option, shown
 
 _TOLERANCE = 0.1  # a relative error that the model of the reward makes up for, as from rounding
-_BINS = 5
+# A chance and 1 minus its complement may differ by rounding, so no round number lies near an edge.
+_EDGES = np.array([0.223, 0.417, 0.583, 0.777])
+_BINS, _LIKELY = len(_EDGES) + 1, 0.52
 _OFTEN = 30  # rows of each action, which show that none went unseen by luck
 
 
@@ -41,7 +43,8 @@ def check_propensities(sample: AuditSample) -> list[Amendment]:
         return []
     misfit = _misfit(labels, actions, chances, STOP)
     if misfit is None:
-        if misfit := _misfit_in_time(sample, actions, chances):
+        misfit = _misfit_in_time(sample, actions, chances) or _surplus(sample, actions, chances)
+        if misfit:
             raise _refusal(log, misfit)
         return []
     if len(labels) == 2:
@@ -84,11 +87,35 @@ def _misfit_in_time(sample: AuditSample, actions: np.ndarray, chances: np.ndarra
             balance = Balance.of(actions, len(log.action_labels), chances, is_grouped=False)
             found = balance.test(CodedColumn(pl.Series(times[sample.draws])).cells, _TOLERANCE)
             if found.score > threshold(STOP, found.tests):
+                action = shown(log.action_labels[found.action])
                 return (
-                    f"in some stretches of column {name!r}, {shown(log.action_labels[found.action])}"
-                    f" was taken more often than they imply (z = {found.score:.1f})"
+                    f"in some stretches of column {name!r}, {action} was taken more often than "
+                    f"they imply (z = {found.score:.1f})"
                 )
     return None
+
+
+def _surplus(sample: AuditSample, actions: np.ndarray, chances: np.ndarray) -> str | None:
+    """Fixed chances may add up to more than 1 only if the actions on offer differ between rows."""
+    log, count = sample.log, len(sample.log.action_labels)
+    fixed = fixed_chances(actions, chances, count)
+    if fixed is None or fixed.sum() < 1 + 2 * _TOLERANCE or log.allowed is not None:
+        return None
+    if log.kind != "one-step" or np.bincount(actions).min() < _OFTEN:
+        return None
+    others = [n for n in log.table.columns if n not in log.columns.roles.values()]
+    times = (readable_times(log, name) for name in time_columns(log))
+    columns = [sample[name] for name in others if sample.has_values(name)]
+    columns += [CodedColumn(pl.Series(t)) for t in (np.arange(len(log)), *times) if t is not None]
+    shares = Balance.of(actions, count, None, is_grouped=False)
+    for column in columns:
+        found = shares.test(column.cells.of(sample.draws))
+        if found.score > threshold(HINT, found.tests):
+            return None
+    return (
+        f"the chances of the {count} actions add up to {fixed.sum():.3g}, and no column shows that "
+        f"some were not on offer, as {option('allowed')} would"
+    )
 
 
 def _fits(labels: tuple, actions: np.ndarray, chances: np.ndarray) -> bool:
@@ -110,12 +137,12 @@ def _misfit(labels: tuple, actions: np.ndarray, chances: np.ndarray, chance: flo
     surplus = inverse / count - 1
     if surplus.mean() > _TOLERANCE and z_score(surplus.sum(), surplus @ surplus + rows) > least:
         return f"the propensities imply {inverse.mean():.3g} actions, and there are {count}"
-    likely = chances > 0.5
+    likely = chances > _LIKELY
     implied, seen = float((inverse[likely] - 1).sum()), rows - np.count_nonzero(likely)
     if implied > (1 + _TOLERANCE) * seen and z_score(implied - seen, 2 * implied + seen) > least:
         return (
-            f"{seen:,} of {rows:,} rows have a propensity of 0.5 or less, where the others imply "
-            f"at least {implied:,.0f}"
+            f"{seen:,} of {rows:,} rows have a propensity of a half or less, where the others "
+            f"imply at least {implied:,.0f}"
         )
     return _miscalibrated(labels, actions, chances, least) if count == 2 else None
 
@@ -124,7 +151,7 @@ def _miscalibrated(
     labels: tuple, actions: np.ndarray, chances: np.ndarray, least: float
 ) -> str | None:
     second = np.where(actions == 1, chances, 1 - chances)
-    bins = (second * _BINS).astype(np.intp).clip(max=_BINS - 1)
+    bins = _EDGES.searchsorted(second)
     terms = actions, second, second * (1 - second), np.ones(len(bins))
     seen, due, variance, rows = (np.append(np.bincount(bins, t, _BINS), t.sum()) for t in terms)
     is_large = abs(seen - due) > _TOLERANCE * np.minimum(due, rows - due) + 0.005 * rows

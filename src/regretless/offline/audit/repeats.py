@@ -26,6 +26,7 @@ from regretless.tables.wording import option
 _MOST_COPIES = 5  # a larger common factor is that of a design, or of counts that were expanded
 _SURE_RECORDS, _LIKELY_RECORDS = 30, 13  # each has at most an even chance of sharing a factor
 _SMALL_FILE = 10_000  # bytes; parts of a row or two may be alike by chance
+_APART = 12  # rows; a join seldom makes so many copies
 _WINDOW = 128  # rows
 _BASE = np.uint64(0x9E3779B97F4A7C15)  # odd, so that its powers never vanish
 _DROP, _KEEP = option("repeats", "drop"), option("repeats", "keep")
@@ -84,12 +85,22 @@ class Records:
         return kept
 
     @cached_property
-    def shared_states(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each state that several records share: how many, whether all are equal, and a row."""
+    def states(self) -> np.ndarray:
+        """A hash of each row without what was done and earned."""
         roles = self.log.columns.roles
         results = {roles.get(role) for role in ("action", "reward", "propensity")}
-        known = [name for name in self.columns if name not in results]
-        states = _hashed(self.log.table, known)[self.first_rows]
+        return _hashed(self.log.table, [name for name in self.columns if name not in results])
+
+    @cached_property
+    def results(self) -> np.ndarray:
+        """A hash of each row's action and reward."""
+        roles = self.log.columns.roles
+        return _hashed(self.log.table, [roles[r] for r in ("action", "reward") if r in roles])
+
+    @cached_property
+    def shared_states(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each state that several records share: how many, whether all are equal, and a row."""
+        states = self.states[self.first_rows]
         order = np.argsort(states)
         begins = np.flatnonzero(np.append(True, states[order][1:] != states[order][:-1]))
         sizes = np.add.reduceat(self.counts[order], begins)
@@ -99,9 +110,7 @@ class Records:
     @cached_property
     def coincidence(self) -> float:
         """The chance that two unrelated rows have the same action and reward."""
-        roles = self.log.columns.roles
-        results = [roles[role] for role in ("action", "reward") if role in roles]
-        hashes = _hashed(self.log.table, results)[self.first_rows]
+        hashes = self.results[self.first_rows]
         shares = np.unique(hashes, return_counts=True)[1] / len(hashes)
         return float(shares @ shares)
 
@@ -138,8 +147,15 @@ def check_repeats(log: Log, share: float) -> tuple[list[Amendment], InputError |
         kept = kept if records.bounds is None else np.repeat(kept, np.diff(log.bounds))
         line = f"{copies} were copies of others, and were left out."
         return [Amendment(line, partial(_only, kept))], None
-    is_doubtful = log.kind == "one-step" and ways[0].has_twins
-    return [], _doubt(ways[0]) if is_doubtful else None
+    if log.kind != "one-step" or not ways[0].has_twins:
+        return [], None
+    if log.options.cluster is None and _follow_their_originals(ways[0]):
+        line = (
+            "Many rows are the same as the one before, as after a join, so each run of equal rows "
+            "was judged as one cluster."
+        )
+        return [Amendment(line, partial(_runs_as_clusters, ways[0].columns))], None
+    return [], _doubt(ways[0])
 
 
 def check_files(files: LogFiles) -> None:
@@ -162,9 +178,11 @@ def check_files(files: LogFiles) -> None:
 def _originals(records: Records) -> np.ndarray | None:
     """Which records to keep, if the rest are surely copies."""
     log, counts = records.log, records.counts
+    within_episodes = log.kind != "one-step" and records.bounds is None
+    if within_episodes and len(counts) < 2 * log.episodes:  # nothing changes in most episodes
+        return None
     if records.factor > 1 and len(counts) >= _SURE_RECORDS:
         return records.firsts(records.factor)
-    within_episodes = log.kind != "one-step" and records.bounds is None
     if counts.max() <= 4 * _MOST_COPIES and len(counts) >= _LIKELY_RECORDS:
         sizes, is_unanimous, _ = records.shared_states
         if is_unanimous.mean() >= 0.999 and (telling := records.telling_columns()):
@@ -197,15 +215,41 @@ def _without_stretches(records: Records) -> np.ndarray | None:
         return None
     _, firsts, kinds = np.unique(windows[lively], return_index=True, return_inverse=True)
     lags, votes = np.unique(lively - lively[firsts][kinds], return_counts=True)
+    if lags[1] < _WINDOW or np.bincount(kinds).max() > 4 * _MOST_COPIES:  # a design that cycles
+        return None
     kept = np.ones(count, bool)
-    for lag in lags[np.argsort(-votes)[:20]]:
-        if lag < _WINDOW or np.bincount(kinds).max() > 4 * _MOST_COPIES:  # a design that cycles
-            continue
+    for lag in lags[1:][np.argsort(-votes[1:])[:20]]:
         edges = np.flatnonzero(np.diff(hashes[lag:] == hashes[:-lag], prepend=False, append=False))
         for first, last in edges.reshape(-1, 2)[np.diff(edges)[::2] >= _WINDOW] + lag:
             if changes[last - 1] - changes[first] >= 30:
                 kept[first:last] = False
     return None if kept.all() else kept
+
+
+def _follow_their_originals(records: Records) -> bool:
+    """Whether neighbours are equal more often than chance, or any sorting of the rows, explains.
+
+    Sorting by some columns makes long blocks, in which rows further apart are equal as often.
+    Sorting by the whole state leaves each state in one place, and sorting by action or reward
+    makes those alike between neighbours in different states too.
+    """
+    hashes = records.hashes
+    near, far = (np.count_nonzero(hashes[lag:] == hashes[:-lag]) for lag in (1, _APART))
+    if near - far < 0.1 * len(hashes) or z_score(near - far, near + far) < 6:
+        return False
+    states, results = records.states, records.results
+    moves = states[1:] != states[:-1]
+    if moves.sum() < 1.05 * len(np.unique(states)):
+        return False
+    if (results[1:] == results[:-1])[moves].mean() > 1.2 * records.coincidence + 0.02:
+        return False
+    stays = np.count_nonzero(~moves) - np.count_nonzero(states[_APART:] == states[:-_APART])
+    return bool(near - far > (1 + records.coincidence) / 2 * stays)
+
+
+def _runs_as_clusters(columns: list[str], log: Log) -> Log:
+    hashes = _hashed(log.table, columns)
+    return replace(log, clusters=np.cumsum(np.append(False, hashes[1:] != hashes[:-1])))
 
 
 def _doubt(records: Records) -> InputError | None:

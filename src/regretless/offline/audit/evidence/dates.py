@@ -15,14 +15,14 @@ from regretless.tables.table import Table
 
 DAY = 86_400.0  # seconds
 _CALENDAR = (3e8, 4.2e9)  # seconds since 1970: from 1979 to 2103
-_MOST_EMPTY = 0.02  # of the rows; a date that is often empty belongs to an event that may not come
+_MOST_EMPTY, _MOST_GAPS = 0.02, 0.3  # of all rows, and of each action's
 
 
-def time_columns(log: Log) -> list[str]:
+def time_columns(log: Log, *, later_too: bool = False) -> list[str]:
     """Dates and periods that may be the decision's own, the likeliest first.
 
-    One that is named for a later event is not among them. One that the user excluded is, if its
-    name says that it is the decision's own.
+    Those named for a later event are among them only on request. One that the user excluded is,
+    if its name says that it is the decision's own.
     """
     columns, found = log.columns, []
     for column in log.table:
@@ -31,9 +31,9 @@ def time_columns(log: Log) -> list[str]:
         is_free = reason in (DATE, NOT_LISTED) or name in columns.state
         is_free |= is_own and reason in (EXCLUDED, ROW_ID)
         is_role = name in (columns.roles.get("step"), columns.roles.get("cluster"))
-        if not (is_free or is_role) or names.is_later_time(name):
+        if not (is_free or is_role) or (names.is_later_time(name) and not later_too):
             continue
-        is_filled = column.null_count() <= _MOST_EMPTY * len(log) and holds_single_values(column)
+        is_filled = holds_single_values(column) and _is_filled(column, log, is_own)
         is_date = reason == DATE or names.is_period(name) or (is_own and reason == ROW_ID)
         if is_filled and (is_date or (name not in columns.state and holds_dates(column))):
             found.append(name)
@@ -48,6 +48,14 @@ def time_columns(log: Log) -> list[str]:
     )
 
 
+def _is_filled(column: pl.Series, log: Log, is_own: bool) -> bool:
+    """A date that is often empty belongs to an event that may not come, unless it is `is_own`."""
+    if column.null_count() <= _MOST_EMPTY * len(log) or not is_own or log.actions is None:
+        return column.null_count() <= _MOST_EMPTY * len(log)
+    empty = np.bincount(log.actions, column.is_null().to_numpy())
+    return bool((empty <= _MOST_GAPS * np.bincount(log.actions) + 1).all())
+
+
 def read_times(log: Log, name: str) -> np.ndarray:
     """Return numbers in time order, NaN for an empty cell. Dates are in seconds since 1970."""
     column = log.table[name]
@@ -60,7 +68,10 @@ def read_times(log: Log, name: str) -> np.ndarray:
     distinct, options = column.drop_nulls().unique(maintain_order=True), log.options
     if log.columns.roles.get("step", name) != name:  # then the format is the step's
         options = replace(options, date_format=None)
-    if distinct.dtype.is_integer() and distinct.is_between(19000101, 21001231).all():
+    if (
+        distinct.dtype.is_integer()
+        and distinct.cast(pl.Float64).is_between(19000101, 21001231).all()
+    ):
         options = replace(options, date_format=options.date_format or "%Y%m%d")
     times = read_steps(Table(distinct.to_frame(), log.source, unit="in one row"), name, options)
     seconds = pl.Series(_as_seconds(times.cast(pl.Float64).to_numpy()))

@@ -24,7 +24,7 @@ _PERIODS = _words("date day week month quarter year period hour season timestamp
 _QUALIFIERS = _IDS | _words("of calendar iso fiscal index idx name")
 _DECIDING = _PERIODS | _words("time ts at on decision decided sent event created assigned dt")
 _LATER = _words(
-    "end ended closed finished completed delivered delivery purchase purchased paid bought "
+    "end ended closed finished completed delivered delivery "
     "converted conversion clicked opened returned churn churned cancelled canceled death died "
     "discharge discharged last updated modified next due expiry expires exported loaded outcome"
 )

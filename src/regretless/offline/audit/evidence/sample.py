@@ -25,6 +25,9 @@ class Cells(NamedTuple):
     values: list[object]  # each cell's one value, or None if it has several or none
     is_ordered: bool
 
+    def of(self, rows: np.ndarray | slice) -> "Cells":
+        return self._replace(of_rows=self.of_rows[rows])
+
     @property
     def blank(self) -> np.ndarray:
         """The cells that say "nothing": 0, no, none, or an empty one."""
