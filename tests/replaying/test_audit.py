@@ -40,7 +40,7 @@ def test_a_sorted_log_that_is_not_held_whole_is_refused(key, tmp_path, limit_mem
         part.write_csv(tmp_path / f"{k}.csv")
     limit_memory(piece_bytes=20_000, whole_bytes=0)
     for source in (log, iter([log]), tmp_path):
-        with pytest.raises(rl.InputError, match=f"sorted by its {key}"):
+        with pytest.raises(rl.InputError, match=f"(sorted by its|split by) {key}"):
             rl.replay(UCB1(seed=0), source)
 
 

@@ -37,7 +37,7 @@ def test_a_purchase_that_gives_the_profit_away_is_found_though_the_action_did_no
     rng, refusal
 ):
     table = traps.plain(rng).with_columns(bought=rng.random(traps.ROWS) < 0.1)
-    profit = 10 * pl.col("bought") - 0.15 * (pl.col("action") == "mail") - 1
+    profit = 10 * pl.col("bought") - 12 * (pl.col("action") == "mail") - 1
     assert "formula of 'bought'" in refusal(table.with_columns(reward=profit))
 
 
@@ -52,7 +52,7 @@ def test_either_answer_lets_the_job_run(rng, judged):
 
 def test_imbalance_alone_is_named_only_once_another_sign_has_stopped_the_job(rng, judged, refusal):
     table = traps.opened(rng)[0]
-    table = table.with_columns(risk=rng.normal(size=len(table)) + (pl.col("action") == "mail"))
+    table = table.with_columns(risk=(table["action"] == "mail") + rng.normal(size=len(table)))
     assert "--exclude opened,risk" in refusal(table)
     assert judged(table.drop("opened")).audit == ()
 

@@ -5,7 +5,7 @@ from offline import traps
 
 import regretless as rl
 
-DATE = pl.col("date").cast(pl.Date)
+DATE = pl.col("date").cast(pl.String).str.to_date()
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,7 @@ def _was_assigned(
         of_value = of_value[np.argsort(times[firsts])]
     # A few thresholds on a number are a rule, or bands of an amount.
     least = count if is_time else max(2 * count, levels / 20)
-    return np.count_nonzero(np.diff(of_value)) >= least
+    return bool(np.count_nonzero(np.diff(of_value)) >= least)
 
 
 def _is_constant(agreement: Agreement) -> bool:

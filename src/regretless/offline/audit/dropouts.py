@@ -18,7 +18,7 @@ from regretless.core.errors import InputError
 from regretless.features.table.design import Design
 from regretless.logs import Log
 from regretless.models.linear.effects import Effects
-from regretless.models.linear.regression import NO_FOLD, Observations, Regression
+from regretless.models.linear.regression import NO_FOLD, Observations, Regression, Solver
 from regretless.models.linear.ridge import fit_ridge
 from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.folds import Folds
@@ -75,7 +75,8 @@ class _TargetModel:
         means = sums / known.clip(1)
         scale = (max(squares.sum() - sums @ means, 0) / known.sum()) ** 0.5 or 1.0
         model = cls(target, design, means, scale, {})
-        solvers = dict.fromkeys(data.numbers if len(data.numbers) > 1 else [NO_FOLD], fit_ridge)
+        folds = data.numbers if len(data.numbers) > 1 else [NO_FOLD]
+        solvers: dict[int, Solver] = dict.fromkeys(folds, fit_ridge)
         strata = len(means) if data.total.has_future else target.actions
         fits = Regression(data, model.observations, strata).cross_fit(model.residuals, solvers)
         predictors = (fit.predictor for fit in fits.values())
@@ -108,10 +109,9 @@ def with_unknowns_weighted(head: Log, data: Folds, seed: int) -> tuple[Log, Fold
         if design is None:
             states = named_columns(head.states.columns)
             design = data.pilot().run(Features.fit, states, None, seed).design
-        targets = target, replace(target, is_presence=True)
-        data = data.changed(
-            partial(_weighted, *(_TargetModel.fit(data, t, design) for t in targets))
-        )
+        means = _TargetModel.fit(data, target, design)
+        presence = _TargetModel.fit(data, replace(target, is_presence=True), design)
+        data = data.changed(partial(_weighted, means, presence))
         line = (
             f"Column {column!r} is unknown in {(rows - known).sum():,.0f} of {rows.sum():,.0f} "
             "rows. The others were weighted for who was observed, which is right if only the state "

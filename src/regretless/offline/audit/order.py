@@ -54,7 +54,7 @@ def check_order(log: Log) -> list[Amendment]:
 def _changes(times: np.ndarray, bounds: np.ndarray) -> tuple[int, int]:
     """How often time rises, and falls, from one row of an episode to the next."""
     steps = np.diff(times, prepend=0.0)[changes_within(times, bounds)]
-    return np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return int((steps > 0).sum()), int((steps < 0).sum())
 
 
 def _by_time(times: np.ndarray, bounds: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def check_propensities(sample: AuditSample) -> list[Amendment]:
             )
             return [Amendment(line, partial(_as_chance_of, fitting[0]))]
     fixed = fixed_chances(actions, chances, len(labels))
-    if fixed is not None and fixed.sum() < 1 and np.bincount(actions).min() >= _OFTEN:
+    if fixed is not None and fixed.sum() < 1 and _shows_all(actions, len(labels)):
         total = float(fixed.sum())
         if _fits(labels, actions, chances / total):
             line = (
@@ -70,12 +70,14 @@ def check_propensities(sample: AuditSample) -> list[Amendment]:
 
 
 def _refusal(log: Log, misfit: str) -> InputError:
-    name, without = log.columns.roles["propensity"], "leave out propensity= (--propensity)"
+    name, remedy = log.columns.roles["propensity"], f"leave out {option('propensity')}"
+    if not log.options.propensity:
+        remedy = f"give {excluding(log, [name])}"
     return InputError(
         f"{log.source}, column {name!r} does not fit the actions that were taken: {misfit}. Each "
-        "row must hold the chance of its own action, and not that of treatment; and no rows may "
-        "be dropped by their action or reward. Correct the column, or have the propensities "
-        f"estimated: {without if log.options.propensity else 'give ' + excluding(log, [name])}"
+        "row must hold the chance of its own action, and not that of treatment; and the log may "
+        "not be filtered or split by action or reward. Correct that, or have the "
+        f"propensities estimated: {remedy}"
     )
 
 
@@ -101,7 +103,7 @@ def _surplus(sample: AuditSample, actions: np.ndarray, chances: np.ndarray) -> s
     fixed = fixed_chances(actions, chances, count)
     if fixed is None or fixed.sum() < 1 + 2 * _TOLERANCE or log.allowed is not None:
         return None
-    if log.kind != "one-step" or np.bincount(actions).min() < _OFTEN:
+    if log.kind != "one-step" or not _shows_all(actions, count):
         return None
     others = [n for n in log.table.columns if n not in log.columns.roles.values()]
     times = (readable_times(log, name) for name in time_columns(log))
@@ -116,6 +118,10 @@ def _surplus(sample: AuditSample, actions: np.ndarray, chances: np.ndarray) -> s
         f"the chances of the {count} actions add up to {fixed.sum():.3g}, and no column shows that "
         f"some were not on offer, as {option('allowed')} would"
     )
+
+
+def _shows_all(actions: np.ndarray, count: int) -> bool:
+    return bool(np.bincount(actions, minlength=count).min() >= _OFTEN)
 
 
 def _fits(labels: tuple, actions: np.ndarray, chances: np.ndarray) -> bool:

@@ -92,12 +92,6 @@ class Records:
         return _hashed(self.log.table, [name for name in self.columns if name not in results])
 
     @cached_property
-    def results(self) -> np.ndarray:
-        """A hash of each row's action and reward."""
-        roles = self.log.columns.roles
-        return _hashed(self.log.table, [roles[r] for r in ("action", "reward") if r in roles])
-
-    @cached_property
     def shared_states(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each state that several records share: how many, whether all are equal, and a row."""
         states = self.states[self.first_rows]
@@ -110,7 +104,9 @@ class Records:
     @cached_property
     def coincidence(self) -> float:
         """The chance that two unrelated rows have the same action and reward."""
-        hashes = self.results[self.first_rows]
+        roles = self.log.columns.roles
+        results = [roles[role] for role in ("action", "reward") if role in roles]
+        hashes = _hashed(self.log.table, results)[self.first_rows]
         shares = np.unique(hashes, return_counts=True)[1] / len(hashes)
         return float(shares @ shares)
 
@@ -237,12 +233,15 @@ def _follow_their_originals(records: Records) -> bool:
     near, far = (np.count_nonzero(hashes[lag:] == hashes[:-lag]) for lag in (1, _APART))
     if near - far < 0.1 * len(hashes) or z_score(near - far, near + far) < 6:
         return False
-    states, results = records.states, records.results
+    states, log = records.states, records.log
     moves = states[1:] != states[:-1]
-    if moves.sum() < 1.05 * len(np.unique(states)):
+    is_sorted = any(c.is_sorted() or c.is_sorted(descending=True) for c in log.states)
+    if is_sorted or moves.sum() < 1.05 * len(np.unique(states)):
         return False
-    if (results[1:] == results[:-1])[moves].mean() > 1.2 * records.coincidence + 0.02:
-        return False
+    for values in (log.rewards, *([] if log.actions is None else [log.actions])):
+        shares = np.unique(values, return_counts=True)[1] / len(values)
+        if (values[1:] != values[:-1])[moves].mean() < 0.85 * (1 - shares @ shares):
+            return False
     stays = np.count_nonzero(~moves) - np.count_nonzero(states[_APART:] == states[:-_APART])
     return bool(near - far > (1 + records.coincidence) / 2 * stays)
 

@@ -23,6 +23,7 @@ from regretless.tables.table import ColumnRoles, Table
 from regretless.tables.wording import first_line, option
 
 _HEAD_BYTES = 2**20
+_FEWEST_BLOCK_ROWS = 1_000  # each block is cast by itself, which has a fixed cost
 _COUNTED_BYTES = 2**22
 
 Content = bytes | mmap.mmap
@@ -54,7 +55,8 @@ def read_delimited(path: Path, notation: Notation, roles: ColumnRoles) -> Iterat
         raise_if_empty=False,
         glob=False,
     )
-    size = whole // 4 * head.count("\n") // len(head) + 1 if is_large and len(names) > 1 else 0
+    size = max(whole // 4 * head.count("\n") // len(head), _FEWEST_BLOCK_ROWS)
+    size *= is_large and len(names) > 1
     line, separators, may_be_short = above + 1, 0, False
     try:
         in_blocks = size and scan.head(1).collect().height  # a header alone would give no block

@@ -62,8 +62,8 @@ class Balance:
         if self.propensities is not None:
             # An action may be impossible in some cell, so only an excess counts.
             inverse = 1 / self.propensities.clip(1e-100)
-            sums = (self.table(of_rows, size, w) for w in (inverse, inverse**2))
-            excess, variance = overweight(*sums, rows[:, None])
+            sums, squares = (self.table(of_rows, size, w) for w in (inverse, inverse**2))
+            excess, variance = overweight(sums, squares, rows[:, None])
             contrasts = np.vstack([np.eye(size), trend.clip(0), (-trend).clip(0)])
         else:
             excess, variance = self._residuals(of_rows, rows)
