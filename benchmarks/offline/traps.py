@@ -185,7 +185,7 @@ def cost(rng: Rng) -> Case:
 
 
 def drop_outs(rng: Rng) -> Case:
-    """Those with poor prospects leave the mail's arm. The user has said what an empty cell means."""
+    """Those with poor prospects leave the mail's arm. The user says what an empty cell means."""
     table = plain(rng)
     gone = _mailed(table) & (rng.random(ROWS) < 1 / (1 + np.exp(1 + 1.2 * table["x"].to_numpy())))
     reward = np.where(gone, np.nan, table["reward"] + table["x"] + 5)
