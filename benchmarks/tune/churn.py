@@ -1,19 +1,22 @@
 """The talk's churn case: the held-out log loss of each tuner's answer, as trials go by.
 
-    python -m tune.churn --file Telco-Customer-Churn.csv
+    python benchmarks/tune/churn.py --file Telco-Customer-Churn.csv
 
 RSPSA runs longer, to see how many trials it needs to match UCT. It is judged both by our
 recommendation from its trials and by its own centre. It starts in the middle of the ranges, or as
 "rspsa-anywhere" at random. Each figure is a mean over seeds.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split
 import json
 import runpy
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np

@@ -1,23 +1,26 @@
 """How good is the recommended setting? Its true value, beside Optuna's TPE and CMA-ES.
 
-    python -m tune.quality --keep FOLDER [--noise 0] [--set more|held-out|bent]
-    python -m tune.quality --keep FOLDER --trials 25,40,60 --tuners tpe,gp,bayes
+    python benchmarks/tune/quality.py --keep FOLDER [--noise 0] [--set more|held-out|bent]
 
-`regret` is the mean over seeds, and `covered` the share of 95% intervals that hold the truth.
+Regret is the mean over seeds, and `covered` the share of 95% intervals that hold the truth.
 `width` is their median width.
 Optuna's answer is its best trial; with "+model" it is our recommendation from Optuna's trials.
 "bayes*50" has 50 workers, on a simulated clock, with log-normal trial lengths.
-After "tpe" and "gp", `ratios` are to the better of those two on each objective.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split
 import heapq
-import json
+from argparse import Namespace
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.stats import gmean
 from tune.objectives import NOISE, SETS, errors, objective
 
 from regretless import Estimate
@@ -25,6 +28,7 @@ from regretless.tune import Real, Study
 
 Answers = Iterator[tuple[np.ndarray, Estimate | None]]
 TUNERS = "bayes,uct,uct-tree,uct-talk,rspsa,random,tpe,tpe+model,cmaes"
+FLOOR = 1e-4  # a smaller regret counts as this much
 
 
 def cube(width: int) -> dict[str, Real]:
@@ -64,40 +68,33 @@ def theirs(tuner: str, case: str, noise: float, stops: list[int], seed: int, kee
             yield answer(study) if model else (rows[rows[:finished, -1].argmin(), :-1], None)
 
 
-def ratios(regrets: np.ndarray, peers: np.ndarray) -> dict[str, object]:
-    """Regrets below a ten-thousandth of the mean score count as that much."""
-    each = np.maximum(regrets, 1e-4) / np.maximum(peers, 1e-4)
-    return {"ratios": each.round(2).tolist(), "mean_ratio": np.exp(np.log(each).mean()).round(2)}
+def measure(tuner: str, noise: float, stops: list[int], args: Namespace) -> np.ndarray:
+    """The regret, whether the interval held, and its width, by objective, seed and stop."""
+    cases = [case for case in SETS[args.set] if case in args.cases]
+    figures = np.full((3, len(cases), args.seeds, len(stops)), np.nan)
+    for c, s in np.ndindex(len(cases), args.seeds):
+        run = tuner, cases[c], noise, stops, args.seed + s
+        found = theirs(*run, args.keep) if tuner.startswith(("tpe", "cmaes", "gp")) else ours(*run)
+        for stop, (point, estimate) in enumerate(found):
+            figures[0, c, s, stop] = truth = objective(cases[c], args.seed + s)[1](point)
+            if estimate:
+                held = estimate.low <= truth <= estimate.high
+                figures[1:, c, s, stop] = held, estimate.high - estimate.low
+    return figures
 
 
 def main() -> None:
     sizes = {"noise": NOISE, "seeds": 20, "trials": "200,1000", "tuners": TUNERS, "keep": ""}
     args = harness.options(__doc__, sum(SETS.values(), ()), set="main", **sizes)
-    cases = [case for case in SETS[args.set] if case in args.cases]
-    stops = [int(stop) for stop in args.trials.split(",")]
-    peers: dict[int, np.ndarray] = {}
+    stops, rows = [int(stop) for stop in args.trials.split(",")], []
     for tuner in args.tuners.split(","):
-        regrets, covered, widths = np.zeros((3, len(cases), args.seeds, len(stops)))
-        for c, s in np.ndindex(len(cases), args.seeds):
-            run = tuner, cases[c], args.noise, stops, args.seed + s
-            found = (
-                theirs(*run, args.keep) if tuner.startswith(("tpe", "cmaes", "gp")) else ours(*run)
-            )
-            for stop, (point, estimate) in enumerate(found):
-                regrets[c, s, stop] = truth = objective(cases[c], args.seed + s)[1](point)
-                covered[c, s, stop] = estimate.low <= truth <= estimate.high if estimate else np.nan
-                widths[c, s, stop] = estimate.high - estimate.low if estimate else np.nan
-        columns = regrets.mean(1).T, covered.mean((0, 1)), np.median(widths, axis=(0, 1))
-        for stop, means, share, width in zip(stops, *columns, strict=True):
-            line = dict(zip(cases, means, strict=True))
-            line["geometric_mean"] = np.exp(np.log(np.maximum(means, 1e-16)).mean())
-            line |= {} if np.isnan(share) else {"covered": share, "width": width}
-            rounded = {name: float(f"{value:.3g}") for name, value in line.items()}
-            if tuner in ("tpe", "gp"):
-                peers[stop] = np.minimum(peers.get(stop, np.inf), means)
-            elif stop in peers:
-                rounded |= ratios(means, peers[stop])
-            print(json.dumps({"tuner": tuner, "trials": stop, **rounded}), flush=True)
+        figures = measure(tuner, args.noise, stops, args)
+        for stop, (regrets, held, widths) in zip(stops, np.moveaxis(figures, -1, 0), strict=True):
+            means = regrets.mean(axis=1)
+            interval = [None] * 2 if np.isnan(held).any() else [held.mean(), np.median(widths)]
+            rows.append([f"`{tuner}`", stop, *means, gmean(np.maximum(means, FLOOR)), *interval])
+    cases = [case for case in SETS[args.set] if case in args.cases]
+    harness.table(["tuner", "trials", *cases, "geometric mean", "covered", "width"], rows)
 
 
 if __name__ == "__main__":

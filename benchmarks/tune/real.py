@@ -1,17 +1,20 @@
 """Few trials on real models, beside Optuna's TPE and `GPSampler`.
 
-    python -m tune.real --keep FOLDER [--noisy 0]
+    python benchmarks/tune/real.py --keep FOLDER [--noisy 0]
 
-`regret` is the mean true loss of the answers after 25, 40 and 60 trials, less the lowest true loss
-of any answer in the whole run. The ratios are to the better of the two peers.
+Regret is the mean true loss of the answers after 25, 40 and 60 trials, less the lowest true loss
+of any answer in the whole run. The table has ours as a share of the better peer's.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split
-import json
-
 import numpy as np
+from scipy.stats import gmean
 from tune.models import MODELS
 from tune.peers import SAMPLERS, kept, optuna, suggested
 
@@ -38,21 +41,19 @@ def losses(tuner: str, case: str, noisy: bool, seed: int) -> np.ndarray:
 
 
 def main() -> None:
-    args = harness.options(__doc__, MODELS, seeds=8, noisy=1, keep="")
+    args = harness.options(__doc__, MODELS, seeds=8, noisy=1, peers="tpe,gp", keep="")
     seeds, ratios = range(args.seed, args.seed + args.seeds), []
     for case in args.cases:
         runs = {
             tuner: [kept(args.keep, losses, tuner, case, bool(args.noisy), seed) for seed in seeds]
-            for tuner in ("tpe", "gp", "bayes")
+            for tuner in ("bayes", *args.peers.split(","))
         }
         lowest = np.min(list(runs.values()))
-        regrets = {tuner: np.mean(each, axis=0) - lowest for tuner, each in runs.items()}
-        ratios.append(regrets["bayes"] / np.minimum(regrets["tpe"], regrets["gp"]))
-        line = {tuner: each.round(4).tolist() for tuner, each in regrets.items()}
-        print(
-            json.dumps({"case": case, **line, "ratios": ratios[-1].round(2).tolist()}), flush=True
-        )
-    print(json.dumps({"mean_ratios": np.exp(np.log(ratios).mean(axis=0)).round(2).tolist()}))
+        ours, *peers = np.mean(list(runs.values()), axis=1) - lowest
+        ratios.append(ours / np.min(peers, axis=0))
+    rows = [[case, *each] for case, each in zip(args.cases, ratios, strict=True)]
+    header = ["model", *(f"{stop} trials" for stop in STOPS)]
+    harness.table(header, [*rows, ["geometric mean", *gmean(ratios)]])
 
 
 if __name__ == "__main__":

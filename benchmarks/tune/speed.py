@@ -1,6 +1,6 @@
 """What the tuner itself costs.
 
-    python -m tune.speed
+    python benchmarks/tune/speed.py
 
 few       processor microseconds a trial in the first 25, 40 and 60 trials, beside TPE
 overhead  microseconds of ask and tell per trial, beside Optuna's default sampler and storages
@@ -8,13 +8,16 @@ long      the same in each decade of a long study, and the time to resume and to
 busy      the share of time that 50 threads spend in trials of log-normal length
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split
 import time
 from collections.abc import Callable
 from itertools import pairwise
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np

@@ -1,20 +1,24 @@
 """What stopping poor trials early gains on real models, beside Optuna's TPE with Hyperband.
 
-    python -m tune.stopping [--noisy 0] [--keep FOLDER]
+    python benchmarks/tune/stopping.py [--noisy 0] [--keep FOLDER]
 
 Compute is counted in whole trials: steps trained, over the steps of one trial. "full" trains 60
 trials to their end, and "short" 20. "stopped" and "hyperband" get as much compute as "short", and
-as many trials as fit. `loss` is the mean true loss of the answer, and `error` its standard error.
+as many trials as fit. A cell has the mean true loss of the answer, and its standard error.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 import harness
 
 # isort: split
-import json
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.stats import sem
 from tune.models import MODELS, Model
 from tune.peers import kept, optuna, suggested
 
@@ -74,14 +78,15 @@ def main() -> None:
     cases = [name for name, model in MODELS.items() if model.steps > 1]
     sizes = {"seeds": 10, "noisy": 1, "tuners": "full,short,stopped,hyperband", "keep": ""}
     args = harness.options(__doc__, cases, **sizes)
+    seeds, tuners, rows = range(args.seed, args.seed + args.seeds), args.tuners.split(","), []
     for case in args.cases:
-        for tuner in args.tuners.split(","):
-            seeds, keep = range(args.seed, args.seed + args.seeds), args.keep * (tuner != "stopped")
+        rows.append([case])
+        for tuner in tuners:
+            keep = args.keep * (tuner != "stopped")
             runs = [kept(keep, measure, case, tuner, seed, bool(args.noisy)) for seed in seeds]
-            losses, trials = np.transpose(runs)
-            figures = {"loss": losses.mean(), "error": losses.std(ddof=1) / len(losses) ** 0.5}
-            line = {name: round(value, 4) for name, value in figures.items()}
-            print(json.dumps({"case": case, "tuner": tuner, **line, "trials": trials.mean()}))
+            losses = np.transpose(runs)[0]
+            rows[-1].append(f"{losses.mean():.3f} ± {sem(losses):.3f}")
+    harness.table(["model", *tuners], rows)
 
 
 if __name__ == "__main__":
