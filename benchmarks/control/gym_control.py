@@ -2,7 +2,7 @@
 
     uv run benchmarks/control/gym_control.py
 
-`mean_return` is over 100 fresh episodes. `goal` is the return that counts as solving the task.
+A mean return is over 100 fresh episodes. The goal is the return that counts as solving the task.
 """
 
 import sys
@@ -13,6 +13,7 @@ import harness
 
 # isort: split
 from functools import partial
+from statistics import median
 
 import gymnasium
 
@@ -25,15 +26,19 @@ GOALS |= {"Pendulum-v1": -200, "LunarLander-v3": 200}
 
 def main() -> None:
     args = harness.options(__doc__, GOALS, seeds=10, steps=120_000)
+    rows = []
     for case in args.cases:
-        env = gymnasium.make(case)
+        env, returns, times = gymnasium.make(case), [], []
         rl.control.learn(env, steps=2000)
         for seed in range(args.seed, args.seed + args.seeds):
-            seconds, controller = harness.computed(
-                partial(rl.control.learn, env, steps=args.steps, seed=seed)
-            )
-            score = controller.score(env, seed=10_000 + seed)
-            harness.report(case, "LSPI", seconds, seed=seed, mean_return=score, goal=GOALS[case])
+            learn = partial(rl.control.learn, env, steps=args.steps, seed=seed)
+            seconds, controller = harness.computed(learn)
+            times.append(seconds)
+            returns.append(controller.score(env, seed=10_000 + seed))
+        reached = f"{sum(mean >= GOALS[case] for mean in returns)} of {args.seeds}"
+        span = f"{min(returns):.0f} to {max(returns):.0f}"
+        rows.append([case, GOALS[case], reached, span, median(times)])
+    harness.table(["task", "goal", "seeds that reach it", "mean returns", "seconds"], rows)
 
 
 if __name__ == "__main__":

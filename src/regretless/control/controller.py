@@ -26,15 +26,19 @@ from regretless.core.storage import Saveable, UserCode, stored
 from regretless.features.bases.box import BoxBasis
 from regretless.parallel.threads import serial_blas
 from regretless.rows.single import Ones
+from regretless.rows.storages import Dense
 
 if TYPE_CHECKING:
     from gymnasium import Env
 
-# How long a random action is held, on average. Momentum needs long holds, and balance short ones.
+# How long a searching action is held, on average. Momentum needs long holds, balance short ones.
 _HOLDS = (1, 4, 16)
-_RANDOM_SHARE = 0.2
+# Around a policy, most actions are drawn afresh at random. Else each action is seen in states of
+# its own, and the errors of fit in those states pass for the action's effect.
+_RANDOM_SHARE = 0.7
 # LSPI's policies vary erratically with the horizon, so each round tries several.
 _DISCOUNTS = (0.98, 0.99, 0.997)
+_FITTED_STATES = 4000
 
 
 @stored("control.Controller", upgrades=[attributes_from_format_1])
@@ -108,10 +112,11 @@ def learn(
 ) -> Controller:
     """Spend `steps` steps in `env`, and return the controller that did best.
 
-    Each of the `rounds` explores, fits `agent` (by default LSPI at three discounts) to all steps so
-    far, and tries the result. The first explores at random, and the others around the last round's
-    best policy. The last third of the steps goes to further trials of the best. `features` and
-    `actions` are as in `collect`, and by default are chosen from the environment's spaces.
+    Each of the `rounds` explores, fits `agent` to all steps so far, and tries the result. The
+    default is LSPI at three discounts, and a linear simplification of those. The first round
+    explores at random, and the others around the last round's best policy. The last third of the
+    steps goes to further trials of the best. `features` and `actions` are as in `collect`, and by
+    default are chosen from the environment's spaces.
     """
     rounds = check_count("rounds", rounds, least=1)
     generator = np.random.default_rng(check_seed("seed", seed))
@@ -122,12 +127,13 @@ def learn(
     experience = _experience(env, generator, options)
     agents = [agent] if agent else [LSPI(discount=discount) for discount in _DISCOUNTS]
     controllers: list[Controller] = []
-    guide, trial = None, max(1, share // len(agents))
+    guide = None
     for left in reversed(range(rounds)):
-        experience.run(_explorer(guide, options, generator), share)
+        search = _searcher(options, generator)
+        experience.run(_explorer(guide, options, generator) if guide else search, share)
         if left and experience.is_uneventful():
             # Every policy looks as good as any other, and following one would only stop the search.
-            experience.run(_explorer(None, options, generator), share)
+            experience.run(search, share)
             continue
         states = experience.states()
         basis = copy.deepcopy(features)  # fitted afresh, as exploring widens the bounds
@@ -135,6 +141,9 @@ def learn(
         data = experience.transitions(fitted(basis, states), list(range(len(options))))
         code = basis if isinstance(basis, BoxBasis) else UserCode(basis)
         latest = [Controller(copy.copy(one).fit(data), code, options) for one in agents]
+        if agent is None and features is None and isinstance(data.rows, Dense):
+            latest.append(Controller(_straightened(latest, states, data.rows), code, options))
+        trial = max(1, share // len(latest))
         for controller in latest:
             controller.returns_.append(experience.run(controller._choose, trial))
         guide = max(latest, key=lambda controller: controller.returns_)
@@ -150,29 +159,50 @@ def learn(
     return leader()
 
 
+def _straightened(controllers: list[Controller], states: np.ndarray, rows: Dense) -> LSPI:
+    """Their mean Q, with each action's advantage replaced by its best fit that is linear in s.
+
+    Values need rich features, but the small differences between actions then mostly hold the errors
+    of the fit. Where a simple policy is good, this one is spared those errors.
+    """
+    sample = slice(None, None, len(states) // _FITTED_STATES + 1)
+    features, linear = rows.data[sample], np.c_[np.ones(len(states)), states][sample]
+    weights = np.mean([controller.agent.weights_ for controller in controllers], axis=0)
+    level = weights.mean(axis=0)
+    advantages = linear @ np.linalg.lstsq(linear, features @ (weights - level).T)[0]
+    agent = copy.copy(controllers[0].agent)
+    agent.weights_ = level + np.linalg.lstsq(features, advantages, rcond=1e-4)[0].T
+    return agent
+
+
 def _experience(env: "Env", generator: np.random.Generator, options: list[Action]) -> Experience:
     discrete = isinstance(getattr(env, "action_space", None), gym_spaces(env).Discrete)
     return Experience(env, generator, masked=discrete and options == list_actions(env))
 
 
-def _explorer(
-    guide: Controller | None, options: list[Action], generator: np.random.Generator
-) -> Chooser:
-    """Follow `guide`, but now and then hold a random action for a while."""
+def _searcher(options: list[Action], generator: np.random.Generator) -> Chooser:
+    """Hold each random action for a while."""
     place = left = turn = 0
 
     def choose(observation: Observation, offers: np.ndarray | None) -> tuple[int, Action]:
         nonlocal place, left, turn
         hold, turn = _HOLDS[turn // 200 % len(_HOLDS)], turn + 1
         if not left or (offers is not None and not offers[place]):
-            left = 0
-            if guide is not None and generator.random() * hold > _RANDOM_SHARE:
-                return guide._choose(observation, offers)
-            place, left = (
-                draw_action(generator, len(options), offers),
-                generator.geometric(1 / hold),
-            )
+            place = draw_action(generator, len(options), offers)
+            left = generator.geometric(1 / hold)
         left -= 1
+        return place, options[place]
+
+    return choose
+
+
+def _explorer(guide: Controller, options: list[Action], generator: np.random.Generator) -> Chooser:
+    """Act at random, with a drift towards the states that `guide` would visit."""
+
+    def choose(observation: Observation, offers: np.ndarray | None) -> tuple[int, Action]:
+        if generator.random() > _RANDOM_SHARE:
+            return guide._choose(observation, offers)
+        place = draw_action(generator, len(options), offers)
         return place, options[place]
 
     return choose
