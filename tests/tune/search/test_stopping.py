@@ -58,7 +58,7 @@ def test_a_partial_score_is_never_taken_for_a_final_one(job):
         yield from (sign * step * (1 + bowl(x, y)) for step in range(1, 11))
 
     best = job(running_total, SQUARE, budget=40)
-    assert best.study.stopped > 10
+    assert best.study.stopped > 5
     assert 10 <= sign * best.luckiest.score < 10.2
     assert best.estimate.low <= sign * 10 * (1 + bowl(**best.params)) <= best.estimate.high
 
@@ -70,6 +70,18 @@ def test_a_slow_starter_that_ends_best_is_found():
 
     for seed in range(3):
         assert minimize(crossing, SQUARE, budget=40, seed=seed).params["x"] > 0.85
+
+
+def test_a_best_setting_that_starts_slower_than_the_first_trials_is_reached():
+    def loss(x, y, z):
+        return (x - 0.2) ** 2 + (y - 0.75) ** 2 + 0.3 * (z - 0.6) ** 2
+
+    def slow(x, y, z):
+        for step in range(1, STEPS + 1):
+            yield loss(x, y, z) + 2 * math.exp(-step * (0.15 + x))
+
+    runs = [minimize(slow, SQUARE | {"z": Real(0, 1)}, budget=50, seed=s) for s in range(10, 16)]
+    assert np.mean([loss(**run.params) for run in runs]) < 0.008
 
 
 @pytest.mark.slow
@@ -149,17 +161,17 @@ def test_a_released_study_takes_stopped_trials(tmp_path):
 
 
 def test_a_program_is_killed_when_its_printed_scores_are_poor(tmp_path):
-    # After the three that run to their end, a bad trial would hang unless it were stopped.
+    # After the four that run to their end, a bad trial would hang unless it were stopped.
     script = (
         'for i in 1 2 3 4 5 6; do echo "epoch $i loss $0"; '
-        '[ {trial} -ge 3 ] && [ "$0" = 1.0 ] && sleep 600; done; echo "took 3 s"'
+        '[ {trial} -ge 4 ] && [ "$0" = 1.0 ] && sleep 600; done; echo "took 3 s"'
     )
     study = Study({"x": Real(0, 1)})
-    for x in (0.1, 0.2, 0.3, 1.0, 0.0):
+    for x in (0.1, 0.2, 0.4, 0.3, 1.0, 0.0):
         study.enqueue({"x": x})
     program = Program(["sh", "-c", script, "{x}"], score="loss")
-    optimize(study, program, budget=5, stop_early=True, timeout=60)
+    optimize(study, program, budget=6, stop_early=True, timeout=60)
     found = [(trial.state, trial.score, trial.steps) for trial in study.trials]
-    assert found[2:] == [("done", 0.3, 6), ("stopped", None, 1), ("done", 0.0, 6)]
-    optimize(study, Program(["printf", r"9\n9\n9\n{x}"]), budget=8)
-    assert [trial.steps for trial in study.trials[5:]] == [0, 0, 0]
+    assert found[3:] == [("done", 0.3, 6), ("stopped", None, 1), ("done", 0.0, 6)]
+    optimize(study, Program(["printf", r"9\n9\n9\n{x}"]), budget=9)
+    assert [trial.steps for trial in study.trials[6:]] == [0, 0, 0]

@@ -21,7 +21,7 @@ from regretless.tune.objectives.attempt import Forecast, StoppingRule, features,
 from regretless.tune.search.cube import UNORDERED
 
 # So many trials run to their end before any is stopped.
-_FIRST_COMPLETED = 3
+_FIRST_COMPLETED = 4
 # Past this share of the usual length, stopping saves too little for the final score that it loses.
 _LAST_SHARE = 0.7
 # A trial must promise to beat the best by this share of the best's lead over the median.
@@ -32,9 +32,13 @@ _LEAST_COMPLETED, _LENIENCE = 0.16, 0.3
 # Prior variances, in units of the error that the regression finds: of h's level, β₁, β₂ and noise.
 _LEVEL, _BETAS, _NOISE = 4.0, np.array([0.0, 0.5, 0.3]), 0.15
 _LENGTH_SCALE, _JOINT_SHARE = 0.3, 0.3
+# That of h's trend across the ranges, which leaves a forecast unsure beyond the completed trials.
+_TREND = 36.0
 # Before the trials show otherwise, the error is this share of the loss still to come, or of three
 # deviations of the final losses if that is less.
 _PRIOR_ERROR = 0.3
+# Completed trials crowd around the best, so what their curves show of the error is too little.
+_CROWDING = 2.5
 _MOST_COMPLETED, _MOST_REVISED = 32, 128
 
 
@@ -116,19 +120,27 @@ class _Regression:
         self._inverse = np.linalg.inv(self._covariances(self._points) + rows @ self._across + noise)
         self._solved = self._inverse @ (to_come - self._mean)
         prior = _PRIOR_ERROR * math.hypot(min(abs(self._mean), 3 * finals.std()), unit)
-        self._error = math.sqrt(((to_come - self._mean) @ self._solved + prior**2) / len(trials))
+        shown = _CROWDING**2 * (to_come - self._mean) @ self._solved
+        self._error = math.sqrt((shown + prior**2) / len(trials))
 
     def _covariances(self, points: np.ndarray) -> np.ndarray:
         """Of h between these points and the trials. Most of it is each parameter's own effect."""
         gaps = points[:, None] - self._points
         squares = (np.where(self._unordered, (gaps != 0) / 2, gaps) / _LENGTH_SCALE) ** 2
         own, joint = np.exp(-squares / 2).mean(axis=2), np.exp(-squares.mean(axis=2))
-        return _LEVEL + (1 - _JOINT_SHARE) * own + _JOINT_SHARE * joint
+        trend = self._offsets(points) @ self._offsets(self._points).T
+        return _LEVEL + trend + (1 - _JOINT_SHARE) * own + _JOINT_SHARE * joint
+
+    def _offsets(self, points: np.ndarray) -> np.ndarray:
+        """From the trials' mean on the ordered axes, in units of the trend's prior deviation."""
+        offsets = (points - self._points.mean(axis=0)) * ~self._unordered
+        return offsets * math.sqrt(_TREND / len(self._unordered))
 
     def at(self, point: np.ndarray) -> Forecast:
         """The posterior of (h(point) + error, β₁, β₂)."""
         across = np.vstack((self._covariances(point[None]), self._across[1:]))
-        prior = np.diag([_LEVEL + 1 + _NOISE, *_BETAS[1:]])
+        trend = float((self._offsets(point) ** 2).sum())
+        prior = np.diag([_LEVEL + trend + 1 + _NOISE, *_BETAS[1:]])
         weights = across @ self._solved + (self._mean, 0, 0)
         covariance = prior - across @ self._inverse @ across.T
         return Forecast(self._scales, weights.tolist(), covariance.tolist(), self._error)
