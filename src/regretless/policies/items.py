@@ -140,8 +140,11 @@ class ItemPolicy(ViewingPolicy):
     ) -> Any:
         """Draw an item for one plain dict, or with `k` a list of them, in the order of the slots.
 
-        `allowed` lists the items on offer, as ids or as dicts with an "id".
+        `allowed` lists the items on offer, as ids or as dicts with an "id". A dict whose id is not
+        in the catalogue is scored by its other fields, as by `with_items`.
         """
+        if (widened := self._with_offered(allowed)) is not None:
+            return widened.decide(context, allowed, k=k)
         places, lists = self._list(
             context, allowed, 1 if k is None else check_count("k", k, least=1)
         )
@@ -156,6 +159,8 @@ class ItemPolicy(ViewingPolicy):
     def decision_probability(
         self, context: Fields | None, action: Label | list[Label], allowed: object = None
     ) -> float | list[float]:
+        if (widened := self._with_offered(allowed)) is not None:
+            return widened.decision_probability(context, action, allowed)
         asked = action if isinstance(action, list | tuple) else [action]
         places, lists = self._list(context, allowed, max(len(asked), 1))
         items = [self._places.get(label_text(item), -1) for item in asked[: lists.lengths[0]]]
@@ -224,6 +229,29 @@ class ItemPolicy(ViewingPolicy):
         chances = self._dense(lists, 0 * codes)
         return Preferences(chances, chances)
 
+    def _with_offered(self, allowed: object) -> "ItemPolicy | None":
+        """A policy of just the items on offer, if the offer describes any that this one lacks."""
+        if not isinstance(allowed, list | tuple):
+            return None
+        old, new = {}, {}
+        for id, item in zip(records.offered_ids(allowed), allowed, strict=True):
+            if (text := records.label("allowed", id)) in self._places:
+                old[text] = self._places[text]
+            elif text is not None and id is not item:
+                new[text] = item
+        if not new:
+            return None
+        columns, kept = self.known.features.columns, list(old.values())
+        cells = [records.state(records.with_plain_cells(item), *columns) for item in new.values()]
+        items = self.known.describe_cells(list(new), [c[0] for c in cells], [c[1] for c in cells])
+        return replace(
+            self,
+            actions=(*(self.actions[k] for k in kept), *(item["id"] for item in new.values())),
+            vectors=np.concatenate([self.vectors[kept], items.vectors]),
+            biases=np.concatenate([self.biases[kept], items.biases(self.weights)]),
+            groups=np.concatenate([self.groups[kept], items.groups]),
+        )
+
     def _list(
         self, context: Fields | None, allowed: object, k: int
     ) -> tuple[list[int] | None, Lists | MixedLists]:
@@ -258,12 +286,12 @@ class ItemPolicy(ViewingPolicy):
             allowed = [allowed] if allowed in self._places else offered_items(allowed, ())
         if not isinstance(allowed, Iterable) or isinstance(allowed, Mapping):
             raise InputError(f"allowed is {allowed!r:.80}; give a list of items")
-        ids = [item.get("id") if isinstance(item, Mapping) else item for item in allowed]
+        ids = records.offered_ids(allowed)
         places = [self._places.get(records.label("allowed", item), -1) for item in ids]
         if max(places, default=-1) < 0:
             raise InputError(
                 f"allowed is {ids!r:.80}, which has none of the policy's items; list those that "
-                "can be shown, and add new ones with with_items"
+                "can be shown, and give a new one as a dict of its id and features"
             )
         return places
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime, time
 from functools import lru_cache
 from typing import Any
 
@@ -52,6 +53,23 @@ def state(
     if len(texts) < len(labels):
         texts = list(map(label, labels, cells(record, labels)))
     return values, texts
+
+
+def with_plain_cells(item: Fields, depth: int = 0) -> dict[str, object]:
+    """As for a table of items: a list of numbers becomes fields, and a list of tags one text."""
+    plain: dict[str, object] = {}
+    for name, cell in item.items():
+        if isinstance(cell, Mapping) and depth < _DEEPEST:
+            plain[name] = with_plain_cells(cell, depth + 1)
+        elif isinstance(cell, date):
+            moment = cell if isinstance(cell, datetime) else datetime.combine(cell, time())
+            plain[name] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() // 1 / 86_400
+        elif isinstance(cell, list | tuple | np.ndarray):
+            plain |= {f"{name}.{k}": part for k, part in enumerate(cell)}
+            plain[name] = " ".join(str(part) for part in cell if part is not None)
+        else:
+            plain[name] = cell
+    return plain
 
 
 def number(name: str, cell: Any) -> float:

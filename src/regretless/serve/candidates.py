@@ -21,8 +21,14 @@ from regretless.logs.store.layout import StoredDecision, StoreState
 from regretless.offline import targets
 from regretless.policies.provenance import LoggedRows
 from regretless.serve.holdout import FixedActions
-from regretless.serve.monitoring import Range, check_within
-from regretless.serve.sequences import UNKNOWN, bernstein_margin, blended, normal_margin
+from regretless.serve.sequences import (
+    UNKNOWN,
+    Range,
+    bernstein_margin,
+    blended,
+    check_within,
+    normal_margin,
+)
 from regretless.serve.versions import is_continuous
 from regretless.tables.spelling import label_text
 
@@ -79,9 +85,9 @@ def _learned_on(store: PathLike, policy: Any) -> set[str]:
 
     def first(count: int) -> LoggedRows:
         assert log.actions is not None
-        places, decisions = np.arange(count + 1), (log.actions[:count], log.rewards[:count])
-        units = places, np.ones(count, bool), places[:-1], None, None
-        return LoggedRows(states[:count], log.action_labels, *decisions, *units)
+        places, own = np.arange(count + 1), np.ones(count, bool)
+        decisions = log.action_labels, log.actions[:count], log.rewards[:count]
+        return LoggedRows(states[:count], *decisions, places, own, places[:-1], None, None)
 
     is_learned = np.zeros(len(log), bool)
     if provenance.overlaps(provenance.evidence(rows := first(len(log)))):

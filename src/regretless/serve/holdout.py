@@ -94,7 +94,8 @@ class Holdout(NamedTuple):
     ) -> Drawn:
         """Both sides read the request, so that a refusal does not depend on the draw."""
         serving, rival, share, continuous = self
-        model, control, fixed = serving.model, None, None
+        model, fixed = serving.model, None
+        control: Any = None
         if rival is None:
             return draw_alone(model, context, allowed, k)
         if isinstance(rival, Replica):

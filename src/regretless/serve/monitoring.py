@@ -14,10 +14,8 @@ from regretless.core.intervals import Estimate
 from regretless.logs.store.database import Database
 from regretless.logs.store.layout import Experiment, StoreState, count_overdue, viewing
 from regretless.serve.requests import checked_time
-from regretless.serve.sequences import bernstein_margin, difference
+from regretless.serve.sequences import Range, bernstein_margin, check_within, difference
 from regretless.serve.tally import ExperimentTally, Reading, StoreTallies
-
-Range = tuple[float, float]
 
 
 class GainPoint(NamedTuple):
@@ -170,15 +168,6 @@ def read_watch(database: Database, level: float, bounds: Range | None) -> Watch:
         earlier=tuple(earlier),
         notes=_notes(current, bounds, state.decisions - state.summed),
     )
-
-
-def check_within(bounds: Range, lowest: float, highest: float) -> None:
-    slack = 1e-12 * (bounds[1] - bounds[0])  # a list's shares may not add up to the last digit
-    if lowest < bounds[0] - slack or highest > bounds[1] + slack:
-        raise InputError(
-            f"reward_range is {bounds}, but decisions earned from {lowest:g} to {highest:g}; "
-            "give a range that holds all that one can earn"
-        )
 
 
 def gain_at(reading: Reading, holdout: float, level: float, bounds: Range | None) -> Estimate:

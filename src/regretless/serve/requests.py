@@ -134,16 +134,11 @@ def as_json(name: str, value: object) -> str:
 
 
 def _depth(value: object) -> int:
-    depth, level = 0, [value]
-    while level:
-        depth += 1
-        level = [
-            part
-            for holder in level
-            for part in (holder.values() if hasattr(holder, "values") else holder)  # type: ignore[attr-defined]
-            if type(part) in (dict, list, tuple)
-        ]
-    return depth
+    """Of a value that orjson has taken, which it does only up to 255 levels."""
+    parts = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(parts, list | tuple):
+        return 0
+    return 1 + max((_depth(part) for part in parts if type(part) not in (str, float)), default=0)
 
 
 def _plain(value: object) -> object:

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from regretless.core.errors import InputError
 from regretless.core.intervals import Estimate
 
 # A rate λ suits a gain of 2λ standard deviations. Those from 0.004 up weigh alike, so that gains
@@ -24,6 +25,7 @@ _WEIGHTS = np.sqrt(np.minimum(_RATES / 0.004, 1))
 _LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
 _NORMAL, _EXPONENTIAL = _RATES**2 / 2, -np.log1p(-_RATES) - _RATES
 
+Range = tuple[float, float]  # the least and the most that a decision can earn
 UNKNOWN = Estimate(0.0, -math.inf, math.inf)
 
 
@@ -54,6 +56,15 @@ class UnitSums:
     def squares(self, centre: float) -> float:
         """Σ (T − centre N)²."""
         return max(self.tt - 2 * centre * self.nt + centre**2 * self.nn, 0.0)
+
+
+def check_within(bounds: Range, lowest: float, highest: float) -> None:
+    slack = 1e-12 * (bounds[1] - bounds[0])  # a list's shares may not add up to the last digit
+    if lowest < bounds[0] - slack or highest > bounds[1] + slack:
+        raise InputError(
+            f"reward_range is {bounds}, but decisions earned from {lowest:g} to {highest:g}; "
+            "give a range that holds all that one can earn"
+        )
 
 
 def bernstein_margin(squares: float, count: float, reach: float, level: float) -> float:

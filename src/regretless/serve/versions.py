@@ -5,7 +5,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -115,7 +115,7 @@ def learners_at_work(database: Database, state: StoreState) -> list[int]:
 def earlier_version(database: Database, state: StoreState, wanted: int | None) -> int:
     """The version to roll back to: `wanted`, or else the one that the serving one replaced."""
     query = "SELECT version, replaced FROM regretless_models WHERE is_control = 0 ORDER BY version"
-    replaced = dict(database.rows(query))
+    replaced = {version: before for version, before in database.rows(query)}
     version = replaced[state.serving] if wanted is None else wanted
     if version not in replaced:
         problem = "no earlier version" if wanted is None else f"no version {wanted}"
@@ -143,10 +143,13 @@ class Replica:
 
     def __init__(self, database: Database, version: int, features: object = None) -> None:
         self.version, self._database, self._features = version, database, features
-        self._snapshot_seconds = 0.0
-        self._skipped = 0
+        self._snapshot_seconds = self._learning_seconds = 0.0
+        self.learned = self._saved = self._skipped = 0
         self._load()
         self.learns = hasattr(self.model, "learn_decision")
+        if not self.learns:  # a policy's first decision loads its kernels, or even compiles them
+            with suppress(InputError):
+                self.model.decide()
 
     def follow(self, settled: int) -> bool:
         """Learn a slice of what has settled, up to this position. Return whether more is left."""

@@ -135,7 +135,8 @@ class Worker:
 
     def _take_up(self, replica: Replica) -> None:
         """Serve this copy from now on. If that fails, the present one goes on."""
-        replicas, control, described = [replica], None, {}
+        replicas, described = [replica], dict[str, object]()
+        control: Replica | FixedActions | None = None
         if self._control_version is not None:
             replicas += self.replicas[1:] or [self.replica(self._control_version)]
             check_alike(replica.model, replicas[1].model)

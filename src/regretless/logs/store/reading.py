@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from regretless.core.errors import InputError
 from regretless.logs.building import build_log
 from regretless.logs.log import Log
 from regretless.logs.options import LogOptions
+from regretless.logs.roles import read_clusters
 from regretless.logs.store import layout
 from regretless.logs.store.database import Database
 from regretless.logs.store.layout import Branch, Experiment, StoredDecision, StoreState
@@ -31,19 +33,19 @@ from regretless.tables.table import Table
 # An export has a row for each slot of a list. Its columns are the same whatever the contexts hold.
 EXPORT_SCHEMA = pl.Schema(
     {
-        "id": pl.String,
+        "id": pl.String(),
         "time": pl.Datetime("us", "UTC"),
-        "version": pl.Int64,
-        "control": pl.Boolean,
-        "key": pl.String,
-        "slot": pl.Int32,
-        "action": pl.String,
-        "propensity": pl.Float64,
-        "is_density": pl.Boolean,
-        "reward": pl.Float64,
-        "action_json": pl.String,
-        "context_json": pl.String,
-        "offer_json": pl.String,
+        "version": pl.Int64(),
+        "control": pl.Boolean(),
+        "key": pl.String(),
+        "slot": pl.Int32(),
+        "action": pl.String(),
+        "propensity": pl.Float64(),
+        "is_density": pl.Boolean(),
+        "reward": pl.Float64(),
+        "action_json": pl.String(),
+        "context_json": pl.String(),
+        "offer_json": pl.String(),
     }
 )
 
@@ -55,7 +57,8 @@ notes = logging.getLogger("regretless")
 def read_store(source: Any, keywords: dict[str, Any]) -> Log:
     """`read_log` for a source that `is_store`. The store says which column plays each role."""
     check_polars()
-    names, frames = [], []
+    names: list[str] = []
+    frames: list[pl.DataFrame] = []
     for given in source if isinstance(source, list | tuple) else [source]:
         if is_database(given):
             with layout.viewing(given) as database:
@@ -81,7 +84,9 @@ def read_store(source: Any, keywords: dict[str, Any]) -> Log:
     options: dict[str, Any] = {
         role: spelt.get(role) for role in ("reward", "action", "propensity", "allowed", "slot")
     }
-    options["cluster"] = spelt.get("key", spelt["id"] if "slot" in spelt else None)
+    options["cluster"] = spelt["id"] if "slot" in spelt else spelt.get("key")
+    if not continuous and keywords.get("items") is None:
+        options["items"] = _described_items(rows, spelt["action"])
     options["continuous"] = continuous or None
     options = {option: value for option, value in options.items() if value is not None}
     given = _StoreOptions(**options | {k: v for k, v in keywords.items() if v is not None})
@@ -89,7 +94,11 @@ def read_store(source: Any, keywords: dict[str, Any]) -> Log:
     records = [spelt[c] for c in _RECORDS if c in spelt and spelt[c] not in used]
     records += [c.name for c in contexts if c.name not in used and _is_key(c, rows["key"])]
     table = Table(own.rename(spelt).hstack(contexts.get_columns()), name)
-    return build_log(table, replace(given, exclude=(*(given.exclude or ()), *records)))
+    log = build_log(table, replace(given, exclude=(*(given.exclude or ()), *records)))
+    if {"slot", "key"} <= spelt.keys() and keywords.get("cluster") is None:
+        # Each list was read as a cluster of its own, but all the lists of a key share their luck.
+        return replace(log, clusters=read_clusters(Table(log.table), spelt["key"]))
+    return log
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,7 +195,7 @@ def _contexts(texts: pl.Series, source: str) -> pl.DataFrame:
 def _flat(context: dict[str, Any], prefix: str) -> dict[str, Any]:
     if not prefix and dict not in map(type, context.values()):
         return context
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in context.items():
         flat |= _flat(value, f"{prefix}{name}.") if type(value) is dict else {prefix + name: value}
     return flat
@@ -207,6 +216,25 @@ def _own_columns(rows: pl.DataFrame) -> pl.DataFrame:
         offers = [every if text is None else ids(text) for text in rows["offer_json"]]
         own = own.with_columns(pl.Series("allowed", offers, pl.List(pl.String)))
     return own
+
+
+def _described_items(rows: pl.DataFrame, id_column: str) -> pl.DataFrame | None:
+    """The catalogue, if offers gave items with features.
+
+    An item has those of its first offer. Later ones, such as a count of clicks, would tell the
+    earlier decisions their future.
+    """
+    items: dict[str, dict[str, Any]] = {}
+    offers = rows["offer_json"].drop_nulls().unique(maintain_order=True)
+    for offer in offers.filter(offers.str.contains("{", literal=True)):
+        for item in _parsed([offer], list)[0]:
+            if type(item) is dict and (id := str(item.pop("id", None))) not in items:
+                items[id] = _flat(item, "")
+    if not any(items.values()):
+        return None
+    for id in chain(rows["action"].unique().sort(), chain.from_iterable(map(_offered_ids, offers))):
+        items.setdefault(id, {})
+    return from_rows([features | {id_column: id} for id, features in items.items()])
 
 
 def _is_key(field: pl.Series, keys: pl.Series) -> bool:

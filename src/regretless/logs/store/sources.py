@@ -1,8 +1,10 @@
 """Tell a store, or the export of one, from other sources of a log."""
 
 import os
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from regretless.core.errors import InputError
 from regretless.logs.store.database import is_url, open_database
@@ -14,7 +16,7 @@ EXPORT_MARKS = ("context_json", "offer_json", "action_json")  # columns that onl
 
 def is_store(source: object) -> bool:
     """Whether this is a `Decider`'s file or URL, its exports, or a list of those."""
-    names = source if isinstance(source, list | tuple) else [source]
+    names: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not names or not all(isinstance(name, str | os.PathLike) for name in names):
         return False
     if is_database(names[0]) or is_database(names[-1]):

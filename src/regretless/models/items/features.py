@@ -1,5 +1,6 @@
 """Turn a table of items into a short vector for each, and a sparse row of its words."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -12,6 +13,8 @@ from regretless.core.storage import Stored, stored
 from regretless.features.hashing import hash_text
 from regretless.features.table.basis import MOST_DENSE_LEVELS, Basis
 from regretless.features.table.coding import Coding
+
+Texts = Sequence[Iterable[str | None]]  # columns
 
 _MOST_AXES, _WORD_AXES = 64, 32
 _CURVED_NUMBERS, _TERMS_PER_NUMBER = 8, 4  # more numbers than these get only a line each
@@ -73,7 +76,8 @@ class ItemFeatures(Stored):
             components = _leading_axes(dense - dense.mean(axis=0), _MOST_AXES)
             groups = np.log2(2 + np.arange(components.shape[1]) // 4).astype(np.int64)
 
-        counts = (hashed := _hashed(table, texts)).sum(axis=0)
+        hashed = _hashed([table[name] for name in texts], texts, len(table))
+        counts = hashed.sum(axis=0)
         words = np.flatnonzero((counts > 1) & (counts < len(table)))
         rarities = np.log(len(table) / counts[words]).astype(np.float32)
         rows = _weighted(hashed[some], words, rarities)
@@ -89,8 +93,19 @@ class ItemFeatures(Stored):
 
     def __call__(self, table: pl.DataFrame) -> tuple[np.ndarray, sparse.csr_array]:
         """Return items × axes, and items × words."""
-        words = _weighted(_hashed(table, self.texts), self.words, self.rarities)
-        dense = self.basis.transform(self.coding.transform(table)) @ self.components
+        return self._of(self.coding.transform(table), [table[name] for name in self.texts])
+
+    def of_cells(
+        self, numbers: list[list[float]], labels: list[list[str | None]]
+    ) -> tuple[np.ndarray, sparse.csr_array]:
+        """As a call, without Polars, from each item's values in the order of `columns`."""
+        count = len(self.coding.labels)
+        values = self.coding.transform_plain(numbers, [row[:count] for row in labels])
+        return self._of(values, list(zip(*labels, strict=True))[count:])
+
+    def _of(self, values: np.ndarray, texts: Texts) -> tuple[np.ndarray, sparse.csr_array]:
+        words = _weighted(_hashed(texts, self.texts, values.shape[1]), self.words, self.rarities)
+        dense = self.basis.transform(values) @ self.components
         return np.hstack([dense, words @ self.topics]) - self.centre, words
 
     def _restore(self, state: State) -> None:
@@ -102,11 +117,12 @@ class ItemFeatures(Stored):
         expect((self.words < _HASH_WIDTH * len(self.texts)).all(), "a word")
 
 
-def _hashed(table: pl.DataFrame, texts: dict[str, bool]) -> sparse.csr_array:
-    blocks = [sparse.csr_array((len(table), 0))]
-    for name, has_words in texts.items():
-        column = table[name] if has_words else table[name].str.encode("hex")
-        blocks.append(hash_text(column.fill_null(""), width=_HASH_WIDTH))
+def _hashed(columns: Texts, texts: dict[str, bool], rows: int) -> sparse.csr_array:
+    blocks = [sparse.csr_array((rows, 0))]
+    for column, has_words in zip(columns, texts.values(), strict=True):
+        cells = [text or "" for text in column]
+        cells = cells if has_words else [label.encode().hex() for label in cells]
+        blocks.append(hash_text(cells, width=_HASH_WIDTH))
     return sparse.hstack(blocks, "csr", np.float32)
 
 

@@ -16,6 +16,7 @@ from regretless.logs.choices import ItemTable
 from regretless.logs.choices.offers import places
 from regretless.models.items.features import ItemFeatures
 from regretless.models.items.reward import ItemWeights
+from regretless.tables.spelling import label_text
 
 
 @stored("models.KnownItems")
@@ -49,8 +50,23 @@ class KnownItems(Stored):
         return np.concatenate([[0], own, np.full(len(self.flagged), own.max(initial=0) + 1)])
 
     def describe(self, catalogue: ItemTable) -> "DescribedItems":
-        vectors, words = self.features(catalogue.features)
         known = places(catalogue.ids, pl.Series(self.ids))
+        return self._described(*self.features(catalogue.features), known)
+
+    def describe_cells(
+        self, ids: list[str], numbers: list[list[float]], labels: list[list[str | None]]
+    ) -> "DescribedItems":
+        """As `describe`, without Polars; see `ItemFeatures.of_cells`."""
+        known = np.array([self._places.get(id, -1) for id in ids])
+        return self._described(*self.features.of_cells(numbers, labels), known)
+
+    @cached_property
+    def _places(self) -> dict[str | None, int]:
+        return {label_text(id): place for place, id in enumerate(self.ids)}
+
+    def _described(
+        self, vectors: np.ndarray, words: sparse.csr_array, known: np.ndarray
+    ) -> "DescribedItems":
         groups, new = self.groups[known], np.flatnonzero(known < 0)
         groups[new] = nearest(vectors[new], self.centres)
         parts = np.ones((len(known), 1)), vectors, known[:, None] == self.flagged

@@ -57,10 +57,12 @@ class Batcher:
             results = [error] * (len(drafts) + len(feedback))
         self.latencies.observe(time.perf_counter() - began)
         for (_, future), result in zip([*drafts, *feedback], results, strict=True):
-            if not future.cancelled():
-                (future.set_exception if isinstance(result, Exception) else future.set_result)(
-                    result
-                )
+            if future.cancelled():
+                continue
+            if isinstance(result, Exception):
+                future.set_exception(result)
+            else:
+                future.set_result(result)
         self._loop.call_soon(self._keep_up)  # after the answers have gone out
 
     def _keep_up(self) -> None:
