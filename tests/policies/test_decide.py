@@ -220,3 +220,25 @@ for policy in policies:
     policy.decide({"x": 1, "plan": "1.50", "user": {"age": "19"}})
 """
     assert subprocess.check_output([sys.executable, "-c", program, *kinds], cwd=tmp_path) == b""
+
+
+@pytest.mark.slow
+def test_new_items_as_dicts_are_scored_as_in_a_new_catalogue():
+    rng, rows = np.random.default_rng(0), 3_000
+    items = [
+        {"id": f"n{i}", "tags": [f"topic{i % 3}", f"w{i % 17}"], "size": {"words": rng.random()}}
+        | {"desk": f"d{i % 40}", "place": [rng.random(), 0.5 * (i % 2)], "kind": "uv"[i % 2]}
+        for i in range(200)
+    ]
+    shown, likes = rng.integers(150, size=rows), rng.integers(3, size=rows)
+    table = {"likes": [f"t{k}" for k in likes], "action": [f"n{i}" for i in shown]}
+    table |= {"reward": 1.0 * (shown % 3 == likes), "propensity": [1 / 150] * rows}
+    policy = rl.improve(rl.read_log(table, items=items[:150]), exploration=0.2).policy
+    for first in (140, 147, 160):
+        offer, context = items[first : first + 9], {"likes": f"t{first % 3}"}
+        (expected,) = policy.with_items(offer).probabilities([context])
+        found = [policy.decision_probability(context, item["id"], offer) for item in offer]
+        np.testing.assert_allclose(found, expected)
+        assert expected.argmax() % 3 == 0
+        choice = policy.decide(context, offer)
+        assert (choice.arm, choice.probability) == (offer[choice.index]["id"], found[choice.index])

@@ -107,7 +107,7 @@ class Trees(Stored):
         spread(lambda i, j: descend_trees(*parts, i, j, out), len(out), cost=cost)
 
     @property
-    def arrays(self) -> tuple[np.ndarray, ...]:
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """As `descend_trees` takes them."""
         return self.features, self.values, self.children, self.roots, self.actions
 

@@ -92,7 +92,7 @@ def weigher(coding: Coding, features: Automatic, behaviour: Behaviour, tilt: Til
 
 def _plain(*arrays: np.ndarray) -> Arrays:
     """Contiguous and writable, so that one compiled kernel serves all policies."""
-    return tuple(np.require(array, requirements="CW") for array in arrays)
+    return tuple(np.require(array, requirements=["C", "W"]) for array in arrays)
 
 
 def _stacked(blocks: Sequence[np.ndarray], actions: int) -> np.ndarray:

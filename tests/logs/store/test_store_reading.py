@@ -51,6 +51,7 @@ def test_offers_of_items_become_the_allowed_actions(tmp_path):
     assert rl.read_log(path).allowed[-3:].tolist() == [[1, 1, 1], [1, 1, 0], [1, 1, 0]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [None, 2])
 def test_improve_evaluate_and_replay_take_a_store(tmp_path, k):
     contexts = [{"x": x} for x in np.random.default_rng(0).normal(size=500).tolist()]
@@ -65,3 +66,21 @@ def test_improve_evaluate_and_replay_take_a_store(tmp_path, k):
     assert rl.evaluate(log).value == pytest.approx(result.baseline.value)
     rl.replay(bandit := rl.bandits.FastLinUCB(), path)
     assert bandit.learned_ == len(log)
+
+
+def test_all_the_lists_of_a_key_are_one_cluster(tmp_path):
+    contexts = [{"user": n % 7, "x": n / 9} for n in range(60)]
+    path = served(tmp_path / "d.db", contexts, lambda c, _: [c["user"] % 2, 0], "abc", k=2)
+    log = rl.read_log(path)
+    assert (len(log), len(set(log.clusters)), log.columns.state) == (120, 7, ("x",))
+    assert rl.bandits.EpsilonGreedy().fit(log).learned_ == 120
+
+
+def test_an_item_has_the_features_of_its_first_offer(tmp_path):
+    with rl.Decider(rl.bandits.EpsilonGreedy(), path := tmp_path / "d.db") as decider:
+        for clicks in range(3):
+            offer = [{"id": "a", "seen": {"clicks": clicks}, "tags": ["x", "y"]}, {"id": "b"}, "c"]
+            decider.reward(decider.decide({}, offer).id, clicks)
+    catalogue = rl.read_log(path).choices.catalogue
+    assert catalogue.ids.to_list() == ["a", "b", "c"]
+    assert catalogue.features.rows() == [(0, "x y"), (None, None), (None, None)]

@@ -19,7 +19,9 @@ from regretless.logs import Log, LogFiles, as_frame
 from regretless.logs.bandit import BanditLog
 from regretless.logs.bandit.log import RAREST, TableFields
 from regretless.logs.choices import Amounts, Items
+from regretless.logs.roles import read_clusters
 from regretless.rows.hashing import WIDTH
+from regretless.tables import table as tables
 from regretless.tables.labels import find_labels, label_number, say_yes_or_no
 from regretless.tables.spelling import FLAGS
 
@@ -44,7 +46,7 @@ def as_bandit_log(log: object, width: int = WIDTH) -> BanditLog:
         log = _rows_of(log, np.flatnonzero(is_known))
     requests = None
     if log.clusters is not None and _decided_together(log):
-        _, firsts, groups = np.unique(log.clusters, return_index=True, return_inverse=True)
+        _, firsts, groups = np.unique(_requests(log), return_index=True, return_inverse=True)
         order = np.argsort(firsts[groups], kind="stable")
         log, requests = _rows_of(log, order), firsts[groups][order]
     return BanditLog(
@@ -64,6 +66,15 @@ def as_bandit_log(log: object, width: int = WIDTH) -> BanditLog:
 
 def _rows_of(log: Log, rows: np.ndarray) -> Log:
     return log.take(rows, np.arange(len(rows) + 1))
+
+
+def _requests(log: Log) -> np.ndarray:
+    """The clusters as they were read. In a store's log, a key's many lists were joined since."""
+    assert log.clusters is not None
+    roles = log.columns.roles
+    if {"slot", "cluster"} <= roles.keys():
+        return read_clusters(tables.Table(log.table), roles["cluster"])
+    return log.clusters
 
 
 def _decided_together(log: Log) -> bool:

@@ -13,6 +13,8 @@ from regretless.features.table.coding import Coding
 from regretless.features.table.design import DenseLayout, Term
 from regretless.parallel.threads import spread
 
+Numbers = np.ndarray
+
 _KNOTS = 32
 _MOST_WAVES = 20
 _COARSE_WAVES = 4  # finer waves get a ridge of their own, so the data choose the resolution
@@ -94,7 +96,7 @@ class Basis(Stored):
         return DenseLayout(self.groups, self.scales, terms, axes)
 
     @property
-    def arrays(self) -> tuple[np.ndarray, ...]:
+    def arrays(self) -> tuple[Numbers, Numbers, Numbers, Numbers, Numbers, Numbers]:
         """As `expand_basis` takes them."""
         return self.knots, self.lines, self.cosines, self.waves, self.offsets, self.products
 
