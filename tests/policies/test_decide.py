@@ -233,10 +233,11 @@ def test_new_items_as_dicts_are_scored_as_in_a_new_catalogue():
     shown, likes = rng.integers(150, size=rows), rng.integers(3, size=rows)
     table = {"likes": [f"t{k}" for k in likes], "action": [f"n{i}" for i in shown]}
     table |= {"reward": 1.0 * (shown % 3 == likes), "propensity": [1 / 150] * rows}
-    policy = rl.improve(rl.read_log(table, items=items[:150]), exploration=0.2).policy
+    catalogue = pl.DataFrame(items).unnest("size").rename({"words": "size.words"})
+    policy = rl.improve(rl.read_log(table, items=catalogue[:150]), exploration=0.2).policy
     for first in (140, 147, 160):
         offer, context = items[first : first + 9], {"likes": f"t{first % 3}"}
-        (expected,) = policy.with_items(offer).probabilities([context])
+        (expected,) = policy.with_items(catalogue[first : first + 9]).probabilities([context])
         found = [policy.decision_probability(context, item["id"], offer) for item in offer]
         np.testing.assert_allclose(found, expected)
         assert expected.argmax() % 3 == 0

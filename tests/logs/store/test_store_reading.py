@@ -45,7 +45,7 @@ def test_the_first_rewards_to_come_are_held_back_where_silence_is_a_reward(tmp_p
 
 
 def test_offers_of_items_become_the_allowed_actions(tmp_path):
-    offer = [{"id": "a|b", "size": 1}, {"id": "c"}]
+    offer = [{"id": "a|b"}, {"id": "c"}]
     served(path := tmp_path / "d.db", [{}] * 40, arms=["a|b", "c", "d"])
     served(path, [{}] * 2, arms=["a|b", "c", "d"], allowed=offer)
     assert rl.read_log(path).allowed[-3:].tolist() == [[1, 1, 1], [1, 1, 0], [1, 1, 0]]

@@ -185,20 +185,11 @@ def _contexts(texts: pl.Series, source: str) -> pl.DataFrame:
                 f"{source}: its contexts have over {MOST_COLUMNS:,} different fields, which is too "
                 "many for a table; give words and tags as a list under one name"
             )
-        frame = from_rows([_flat(context, "") for context in contexts])
+        frame = from_rows(contexts, nested=True)
         # A block of empty contexts still needs a column, to keep its height.
         frame = frame.with_columns(pl.Series("\0", range(len(contexts))))
         blocks.append(Table(frame, source, omits_empty=True))
     return stacked(blocks).frame.drop("\0")
-
-
-def _flat(context: dict[str, Any], prefix: str) -> dict[str, Any]:
-    if not prefix and dict not in map(type, context.values()):
-        return context
-    flat: dict[str, Any] = {}
-    for name, value in context.items():
-        flat |= _flat(value, f"{prefix}{name}.") if type(value) is dict else {prefix + name: value}
-    return flat
 
 
 def _own_columns(rows: pl.DataFrame) -> pl.DataFrame:
@@ -229,12 +220,12 @@ def _described_items(rows: pl.DataFrame, id_column: str) -> pl.DataFrame | None:
     for offer in offers.filter(offers.str.contains("{", literal=True)):
         for item in _parsed([offer], list)[0]:
             if type(item) is dict and (id := str(item.pop("id", None))) not in items:
-                items[id] = _flat(item, "")
+                items[id] = item
     if not any(items.values()):
         return None
     for id in chain(rows["action"].unique().sort(), chain.from_iterable(map(_offered_ids, offers))):
         items.setdefault(id, {})
-    return from_rows([features | {id_column: id} for id, features in items.items()])
+    return from_rows([features | {id_column: id} for id, features in items.items()], nested=True)
 
 
 def _is_key(field: pl.Series, keys: pl.Series) -> bool:

@@ -64,5 +64,9 @@ def _k_means(vectors: np.ndarray, counts: np.ndarray, wanted: int) -> tuple[np.n
         # A group with too few rows could not be judged, so its items go to their neighbours.
         kept = np.flatnonzero(sizes >= _SAMPLE / wanted / 4)
         centres = np.array([points[members == k].mean(axis=0) for k in kept])
+    if len(centres) < 2:  # the seeds were outliers, as in text; so cut along the widest axis
+        widest = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2][0]
+        slices = np.array_split(points[np.argsort(points @ widest)], wanted)
+        centres = np.array([part.mean(axis=0) for part in slices])
     used, groups = np.unique(nearest(vectors, centres), return_inverse=True)
     return groups, centres[used]
