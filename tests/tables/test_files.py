@@ -226,6 +226,12 @@ def test_unpacking_stops_at_the_limit(saved, limit_memory):
         read_log(saved(gzip.compress(CLEAN.encode()), "log.csv.gz"))
 
 
+@pytest.mark.parametrize("first", [2**64, -(2**63) - 5, 10**30])
+def test_long_ids_in_json_lines_stay_apart(saved, first):
+    text = "".join(json.dumps({"id": first + k, "reward": 0.1}) + "\n" for k in range(3))
+    assert [*map(int, read_table(saved(text, "a.jsonl"))["id"])] == [first, first + 1, first + 2]
+
+
 def test_json_lines_as_python_writes_them(saved):
     rows = [{"user": {"age": 31}, "reward": 1}, {"user": {"age": float("nan")}, "Reward": 2.5}]
     text = "\n\n".join(map(json.dumps, rows))

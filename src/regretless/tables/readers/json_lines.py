@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import orjson
 import polars as pl
 
 from regretless.core.errors import InputError
@@ -19,6 +20,8 @@ from regretless.tables.names import header_names, name_key
 from regretless.tables.table import Table
 
 _BLOCK_ROWS = 2_000  # of Python's objects fit the processor's cache
+# Turns each digit into 0 and keeps each point, so that a plain search finds long whole numbers.
+_DIGITS = bytes(48 if 48 <= byte <= 57 else byte if byte == 46 else 32 for byte in range(256))
 
 
 def read_json(path: Path, encoding: str | None, most: int | None = None) -> Table:
@@ -53,10 +56,19 @@ def _lines(text: str, source: str) -> Iterator[tuple[int, object]]:
     while block := dict(islice(lines, _BLOCK_ROWS)):
         values = []
         with suppress(ValueError, RecursionError):
-            values = json.loads(f"[{','.join(block.values())}]")
+            values = _loads(f"[{','.join(block.values())}]")
         for number, line in block.items() if len(values) != len(block) else ():
             _parsed(line.rstrip(), number, source)  # names the faulty line
         yield from zip(block, values, strict=True)
+
+
+def _loads(text: str) -> list[object]:
+    """orjson is much faster, but refuses NaN, and rounds whole numbers that exceed 64 bits."""
+    data = text.encode()
+    if b" " + b"0" * 19 not in data.translate(_DIGITS):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(data)
+    return json.loads(text)
 
 
 def _parsed(text: str, first_line: int, source: str) -> object:
