@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import regretless as rl
 from regretless.features.table.design import DenseLayout, Design, OneHot
 from regretless.offline.data.opening import open_log
-from regretless.offline.data.portions import Request
+from regretless.offline.data.sharding import Request
 from regretless.offline.judge.equations import LstdMatrix, LstdSystem
 
 

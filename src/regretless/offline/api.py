@@ -32,7 +32,7 @@ from regretless.offline.data.batch import Batch, Column
 from regretless.offline.data.dealing import MOST_ACTIONS
 from regretless.offline.data.folds import Folds
 from regretless.offline.data.opening import open_log
-from regretless.offline.data.portions import Request
+from regretless.offline.data.sharding import Request
 from regretless.offline.features import named_columns
 from regretless.offline.improvement import JudgedPolicy, learn_policy, logged_again, within_budget
 from regretless.offline.judge.baseline import ObservedJudge

@@ -15,7 +15,7 @@ from regretless.logs.store import is_store
 from regretless.logs.streaming.batches import Batch, BatchedLog, Mapper, batches_of
 from regretless.offline.audit.checks import audit
 from regretless.offline.audit.repeats import check_files
-from regretless.offline.data.portions import head_of
+from regretless.offline.data.sharding import head_of
 from regretless.replaying.order import in_replay_order
 from regretless.rows.hashing import WIDTH, checked_width
 from regretless.tables.joining import sources_name

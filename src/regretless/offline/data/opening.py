@@ -10,7 +10,7 @@ from regretless.core.errors import InputError
 from regretless.logs import Log, LogFiles
 from regretless.offline.data.batch import Batch
 from regretless.offline.data.folds import Folds
-from regretless.offline.data.portions import Request, deal_log
+from regretless.offline.data.sharding import Request, deal_log
 from regretless.offline.data.streaming import deal_files
 from regretless.parallel.shards import Cluster, Disk, Pool
 
@@ -23,22 +23,22 @@ def open_log(log: Log | LogFiles, request: Request, client: "Client | None") -> 
     pool: Pool
     if isinstance(log, LogFiles):
         pool = Disk() if client is None else Cluster(client)
-        portions = deal_files(log if client is None else log.absolute(), request, pool)
+        built = deal_files(log if client is None else log.absolute(), request, pool)
     else:
         pool = Pool() if client is None else Cluster(client)
-        portions = deal_log(log, request)
-        held = pool.store(lambda batch: [batch], [(batch,) for batch in portions.shards], 1)
-        portions = portions._replace(shards=[shard for (shard,) in held])
-    receipts = portions.receipts
-    folds = Folds(pool, portions.shards, [receipt and receipt.summary for receipt in receipts])
-    survivors, lost = _padded_sum([receipt.survival for receipt in receipts if receipt])
+        built = deal_log(log, request)
+        held = pool.store(lambda batch: [batch], [(batch,) for batch in built.shards], 1)
+        built = built._replace(shards=[shard for (shard,) in held])
+    summaries = built.summaries
+    folds = Folds(pool, built.shards, [found and found.tally for found in summaries])
+    survivors, lost = _padded_sum([found.survival for found in summaries if found])
     if lost.any() and folds.total.ended:
         folds = folds.changed(partial(_reweighted, 1 - lost / np.maximum(survivors, 1)))
-    if portions.head.weights is not None:
-        folds = _with_unit_weights(folds, portions.head, bool(portions.deal.batches))
+    if built.head.weights is not None:
+        folds = _with_unit_weights(folds, built.head, bool(built.deal.batches))
     if folds.total.ended == folds.total.rows:
-        return replace(portions.head, kind="one-step"), folds
-    return replace(portions.head, kind="run" if portions.deal.batches else "episodes"), folds
+        return replace(built.head, kind="one-step"), folds
+    return replace(built.head, kind="run" if built.deal.batches else "episodes"), folds
 
 
 def _with_unit_weights(folds: Folds, head: Log, is_run: bool) -> Folds:

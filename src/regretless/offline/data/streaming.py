@@ -10,20 +10,20 @@ from regretless.logs import Log, LogFiles
 from regretless.logs.keys import few_keys
 from regretless.logs.streaming.shards import StoredLog
 from regretless.offline.data.dealing import FOLDS, Deal, LogSize
-from regretless.offline.data.portions import (
-    Portion,
-    Portions,
+from regretless.offline.data.sharding import (
+    BuiltShard,
+    LogShards,
     Request,
+    build_shard,
     by_cluster,
     deal_log,
     head_of,
     is_dealt_by_cluster,
-    portion,
 )
 from regretless.parallel.shards import Pool
 
 
-def deal_files(log: LogFiles, request: Request, pool: Pool) -> Portions:
+def deal_files(log: LogFiles, request: Request, pool: Pool) -> LogShards:
     """As `deal_log`, with the shards held in the pool."""
     stored = StoredLog.read(log, pool)
     size = LogSize(*stored.shape)
@@ -47,18 +47,18 @@ def deal_files(log: LogFiles, request: Request, pool: Pool) -> Portions:
         # A cluster that the sample lacks is small, and shares the group of another.
         deal = deal.with_clusters(few_keys(sample.clusters))
     count = FOLDS if is_dealt_by_cluster(head, deal) else 1
-    held = sharded.store(partial(_portions, request, amend, deal, count), 2 * count)
-    portions = [shard[k : k + 2] for shard in held for k in range(0, 2 * count, 2)]
-    receipts = list(pool.fetch([receipt for _, receipt in portions]))
-    return Portions(head, deal, [kept for kept, _ in portions], receipts)
+    held = sharded.store(partial(_build_shards, request, amend, deal, count), 2 * count)
+    built = [shard[k : k + 2] for shard in held for k in range(0, 2 * count, 2)]
+    summaries = list(pool.fetch([summary for _, summary in built]))
+    return LogShards(head, deal, [kept for kept, _ in built], summaries)
 
 
 def _deal_whole(log: LogFiles, request: Request) -> list[object]:
-    portions = deal_log(log.load(), request)
-    return [portions._replace(shards=[]), *portions.shards]
+    built = deal_log(log.load(), request)
+    return [built._replace(shards=[]), *built.shards]
 
 
-def _portions(
+def _build_shards(
     request: Request,
     amend: Callable[[Log], Log],
     deal: Deal,
@@ -67,13 +67,13 @@ def _portions(
     log: Log | None,
     keys: np.ndarray,
 ) -> list[object]:
-    """The fields of the shard's `count` portions, one after another."""
+    """The fields of the `count` shards that are built from these rows, one after another."""
     if log is None:
-        return [*Portion()] * count
+        return [*BuiltShard()] * count
     log, order = amend(request.prepared(log)), np.argsort(deal.ranks(keys), kind="stable")
     fields: list[object] = []
     parts = by_cluster(log, log.bounds, order, deal) if count > 1 else [(shard, order)]
     for number, units in parts:
         spans = log.bounds[units], log.bounds[units + 1]
-        fields += portion(log, keys[units], spans, request.discount, deal, number)
+        fields += build_shard(log, keys[units], spans, request.discount, deal, number)
     return fields

@@ -31,7 +31,7 @@ from regretless.offline.actions.amounts.variation import covered_floors, usual_a
 from regretless.offline.audit.amendments import excluding
 from regretless.offline.data.batch import Answers, Batch, Column
 from regretless.offline.data.folds import Folds
-from regretless.offline.data.portions import head_of
+from regretless.offline.data.sharding import head_of
 from regretless.offline.features import Features
 from regretless.offline.logged import LoggedPolicy
 from regretless.offline.space import ActionSpace, excess_weight

@@ -1,4 +1,4 @@
-"""What each shard is given of the log."""
+"""Build each shard of the main job from the episodes that were dealt to it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -42,28 +42,28 @@ class Request:
         return replace(log, extras=log.extras | dict(zip(_ANSWERS, self.ask(log), strict=True)))
 
 
-class Receipt(NamedTuple):
-    summary: Summary
+class ShardSummary(NamedTuple):
+    tally: Summary
     survival: np.ndarray
 
 
-class Portion(NamedTuple):
+class BuiltShard(NamedTuple):
     """Both are None for a shard that got no unit."""
 
     kept: Batch | None = None
-    receipt: Receipt | None = None
+    summary: ShardSummary | None = None
 
 
-class Portions(NamedTuple):
+class LogShards(NamedTuple):
     """A whole log, dealt."""
 
     head: Log  # with no rows
     deal: Deal
-    shards: list[Any]  # what each `Portion` kept, or a pool's handle to it
-    receipts: list[Receipt | None]
+    shards: list[Any]  # what each `BuiltShard` kept, or a pool's handle to it
+    summaries: list[ShardSummary | None]
 
 
-def deal_log(log: Log, request: Request) -> Portions:
+def deal_log(log: Log, request: Request) -> LogShards:
     request.check(log)
     log = request.prepared(log)
     if request.audit:
@@ -86,16 +86,16 @@ def deal_log(log: Log, request: Request) -> Portions:
     order = np.argsort(deal.ranks(keys), kind="stable")
     edges = np.searchsorted(deal.shard(keys[order]), np.arange(deal.shards + 1))
 
-    def take(shard: int, units: np.ndarray) -> Portion:
+    def take(shard: int, units: np.ndarray) -> BuiltShard:
         spans = firsts[units], lasts[units]
-        return portion(log, keys[units], spans, request.discount, deal, shard)
+        return build_shard(log, keys[units], spans, request.discount, deal, shard)
 
     tasks = [(shard, order[first:last]) for shard, (first, last) in enumerate(pairwise(edges))]
     if is_dealt_by_cluster(log, deal):
         shards = [order] if deal.shards == FOLDS else [units for _, units in tasks]
         tasks = [task for units in shards for task in by_cluster(log, firsts, units, deal)]
-    kept, receipts = zip(*Pool().call(take, tasks), strict=True)
-    return Portions(head_of(log), deal, list(kept), list(receipts))
+    kept, summaries = zip(*Pool().call(take, tasks), strict=True)
+    return LogShards(head_of(log), deal, list(kept), list(summaries))
 
 
 def is_dealt_by_cluster(log: Log, deal: Deal) -> bool:
@@ -112,17 +112,17 @@ def by_cluster(
     return [(fold, units[folds == fold]) for fold in range(FOLDS)]
 
 
-def portion(
+def build_shard(
     log: Log,
     keys: np.ndarray,
     spans: tuple[np.ndarray, np.ndarray],
     discount: float,
     deal: Deal,
     shard: int,
-) -> Portion:
+) -> BuiltShard:
     """The units with these `keys`, each given by its first row in `log` and the row after it."""
     if not len(keys):
-        return Portion()
+        return BuiltShard()
     firsts, lasts = spans
     rows, bounds = rows_between(firsts, lasts)
     part = replace(log, table=pl.DataFrame(height=len(log))).take(rows, bounds)
@@ -136,7 +136,7 @@ def portion(
     observed = ~np.isnan(part.rewards) if log.options.missing == "unknown" else None
     known = part.states, part.propensities, part.allowed
     batch = Batch(steps, units, *known, answers, part.outcomes, observed, part.choices, extras)
-    return Portion(batch, Receipt(summary(batch), steps.survival()))
+    return BuiltShard(batch, ShardSummary(summary(batch), steps.survival()))
 
 
 def _split_giants(
