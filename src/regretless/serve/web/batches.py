@@ -14,6 +14,8 @@ from regretless.serve.decider import Decider
 from regretless.serve.requests import Draft, Feedback
 from regretless.serve.web.metrics import Histogram
 
+_FULL = 256  # requests in a batch
+
 notes = logging.getLogger("regretless")
 
 
@@ -40,8 +42,15 @@ class Batcher:
     def _join(self) -> asyncio.Future:
         if not self._drafts and not self._feedback:
             self._loop = asyncio.get_running_loop()
-            self._loop.call_soon(self._commit)
+            self._loop.call_soon(self._gather, 0)
         return self._loop.create_future()
+
+    def _gather(self, before: int) -> None:
+        """Commit once a turn of the loop has brought no further request. That waits for nobody."""
+        if before < (count := len(self._drafts) + len(self._feedback)) < _FULL:
+            self._loop.call_soon(self._gather, count)
+        else:
+            self._commit()
 
     def _commit(self) -> None:
         drafts, feedback, began = self._drafts, self._feedback, time.perf_counter()
