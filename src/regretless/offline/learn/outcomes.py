@@ -28,6 +28,8 @@ from regretless.offline.learn.weighting import deconfounding_weights
 from regretless.offline.logged import LoggedPolicy, observations
 
 _STRONG = 0.015  # share of the variance that contrasts explain, below which local models are noise
+# Among more, the best actions are the few with large effects, which one slab shrinks too far.
+_MANY_ACTIONS = 10
 
 progress = logging.getLogger("regretless")
 
@@ -101,15 +103,18 @@ def _fit_on_pilot(
     target = Column(_less, rewards, main_effect)
     inflation = np.mean(pilot.each(lambda b: noise_inflation(b[state].dense, b[target])), axis=0)
     sparse: Solver = partial(fit_spike_and_slab, inflation=inflation)
+    members: list[Solver] = [sparse, fit_hierarchical_ridge]
     if logged.places is not None:
-        sparse = partial(fit_smooth, logged.places)
-    first = _linear(regression, target, sparse)
+        members[0] = partial(fit_smooth, logged.places)
+    elif count > _MANY_ACTIONS:
+        members = [fit_hierarchical_ridge]
+    first = _linear(regression, target, members[0])
     weights = deconfounding_weights(
         pilot, logged, Column(_less, target, Column(_taken, state, first))
     )
     if weights is not None:
         regression = Regression(pilot, partial(observations, state, weights), count)
-        first = _linear(regression, target, sparse)
+        first = _linear(regression, target, members[0])
 
     # Members are compared on how they vary with the state, so each action's level is set aside.
     levels = {fold: _levels(pilot, state, model) for fold, model in first.items()}
@@ -117,8 +122,9 @@ def _fit_on_pilot(
     chances = dict(zip(pilot.groups, pilot.each(logged.probabilities), strict=True))
     stack = Stack(_examples(pilot, state, varying, weights, count), chances)
     stack.start({fold: first[fold] + levels[fold] * -1 for fold in first})
-    second = _linear(regression, target, fit_hierarchical_ridge)
-    stack.offer({fold: second[fold] + levels[fold] * -1 for fold in second})
+    for solver in members[1:]:
+        other = _linear(regression, target, solver)
+        stack.offer({fold: other[fold] + levels[fold] * -1 for fold in other})
     linear_members = len(stack.members)
     stack.try_family(Boosting() if logged.places is None else SmoothKernelRidge(logged.places))
     if regressor is not None:
@@ -126,7 +132,6 @@ def _fit_on_pilot(
     if stack.explained > _STRONG and logged.places is None:
         stack.try_family(RandomTrees())
         stack.try_family(KernelRidge())
-    members: list[Solver] = [sparse, fit_hierarchical_ridge]
     solvers = list(zip(members, stack.weights[:linear_members], strict=False))
 
     contrasts = {fold: model + levels[fold] for fold, model in stack.models().items()}

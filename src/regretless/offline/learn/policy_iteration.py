@@ -180,7 +180,7 @@ class PolicyIteration:
         self, data: Folds, tilts: dict[int, Tilt], priors: dict[int, ValueFunction]
     ) -> dict[int, ValueFunction]:
         """As `_evaluate`, but each policy weights the very rows that it was learned from."""
-        values = {}
+        values: dict[int, ValueFunction] = {}
         for fold, tilt in tilts.items():
             policy = Column(tilted, self.design, self.logged, tilt)
             values |= self._evaluate(data, policy, {fold: priors[fold]})
