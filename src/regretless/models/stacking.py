@@ -51,15 +51,23 @@ class Stack:
             self._predictions.append(predictions)
             self.weights = nnls(np.column_stack(self._predictions), self._target)[0]
 
-    def try_family(self, family: Family) -> None:
-        """Fit it without the first fold, and only if that shows promise without each other."""
+    def try_family(
+        self, family: Family, folds: dict[int, Examples] | None = None, less: ByFold | None = None
+    ) -> None:
+        """Fit it without the first fold, and only if that shows promise without each other.
+
+        A family may learn from other `folds`: the same rows, before `less` was taken off the target.
+        """
         models: ByFold = {}
-        for fold, check in self.folds.items():
+        folds = folds or self.folds
+        for fold, check in folds.items():
             if not len(check.axes):
                 return
-            train = Examples.joined([rows for k, rows in self.folds.items() if k != fold])
+            train = Examples.joined([rows for k, rows in folds.items() if k != fold])
             order = np.random.default_rng(fold).permutation(len(train))
             models[fold] = family.fit(train[order], check)
+            if less is not None:
+                models[fold] += less[fold] * -1
             if len(models) == 1 and self._merit(self._predict(models)) < _WORTH_TRYING:
                 return
         self.offer(models)

@@ -20,6 +20,7 @@ from regretless.models.linear.effects import Effects
 from regretless.models.linear.regression import Regression, Solver
 from regretless.models.linear.ridge import FirstRidge, fit_hierarchical_ridge
 from regretless.models.linear.spike_and_slab import fit_spike_and_slab, noise_inflation
+from regretless.models.one_best import OneBestAction
 from regretless.models.smooth import SmoothKernelRidge, fit_smooth
 from regretless.models.stacking import ByFold, Stack
 from regretless.offline.data.batch import Batch, Column
@@ -131,7 +132,10 @@ def _fit_on_pilot(
         stack.try_family(UserRegressor(regressor))
     if stack.explained > _STRONG and logged.places is None:
         stack.try_family(RandomTrees())
-        stack.try_family(KernelRidge())
+        stack.try_family(kernel := KernelRidge())
+        if kernel.landmarks is not None:
+            whole_rewards = _examples(pilot, state, rewards, weights, count)
+            stack.try_family(OneBestAction(kernel.landmarks), whole_rewards, levels)
     solvers = list(zip(members, stack.weights[:linear_members], strict=False))
 
     contrasts = {fold: model + levels[fold] for fold, model in stack.models().items()}
