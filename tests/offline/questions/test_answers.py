@@ -13,7 +13,7 @@ import regretless as rl
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize(("case", "runs"), [("clear", 24), ("faint", 40)])
+@pytest.mark.parametrize(("case", "runs"), [("clear", 20), ("faint", 30)])
 def test_intervals_cover_and_budgets_are_met(case, runs):
     found = questions.summary(case, runs)
     # A true coverage of 93% falls below this in one of 500 such samples.

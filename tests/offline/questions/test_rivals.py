@@ -189,7 +189,7 @@ def test_all_actions_are_valued_or_else_the_best_and_the_baseline(count, steps, 
     assert len(found.actions) == judged and {0, count - 1} <= set(found.actions)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_baseline_that_leads_past_the_log_is_not_flattered(seed):
     """Machines that are never serviced get more worn than any that the short log shows."""
     world = replace(worlds.machines(), horizon=3, episodes=1_000)

@@ -220,9 +220,10 @@ class Pricing:
         return demands, [float(own.sum()) + 1e-300 for own in weights]
 
     def _rows(self, batch: Batch, weights: np.ndarray, most: int | None = None) -> "_Rows":
-        columns = self.design, self.logged.probabilities, self.spend, self.spending.expected
-        parts = [*(batch[column] for column in columns), weights]
-        return _Rows(*(part if most is None else part[:most] for part in parts), self.spending.size)
+        columns = self.logged.probabilities, self.spend, self.spending.expected
+        logged, modelled, expected = (batch[column][:most] for column in columns)
+        design = batch[self.design] if most is None else batch[self.design][:most]
+        return _Rows(design, logged, modelled, expected, weights[:most], self.spending.size)
 
     def _probabilities(self, batch: Batch, prices: dict[int, Price]) -> np.ndarray:
         price = prices[batch.fold]

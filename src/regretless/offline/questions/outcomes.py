@@ -39,7 +39,7 @@ def judge_of(
 ) -> Judge:
     """A judge of these policies to whom `outcome` is the reward. It shares the log's features."""
     logged, design = log.logged, log.causes.design
-    kept = [*policies, logged.propensities]
+    kept: list[Column] = [*policies, logged.propensities]
     if log.data is log.pilot:  # these are at hand, and small
         kept += [design, logged.probabilities, logged.informed, logged.blocked]
         kept += [log.critic.design] if log.critic else []
