@@ -19,7 +19,7 @@ def play(decider, rng, count, reward, context=lambda rng: {"x": rng.normal()}):
 def test_the_gain_is_the_difference_of_the_two_means(database, bandit):
     rng = np.random.default_rng(0)
     with rl.Decider(bandit, database, control="a", holdout=0.5) as decider:
-        play(decider, rng, 30, lambda _, d: 1e9 + (d.action == "b"))
+        play(decider, rng, 90, lambda _, d: 1e9 + (d.action == "b"))
         play(decider, rng, 700, lambda _, d: 1e9 + (d.action == "b"))
         live = decider.status()
     table, watch = rl.read_log(database).table, rl.monitor(database)
