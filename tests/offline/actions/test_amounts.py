@@ -118,6 +118,16 @@ def test_an_amount_that_the_state_fixes_is_refused(columns):
         rl.improve(log)
 
 
+def test_the_audit_sees_amounts():
+    table = prices(rng(0), 1_500).log
+    with pytest.raises(rl.InputError, match=r"only after the decision:\s+'bought'"):
+        rl.improve(rl.read_log(table.with_columns(bought=pl.col("reward") != 0), continuous=True))
+    weekly = table.with_columns(week=pl.int_range(1_500) // 20)
+    weekly = weekly.with_columns(pl.col("action").first().over("week"))
+    result = rl.improve(rl.read_log(weekly, continuous=True))
+    assert any("'week'" in line and "cluster" in line for line in result.audit)
+
+
 def test_wrong_densities_are_refused():
     case = prices(rng(0), 500)
     with pytest.raises(rl.InputError, match=r"row 7 .*density is 0.*leave the column out"):

@@ -9,6 +9,7 @@ probabilities are a logit on that one number.
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from regretless.features.table.design import DenseLayout, Design, Term
 from regretless.models.behaviour.gaps import Gaps
@@ -22,19 +23,24 @@ from regretless.offline.features import Features
 from regretless.offline.logged import LoggedPolicy
 
 _SHARED = 0.3  # share of the variance of the amounts' ranks that lies between clusters
+_TIED = 0.2  # share of the rows that repeat their cluster's commonest amount
 _RIDGES = np.geomspace(1e-3, 10, 9)  # for each row
 _LEAST = 0.1  # the least propensity, as a share of an even one
 
 
-def is_shared(amounts: np.ndarray, clusters: np.ndarray) -> bool:
-    """Whether the rows of a cluster have much the same amount."""
+def shared_draws(amounts: np.ndarray, clusters: np.ndarray | None) -> np.ndarray | None:
+    """Each cluster's distinct amounts, if its rows mostly share a few; or else None."""
+    if clusters is None:
+        return None
+    draws = pl.DataFrame({"cluster": clusters, "amount": amounts}).group_by(pl.all()).len()
+    commonest = draws.group_by("cluster").agg(pl.max("len"))["len"]
     ranks = np.sort(amounts).searchsorted(amounts).astype(float)
     _, places, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
     within = ranks - (np.bincount(places, ranks) / sizes)[places]
     freedom = len(ranks) - len(sizes)
-    return bool(
-        2 * freedom > len(ranks) and within @ within / freedom < (1 - _SHARED) * ranks.var()
-    )
+    is_tied = 2 * freedom > len(ranks) and commonest.sum() - len(sizes) > _TIED * freedom
+    is_shared = is_tied and within @ within / freedom < (1 - _SHARED) * ranks.var()
+    return draws["amount"].to_numpy() if is_shared else None
 
 
 def with_simple_model(

@@ -26,12 +26,11 @@ from regretless.logs.episodes import changes_within
 from regretless.models.behaviour.model import Behaviour
 from regretless.models.behaviour.usual import Scaling, UsualAmount
 from regretless.offline import targets
-from regretless.offline.actions.amounts.shared import is_shared, with_simple_model
+from regretless.offline.actions.amounts.shared import shared_draws, with_simple_model
 from regretless.offline.actions.amounts.variation import covered_floors, usual_amount
-from regretless.offline.audit.amendments import excluding
+from regretless.offline.audit.checks import audit
 from regretless.offline.data.batch import Answers, Batch, Column
 from regretless.offline.data.folds import Folds
-from regretless.offline.data.sharding import head_of
 from regretless.offline.features import Features
 from regretless.offline.logged import LoggedPolicy
 from regretless.offline.space import ActionSpace, excess_weight
@@ -55,11 +54,10 @@ _STANDARD = (
 
 @dataclass(eq=False)
 class AmountSpace(ActionSpace):
-    """`head` is the log without its rows, for messages."""
+    """The bands of one log's amounts."""
 
     bands: Bands
     usual: UsualAmount | None  # if the bands are of the standard amount
-    head: Log
     is_shared: bool = False  # whether the rows of a cluster have much the same amount
     notes: tuple[str, ...] = ()
 
@@ -76,7 +74,7 @@ class AmountSpace(ActionSpace):
                 "nothing to compare it with; log some decisions with other amounts"
             )
         if isinstance(policy, AmountPolicy) and policy.continuous and log.propensities is not None:
-            space = cls(policy.bands, policy.usual, head_of(log))
+            space = cls(policy.bands, policy.usual)
         else:
             space = cls._fitted(log, amounts, incurred)
         bands, scaling = space.bands, _scaling(space.usual, log)
@@ -95,19 +93,27 @@ class AmountSpace(ActionSpace):
 
     @classmethod
     def _fitted(cls, log: Log, amounts: Amounts, incurred: Collection[str]) -> Self:
-        values, draws = amounts.values, amounts.values
-        usual = usual_amount(log, values, incurred)
-        if shared := log.clusters is not None and is_shared(values, log.clusters):
-            draws = pl.DataFrame({"cluster": log.clusters, "a": values}).unique()["a"].to_numpy()
-        bands = Bands.fit(draws, amounts.steps)
+        values, bands = amounts.values, Bands.fit(amounts.values, amounts.steps)
+        # The audit is yet to come, but the clusters that it will find matter here already.
+        banded = replace(log, action_labels=bands.labels, actions=bands.locate(values)[0])
+        banded = replace(banded, propensities=None)
+        seen = audit(banded, compares=False)(banded)
+        assert isinstance(seen.choices, Amounts)
+        draws = shared_draws(seen.choices.values, seen.clusters)
+        if draws is None:
+            usual = usual_amount(log, values, incurred, None)
+        else:
+            usual = usual_amount(seen, seen.choices.values, incurred, seen.clusters)
+            bands = Bands.fit(draws, amounts.steps)
+        shared = draws is not None
         if len(bands) < 2:
             raise InputError(f"{_place(log)} has too few different amounts; log more decisions")
         is_sticky = log.kind == "episodes" and not changes_within(values, log.bounds).any()
         # Exact amounts, and those that many rows have together, mean the same in every state.
         if usual is None or shared or is_sticky or len(amounts.steps) or len(bands.points):
-            return cls(bands, None, head_of(log), shared, _step_notes(bands, amounts, _place(log)))
+            return cls(bands, None, shared, _step_notes(bands, amounts, _place(log)))
         standard = _scaling(usual, log).standard(values)
-        return cls(Bands.fit(standard, amounts.steps, _EDGE), usual, head_of(log))
+        return cls(Bands.fit(standard, amounts.steps, _EDGE), usual)
 
     def as_policy(self, policy: Any) -> Any:
         """One amount for all rows is no action of the job's, unless it is a band by itself."""
@@ -142,7 +148,6 @@ class AmountSpace(ActionSpace):
     def refined(
         self, logged: LoggedPolicy, pilot: Folds, state: Features, causes: Features
     ) -> LoggedPolicy:
-        self._check_columns(pilot.shards[0].states.columns)
         actions = np.concatenate(pilot.each(lambda batch: batch.steps.actions))
         rates = np.bincount(actions, minlength=len(self.bands)) / len(actions)
         # A density may be above 0 everywhere, but its far tails still teach nothing.
@@ -161,17 +166,6 @@ class AmountSpace(ActionSpace):
 
     def policy(self, learned: LearnedPolicy) -> AmountPolicy:
         return AmountPolicy.of(learned, self.bands, self.usual)
-
-    def _check_columns(self, kept: list[str]) -> None:
-        """The usual amount was fitted before the audit, which may have found a later column."""
-        read = self.usual.view.coding.names if self.usual else ()
-        if dropped := [
-            name for name in read if name in self.head.columns.state and name not in kept
-        ]:
-            raise InputError(
-                f"{self.head.source}: {listed(dropped)} seems to follow from the decision, and so "
-                f"is no state; give {excluding(self.head, dropped)}"
-            )
 
 
 def _place(log: Log) -> str:

@@ -22,10 +22,13 @@ _LACKING, _EVIDENT = 0.05, 2.5  # a share of a band, and its z-score
 _RAISES = np.sqrt(2) ** np.arange(24)
 
 
-def usual_amount(log: Log, amounts: np.ndarray, incurred: Collection[str]) -> UsualAmount | None:
+def usual_amount(
+    log: Log, amounts: np.ndarray, incurred: Collection[str], clusters: np.ndarray | None
+) -> UsualAmount | None:
     """The usual amount, if the log stays close to it. Refuse a log that never leaves it.
 
-    The `incurred` columns hold what each decision cost, and so are no part of the state.
+    The `incurred` columns hold what each decision cost, and so are no part of the state. Any
+    `clusters` share their amounts, which a model could learn by heart, so they are held out whole.
     """
     for name, reason in log.columns.left_out.items():
         if reason == "copies the action" and not matching(name, [*incurred]):
@@ -33,7 +36,9 @@ def usual_amount(log: Log, amounts: np.ndarray, incurred: Collection[str]) -> Us
     names = [name for name in log.columns.state if not matching(name, [*incurred])]
     rng = np.random.default_rng(0)
     rows = rng.permutation(len(log))[:_MOST_ROWS]
-    units = np.unique(_units(log)[rows], return_inverse=True)[1]
+    units = np.unique(
+        (_episodes(log) if clusters is None else clusters)[rows], return_inverse=True
+    )[1]
     is_held = rng.permutation(units.max() + 1)[units] < _HELD_OUT * units.max()
     if not names or min(is_held.sum(), (~is_held).sum()) < _HELD_OUT * _FEWEST_ROWS:
         return None
@@ -50,10 +55,8 @@ def usual_amount(log: Log, amounts: np.ndarray, incurred: Collection[str]) -> Us
     return fit.usual if fit.unexplained < _NARROW and is_noise and not is_spiked else None
 
 
-def _units(log: Log) -> np.ndarray:
-    """The same number for rows that a model could tell from each other by heart."""
-    if log.clusters is not None:
-        return log.clusters
+def _episodes(log: Log) -> np.ndarray:
+    """Each row's episode; in one long run, the row itself."""
     if log.kind == "run":
         return np.arange(len(log))
     return np.repeat(np.arange(log.episodes), np.diff(log.bounds))
