@@ -56,7 +56,7 @@ class Stack:
     ) -> None:
         """Fit it without the first fold, and only if that shows promise without each other.
 
-        A family may learn from other `folds`: the same rows, before `less` was taken off the target.
+        A family may learn from other `folds`: the same rows, with `less` still in the target.
         """
         models: ByFold = {}
         folds = folds or self.folds

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -57,7 +58,8 @@ def act(
     """
     if not hasattr(policy, "inputs"):
         raise InputError(f"policy is a {type(policy).__name__}; give one from improve or load")
-    if effects and not hasattr(policy, "effects"):
+    effects_of = getattr(policy, "effects", None) if effects else None
+    if effects and effects_of is None:
         raise InputError(f"a {type(policy).__name__} has no effects; give a policy from improve")
     check_polars()
     paths, as_text = source_paths(source), True
@@ -85,7 +87,7 @@ def act(
         for name, new in earlier_decisions([*schema.types]).items():
             logging.getLogger("regretless").warning("the table's own %r is kept as %r", name, new)
         tasks = [(own[0], skip) for own, skip in zip(stored, accumulate((0, *rows)), strict=False)]
-        frames = pool.call(partial(_decide, policy, schema, seed, effects), tasks)
+        frames = pool.call(partial(_decide, policy, schema, seed, effects_of), tasks)
         if isinstance(out, str | os.PathLike):
             write_parts(frames, out)
         else:
@@ -137,11 +139,11 @@ def _decide(
     policy: "Policy",
     schema: JointSchema,
     seed: int | None,
-    effects: bool,
+    effects: Callable[[pl.DataFrame], np.ndarray] | None,
     piece: tuple[pl.DataFrame, pl.DataFrame, np.ndarray | None],
     skip: int,
 ) -> pl.DataFrame:
     written, read, draws = piece
     uniforms = uniform_draws(read.height, seed, skip) if draws is None else draws
     decided = policy._decided(schema.conformed(written), read, uniforms)
-    return with_effects(decided, policy.actions, policy.effects(read)) if effects else decided
+    return with_effects(decided, policy.actions, effects(read)) if effects else decided

@@ -73,7 +73,7 @@ class Glimpse(NamedTuple):
     def _repeats_actions(self) -> bool:
         """Under any policy, 1{the same action as before} / propensity averages 1 or less."""
         repeats = self.actions[1:] == self.actions[:-1]
-        if not _is_rare(np.count_nonzero(~repeats), _far_changes(self.actions)):
+        if not _is_rare(int(np.sum(~repeats)), _far_changes(self.actions)):
             return False
         terms = repeats * self.weights[1:].clip(max=_LARGEST_WEIGHT) - 1
         return bool(terms.mean() > 0.3 and terms.sum() > 5 * np.sqrt(terms @ terms))
@@ -122,7 +122,7 @@ def _some(count: int, most: int = _MOST_ROUNDS) -> np.ndarray:
 
 def _is_monotone(values: np.ndarray) -> bool:
     steps = np.diff(values)
-    turns = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    turns = int(min(np.sum(steps > 0), np.sum(steps < 0)))
     return _is_rare(2 * turns, _far_changes(values))
 
 

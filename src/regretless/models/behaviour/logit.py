@@ -48,7 +48,7 @@ def softmax_rows(logits: np.ndarray, blocked: np.ndarray, least: float) -> None:
     for i in range(len(odds)):
         total = 0.0
         for a in range(odds.shape[1]):
-            total += np.float32(0) if blocked[i, a] else odds[i, a]
+            total += 0.0 if blocked[i, a] else odds[i, a]
         for a in range(odds.shape[1]):
             odds[i, a] = 0 if blocked[i, a] else max(odds[i, a] / total, least)
 

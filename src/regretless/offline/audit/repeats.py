@@ -230,7 +230,7 @@ def _follow_their_originals(records: Records) -> bool:
     makes those alike between neighbours in different states too.
     """
     hashes = records.hashes
-    near, far = (np.count_nonzero(hashes[lag:] == hashes[:-lag]) for lag in (1, _APART))
+    near, far = (int(np.sum(hashes[lag:] == hashes[:-lag])) for lag in (1, _APART))
     if near - far < 0.1 * len(hashes) or z_score(near - far, near + far) < 6:
         return False
     states, log = records.states, records.log

@@ -148,7 +148,7 @@ class Steps:
         """The next state's discounted value; 0 after an end or a cut."""
         return self.carry * np.roll(values, -1)
 
-    def returns(self, level: float) -> np.ndarray:
+    def returns(self, level: float | np.ndarray) -> np.ndarray:
         """The discounted rewards from each row on, with the value `level` after a cut."""
         rewards = np.where(self.weights == 0, level, self.rewards)
         return accumulate(rewards[::-1], np.roll(self.carry[::-1], -1))[::-1]

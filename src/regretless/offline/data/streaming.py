@@ -37,7 +37,8 @@ def deal_files(log: LogFiles, request: Request, pool: Pool) -> LogShards:
     sharded = stored.regrouped(deal)
     del stored  # frees its scratch space
     request.check(head_of(sharded.sample))
-    sample, amend = request.prepare(sharded.sample), replace
+    sample = request.prepare(sharded.sample)
+    amend: Callable[[Log], Log] = replace
     if request.audit:
         share = len(sample) / size.rows
         amend = request.audit(replace(sample, kind="run") if batches else sample, share)

@@ -68,13 +68,13 @@ class _Analysis:
         self.spending = pricing.spending if pricing else spending_of(log, question)
         self.scores: Scores = observed_scores(log, subject.advantages)
         asked = [self.policy, log.logged.probabilities, self.scores.observed, self.baseline]
-        asked += [subject.advantages, self.spending and self.spending.expected]
+        asked += [subject.advantages, self.spending.expected if self.spending else None]
         self.asked = [column for column in asked if column is not None]
         log.pilot.keep([*self.asked, *[self.scores.by_action] * (log.critic is None)])
 
     def judgement(self, notes: list[str]) -> Judgement:
         log, subject, level = self.log, self.subject, self.level
-        spend = self.spending and self.spending.means
+        spend = self.spending.means if self.spending else None
         wanted = [] if self.action is None else [self.action]
         wanted += [] if spend is None else [int(spend.argmin())]  # any budget affords the cheapest
         actions = rivals.worth_judging(log, lambda: self.quick_scores, wanted)

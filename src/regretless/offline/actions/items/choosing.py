@@ -5,6 +5,7 @@ a search of the catalogue. So prices stand on a ladder, and the two around the b
 """
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -78,7 +79,7 @@ class ItemDemand:
         choose: Chooser,
         space: ItemSpace,
         fit: FittedItems,
-        batches: list[Batch],
+        batches: Sequence[Batch],
         exploration: float,
     ) -> None:
         self.choose, self.space, self.fit, self.batches = choose, space, fit, batches

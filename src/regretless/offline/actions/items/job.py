@@ -110,7 +110,8 @@ def improve_items(
     final = log.pilot.run(_final_fit, weights, first, space, design)
     ranks = _ranks(final, log.data.total.rows, log.data.total.reward_mean)
     choose, plan = Chooser(design, log.logged, ranks), Plan.of(final, space, exploration)
-    plans, schedule = {k: Plan.of(fit, space, exploration) for k, fit in judge.fits.items()}, {}
+    plans = {k: Plan.of(fit, space, exploration) for k, fit in judge.fits.items()}
+    schedule: dict[float, dict[int, Plan]] = {}
     if question.budget is not None:
         parts = choose, space, plan, judge.fits, question.budget, _POINTS
         plan, schedule = log.pilot.run(within_budget, *parts)
