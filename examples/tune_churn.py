@@ -16,8 +16,8 @@ import polars as pl
 from scipy.special import expit
 
 import regretless as rl
-from regretless.core.rprop import rprop_step
 from regretless.logs import read_table
+from regretless.rprop import rprop_step
 from regretless.tune import Integer, Real
 
 SPACE = {

@@ -130,7 +130,8 @@ def adf_or_ccb(case: RichCase) -> list[np.ndarray]:
         answers = (
             vw.predict([f"{prefix}shared |user {w}", *items, *asked]) for w in fresh[:PEER_ROWS]
         )
-        best = [[slot[0][0] for slot in a] if slots > 1 else a[0][0] for a in answers]
+        # ADF answers with each item's expected cost.
+        best = [[slot[0][0] for slot in a] if slots > 1 else np.argmin(a) for a in answers]
         found.append(np.array(best))
     return found
 

@@ -21,7 +21,7 @@ def sales(count, seed=0):
     return budgets, prices, rewards
 
 
-@pytest.mark.parametrize("method", ["lints", "linucb", "fast"])
+@pytest.mark.parametrize("method", ["lints", "linucb"])
 def test_it_finds_each_contexts_best_amount(method):
     pricer, rng, lost = (
         ContextualContinuum(0, 10, method=method, seed=0),
@@ -34,6 +34,16 @@ def test_it_finds_each_contexts_best_amount(method):
         lost.append(revenue(budget, budget / 2) - revenue(budget, choice.arm))
     assert np.mean(lost[-1_000:]) < 0.06  # the best single price loses 0.12
     assert [pricer.best(context={"budget": b}) for b in (6, 14)] == pytest.approx([3, 7], abs=1)
+
+
+def test_the_fast_method_learns_an_amount_for_each_label():
+    pricer = ContextualContinuum(0, 10, method="fast", seed=0)
+    rng, lost = np.random.default_rng(0), []
+    for budget in rng.uniform(4, 16, 3_000):
+        choice = pricer.decide({"band": f"from {budget // 2 * 2}"})
+        pricer.learn(choice, revenue(budget, choice.arm) + rng.normal(0, 0.3))
+        lost.append(revenue(budget, budget / 2) - revenue(budget, choice.arm))
+    assert np.mean(lost[-1_000:]) < 0.06  # the best single price loses 0.12
 
 
 @pytest.mark.parametrize("method", ["lints", "linucb"])

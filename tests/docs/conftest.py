@@ -96,6 +96,8 @@ def write_files_for(request, tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
 
     def write(program):
+        if ".mkdir(" in program:  # it writes its own
+            return
         for pattern, writer in WRITERS.items():
             if re.search(pattern, program):
                 writer(np.random.default_rng(0))

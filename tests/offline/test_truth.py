@@ -35,12 +35,12 @@ def test_gains_are_found(name, share, width, propensities):
 @pytest.mark.slow
 @pytest.mark.parametrize("propensities", [True, False])
 def test_a_placebo_is_not_called_better(propensities):
-    assert judge("placebo", 40, 99, 300, propensities)["better"] <= 0.1
+    assert judge("placebo", 40, 3.5, 300, propensities)["better"] <= 0.1
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "width"), [("machines", 99), ("offers", 99), ("subscriptions", 999), ("hidden", 99)]
+    ("name", "width"), [("machines", 16), ("offers", 26), ("subscriptions", 95), ("hidden", 5.5)]
 )
 def test_thirty_episodes_are_covered(name, width):
     assert judge(name, 40, width, 30)["false_better"] <= 0.1
@@ -50,12 +50,12 @@ def test_thirty_episodes_are_covered(name, width):
 @pytest.mark.parametrize(
     ("name", "width"),
     [
-        ("rare", 99),
-        ("heavy", 99),
-        ("long_run", 99),
-        ("deadline", 99),
-        ("blind", 99),
-        ("cut_short", 99),
+        ("rare", 0.04),
+        ("heavy", 190),
+        ("long_run", 5),
+        ("deadline", 1),
+        ("blind", 25),
+        ("cut_short", 22),
     ],
 )
 def test_hard_logs_are_covered(name, width):
@@ -64,13 +64,15 @@ def test_hard_logs_are_covered(name, width):
 
 @pytest.mark.slow
 def test_an_effect_that_the_state_hides_is_learned():
-    assert judge("hidden", 10, 99)["gain_share"] > 0.9
+    assert judge("hidden", 10, 0.7)["gain_share"] > 0.9
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "runs", "share"), [("sepsis", 5, 0.5), ("vitals", 3, 0.45)])
-def test_sepsis(public_data, name, runs, share):
-    figures = judge(name, runs, 0.03)
+@pytest.mark.parametrize(
+    ("name", "runs", "share", "width"), [("sepsis", 5, 0.5, 0.03), ("vitals", 3, 0.45, 0.064)]
+)
+def test_sepsis(public_data, name, runs, share, width):
+    figures = judge(name, runs, width)
     assert figures["gain_share"] >= share and figures["better"] == 1
 
 

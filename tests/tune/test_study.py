@@ -1,5 +1,4 @@
 import math
-import runpy
 import sqlite3
 import subprocess
 import sys
@@ -115,12 +114,14 @@ def test_kills_change_nothing(tmp_path):
             while rows(path, "SELECT count(*) FROM trials")[0][0] < count and child.poll() is None:
                 time.sleep(0.005)
             child.kill()
+    # All in new processes: this one's kernels may have been compiled to round differently.
     results = []
-    for file in (path, None):
-        (tmp_path / "run.py").write_text(SCRIPT.replace("sys.argv[1]", repr(file and str(file))))
-        results.append(story(runpy.run_path(tmp_path / "run.py")["best"].trials))
-    assert results[0] == results[1]
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["run.py", "s.db"]
+    for file in (path, tmp_path / "whole.db"):
+        subprocess.run([sys.executable, "-c", SCRIPT, file], check=True)
+        results.append(story((study := Study(path=file)).trials))
+        study.close()
+    assert results[0] == results[1] and len(results[0]) == 300
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["s.db", "whole.db"]
 
 
 @pytest.mark.slow

@@ -197,12 +197,16 @@ class Labels(Type):
     """A list or tuple of distinct labels, which are all text or all numbers."""
 
     length: Axis = None
+    of_column: bool = False  # then they have one type, and whole numbers fit in 64 bits
 
     def read(self, saved: Any, sizes: Sizes) -> object:
         expect(isinstance(saved, list | tuple) and len(set(saved)) == len(saved), "a label")
         _match((len(saved),), (self.length,), sizes)
         numbers = (isinstance(label, int | float) and not math.isnan(label) for label in saved)
         expect(all(isinstance(label, str) for label in saved) or all(numbers), "a label")
+        if self.of_column:
+            expect(len(set(map(type, saved))) <= 1, "a label")
+            expect(all(abs(label) < 2**64 for label in saved if type(label) is int), "a label")
         return saved
 
 

@@ -54,7 +54,7 @@ class ItemPolicy(ViewingPolicy):
     """
 
     _SCHEMA: ClassVar[Schema] = {
-        "actions": Labels("items"),
+        "actions": Labels("items", of_column=True),
         "vectors": Array(np.float32, "items", "axes", empty=False),
         "biases": Array(np.float32, "items"),
         "groups": Array(np.int32, "items", least=0),
@@ -65,7 +65,7 @@ class ItemPolicy(ViewingPolicy):
         "floors": Array(np.float32, None, least=0),
         "known": KnownItems,
         "weights": ItemWeights,
-        "slots": Labels(),
+        "slots": Labels(of_column=True),
         "ranks": Array(np.int64, "slots", below="slots", empty=False),
         "exploration": Number(float, 0, 1),
         "charges": Charges,

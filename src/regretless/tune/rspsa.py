@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regretless.core.rprop import rprop_step
+from regretless.rprop import rprop_step
 from regretless.tune.model.surrogate import Surrogate
 from regretless.tune.search import cube
 from regretless.tune.search.searcher import Searcher

@@ -73,3 +73,12 @@ def test_a_segment_that_is_always_treated_passes_with_its_propensities(rng, judg
 )
 def test_public_experiments_as_published(file, reward, action, later, public_data, refusal):
     assert f"--exclude {later}" in refusal(public_data / file, reward=reward, action=action)
+
+
+def test_a_stage_that_never_pays_is_no_sign_of_a_later_column(rng):
+    step, responds = np.tile([0, 1], 1000), rng.choice(["well", "badly"], 2000)
+    trial = {"episode": np.arange(2000) // 2, "step": step, "action": rng.integers(2, size=2000)}
+    trial["responds"] = np.where(step, responds, "not yet")
+    trial["reward"] = step * rng.normal(size=2000)
+    log = rl.read_log(pl.DataFrame(trial), ends="terminal")
+    assert rl.evaluate(log, discount=1).value == pytest.approx(2 * trial["reward"].mean())

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from regretless.core.rprop import rprop_step
 from regretless.inverse.fitting.surface import Point
+from regretless.rprop import rprop_step
 
 # A prior of about 300 on the rewards' root mean square. It stays only if the weights run off.
 WEAK_PENALTY = 1e-5

@@ -26,7 +26,7 @@ class KnownItems(Stored):
 
     _SCHEMA: ClassVar[Schema] = {
         "features": ItemFeatures,
-        "ids": Labels("items"),
+        "ids": Labels("items", of_column=True),
         "groups": Array(np.int32, "items", least=0),
         "flagged": Array(np.int64, None, below="items"),
         "centres": Array(np.float32, None, None, empty=True),

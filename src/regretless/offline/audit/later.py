@@ -129,7 +129,8 @@ def _follows_action(sample: AuditSample, name: str, cells: Cells, balance: Balan
 def _gates_reward(sample: AuditSample, name: str) -> str | None:
     """The sign that a column is a step to or from the reward, as a visit is to a purchase."""
     rewards = sample.log.rewards
-    paid, known = abs(rewards) > 0, ~np.isnan(rewards)
+    paid = abs(rewards) > 0
+    known = ~np.isnan(rewards) & _is_paying_step(sample.log, paid)
     if np.count_nonzero(known & ~paid) < _GATED:
         return None
     cells = sample[name].cells
@@ -149,6 +150,12 @@ def _gates_reward(sample: AuditSample, name: str) -> str | None:
     if is_sequel and not _persists(sample, blank[cells.of_rows]):
         return f"it is {_blank_word(cells, sizes)} wherever the reward is 0"
     return None
+
+
+def _is_paying_step(log: Log, paid: np.ndarray) -> np.ndarray:
+    """False at a step that never pays, like a trial's first stage: the step explains its zeros."""
+    positions = np.arange(len(log)) - np.repeat(log.bounds[:-1], np.diff(log.bounds))
+    return ((np.bincount(positions, paid) > 0) | (np.bincount(positions) < _GATED))[positions]
 
 
 def _is_absent(

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from regretless.features.table.design import Design
+from regretless.features.table.design import Design, Term
 from regretless.models.blend import Blend
 from regretless.models.flexible import Boosting, Examples, KernelRidge, RandomTrees, UserRegressor
 from regretless.models.linear.effects import Effects
@@ -31,6 +31,7 @@ from regretless.offline.logged import LoggedPolicy, observations
 _STRONG = 0.015  # share of the variance that contrasts explain, below which local models are noise
 # Among more, the best actions are the few with large effects, which one slab shrinks too far.
 _MANY_ACTIONS = 10
+_STRONG_PRODUCTS = 6
 
 progress = logging.getLogger("regretless")
 
@@ -163,9 +164,22 @@ def _fit_main_effect(
     stack = Stack(_examples(pilot, design, left, None, 1))
     stack.start({fold: model * 0.0 for fold, model in linear.items()})
     stack.try_family(Boosting())
+    if logged.is_estimated:
+        # What g misses is then bias. A smooth fit takes away the slopes by which trees would find
+        # a sharp interaction, so they also get the rewards as they are, and its best products.
+        richer = Column(_with_strong_products, design, Blend.mean([*linear.values()]).linear)
+        stack.try_family(Boosting(), _examples(pilot, richer, target, None, 1), linear)
     if regressor is not None:
         stack.try_family(UserRegressor(regressor))
     return Column(_main_effect, design, {k: linear[k] + m for k, m in stack.models(1).items()})
+
+
+def _with_strong_products(batch: Batch, design: Column[Design], model: Effects) -> Design:
+    """The design, with the products of columns that weigh most in `model` among its axes."""
+    layout = batch[design].layout
+    products = np.flatnonzero(layout.terms == Term.INTERACTION)
+    strongest = products[np.argsort(-abs(model.dense[0, products]))[:_STRONG_PRODUCTS]]
+    return replace(batch[design], layout=replace(layout, axes=np.append(layout.axes, strongest)))
 
 
 def _mean_effects(pilot: Folds, residuals: Column[np.ndarray], logged: LoggedPolicy) -> np.ndarray:

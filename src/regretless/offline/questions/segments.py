@@ -122,7 +122,8 @@ def segment_gains(
         contrast, candidate = replace(contrast, policy=segments.tree), Candidate(segments.tree)
     contenders = max(whole.contenders, segments.contenders)
     parts = log.data.sum(_segment_sums, segments.places, count, contrast, scores)
-    changed = sum(part.changed for part in parts) / sum(part.rows.sum() for part in parts)
+    judged = sum(part.rows.sum() for part in parts)
+    changed = sum(part.changed for part in parts) / (judged or 1.0)
     lowest, highest = total.value_range
     limits, gains = (lowest - highest, highest - lowest), []
     for part in parts:

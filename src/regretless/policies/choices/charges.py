@@ -21,7 +21,7 @@ class Tariff(Stored):
 
     _SCHEMA: ClassVar[Schema] = {
         "column": str | None,
-        "ids": Labels("named"),
+        "ids": Labels("named", of_column=True),
         "amounts": Array(float, "named+1"),
     }
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from regretless.core.rprop import rprop_step
+from regretless.rprop import rprop_step
 from regretless.tune.model import covariance, posterior
 from regretless.tune.model.covariance import ADDITIVE, BOWL, NOISE
 from regretless.tune.model.posterior import SIZE, ProcessPosterior

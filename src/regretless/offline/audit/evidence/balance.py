@@ -89,7 +89,7 @@ def fixed_chances(actions: np.ndarray, chances: np.ndarray, count: int) -> np.nd
     """Each action's propensity, if it is the same in all of its rows."""
     fixed = np.zeros(count)
     fixed[actions] = chances
-    return fixed if np.abs(fixed[actions] - chances).max(initial=0) < 1e-6 else None
+    return fixed if np.allclose(fixed[actions], chances, rtol=0, atol=1e-6) else None
 
 
 def overweight(
