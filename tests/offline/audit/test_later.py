@@ -75,9 +75,11 @@ def test_public_experiments_as_published(file, reward, action, later, public_dat
     assert f"--exclude {later}" in refusal(public_data / file, reward=reward, action=action)
 
 
-def test_a_stage_that_never_pays_is_no_sign_of_a_later_column(rng):
+@pytest.mark.parametrize("second_actions", [0, 2])
+def test_a_column_that_one_stage_lacks_is_no_later_column(second_actions, rng):
     step, responds = np.tile([0, 1], 1000), rng.choice(["well", "badly"], 2000)
     trial = {"episode": np.arange(2000) // 2, "step": step, "action": rng.integers(2, size=2000)}
+    trial["action"] += second_actions * step
     trial["responds"] = np.where(step, responds, "not yet")
     trial["reward"] = step * rng.normal(size=2000)
     log = rl.read_log(pl.DataFrame(trial), ends="terminal")

@@ -115,7 +115,8 @@ def _follows_action(sample: AuditSample, name: str, cells: Cells, balance: Balan
         others = (sizes - table[:, a]) * taken[a] / max(taken.sum() - taken[a], 1)
         blank, is_lacking = cells.blank, (table[:, a] == 0) & (others >= _ABSENT)
         if _is_absent(table[~blank].sum(axis=0), taken, np.arange(len(labels)) == a, _ABSENT):
-            if not _persists(sample, blank[sample[name].cells.of_rows]):
+            marks = blank[sample[name].cells.of_rows]
+            if not _persists(sample, marks) and not _belongs_to_stage(sample, marks, a):
                 return f"it is always {_blank_word(cells, sizes)} under {shown(labels[a])}"
         elif log.kind == "one-step" and (a in controls or not controls):
             for cell in np.flatnonzero(is_lacking & ~blank):
@@ -154,8 +155,19 @@ def _gates_reward(sample: AuditSample, name: str) -> str | None:
 
 def _is_paying_step(log: Log, paid: np.ndarray) -> np.ndarray:
     """False at a step that never pays, like a trial's first stage: the step explains its zeros."""
-    positions = np.arange(len(log)) - np.repeat(log.bounds[:-1], np.diff(log.bounds))
+    positions = _positions(log)
     return ((np.bincount(positions, paid) > 0) | (np.bincount(positions) < _GATED))[positions]
+
+
+def _belongs_to_stage(sample: AuditSample, marks: np.ndarray, action: int) -> bool:
+    """Whether all rows are marked, whatever their action, at the steps that have this action."""
+    positions = _positions(sample.log)
+    is_stage = np.isin(positions, positions[sample.actions == action])
+    return sample.log.kind == "episodes" and bool(marks[is_stage].all())
+
+
+def _positions(log: Log) -> np.ndarray:
+    return np.arange(len(log)) - np.repeat(log.bounds[:-1], np.diff(log.bounds))
 
 
 def _is_absent(
