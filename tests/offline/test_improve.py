@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from offline import worlds
 from scipy import sparse
@@ -218,6 +218,15 @@ def test_actions_that_cannot_be_compared_are_refused(columns, message):
     spread=st.sampled_from([0, 1e-9, 1, 1e9]),
     columns=st.sets(st.sampled_from(["x", "few", "label", "gappy", "propensity"])),
     seed=st.integers(0, 9),
+)
+@example(
+    rows=2,
+    length=1000,
+    ends="cut",
+    discount=0.9999,
+    spread=1e9,
+    columns={"few", "label", "gappy"},
+    seed=5,
 )
 def test_any_small_log_gets_ordered_intervals_and_a_policy(
     rows, length, ends, discount, spread, columns, seed

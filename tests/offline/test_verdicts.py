@@ -73,6 +73,14 @@ def test_a_users_estimators_join_in_and_the_file_holds_no_code(tmp_path):
             rl.improve(rl.read_log(table), **{option: "forest"})
 
 
+@pytest.mark.parametrize(("rows", "state"), [(3, ["x"]), (40, [])])
+def test_a_users_classifier_with_nothing_to_learn_changes_nothing(rows, state):
+    rng = np.random.default_rng(0)
+    table = {"x": rng.random(rows), "action": np.arange(rows) % 2, "reward": rng.random(rows)}
+    log = rl.read_log(pl.DataFrame(table), state=state)
+    assert rl.improve(log, behaviour_model=LogisticRegression()).gain == rl.improve(log).gain
+
+
 @pytest.mark.parametrize(("ends", "discount"), [("terminal", 1), ("cut", 0.99)])
 def test_an_action_that_is_fixed_for_each_episode_is_judged_as_a_trial(ends, discount):
     wrong = 0

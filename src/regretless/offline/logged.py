@@ -59,7 +59,8 @@ class LoggedPolicy:
             held_out = Column(_held_out_probabilities, causes, by_fold)
         if classifier is not None and is_estimated:
             fitted = fit_user_classifier(classifier, _examples(pilot, causes.design, actions))
-            held_out = Column(_user_probabilities, causes.design, fitted, blocked)
+            if fitted:
+                held_out = Column(_user_probabilities, causes.design, fitted, blocked)
         propensities = Column(_given_propensities)
         if is_estimated:
             # An estimate far below one in √rows is more likely the model's error than the truth.

@@ -16,8 +16,8 @@ class Screen:
         counts = np.bincount(actions)
         watched = np.argsort(-counts, kind="stable")[: min(_WATCHED_ACTIONS, len(counts) - 1)]
         signals = np.column_stack([targets, actions[:, None] == watched])
-        signals = signals - signals.mean(axis=0)
-        signals = (signals / np.maximum(signals.std(axis=0), 1e-300)).astype(np.float32)
+        spreads = signals.std(axis=0).clip(1e-300)
+        signals = ((signals - signals.mean(axis=0)) / spreads).astype(np.float32)
         gram = (dense.T @ dense).astype(float)
         gram += np.diag(1e-4 * gram.diagonal() + 1)
         weights = linalg.solve(gram, dense.T @ signals, assume_a="sym")

@@ -54,7 +54,7 @@ def boost_logits(
     train = _without(folds, first)
     if check.count > _MOST_BOOSTED_ACTIONS or len(train) < _FEWEST_BOOSTED_ROWS:
         return None
-    if not len(check.axes) or len(np.unique(train.actions)) < 2:
+    if len(folds) < 2 or not len(check.axes) or len(np.unique(train.actions)) < 2:
         return None
     others = [fold for fold in folds if fold != first]
     design = Design.joined([folds[fold].design for fold in others])
@@ -76,8 +76,13 @@ def boost_logits(
 
 
 def fit_user_classifier(estimator: Any, folds: dict[int, Examples]) -> dict[int, Any]:
-    """For each fold, a copy of the user's classifier that was fitted on the other folds."""
+    """For each fold, a copy of the user's classifier that was fitted on the other folds.
+
+    There are none where it would have no column to learn from, or only one action to predict.
+    """
     trains = {fold: _without(folds, fold, np.inf) for fold in folds}
+    if any(not len(rows.axes) or np.ptp(rows.actions) == 0 for rows in trains.values()):
+        return {}
     return {
         fold: cloned(estimator, "behaviour_model", "predict_proba").fit(rows.points, rows.actions)
         for fold, rows in trains.items()
@@ -85,7 +90,8 @@ def fit_user_classifier(estimator: Any, folds: dict[int, Examples]) -> dict[int,
 
 
 def _without(folds: dict[int, Examples], fold: int, cells: float = _MOST_BOOSTED_CELLS) -> Examples:
-    parts = [rows for key, rows in folds.items() if key != fold]
+    """Return the other folds' rows. A log of one episode has no others, and lends its own."""
+    parts = [rows for key, rows in folds.items() if key != fold] or [folds[fold]]
     share = cells / parts[0].count / len(parts)
     return Examples.joined([rows[: int(min(share, len(rows)))] for rows in parts])
 

@@ -124,6 +124,7 @@ def _sums(
     start, residuals, count = steps.start, steps.rewards - steps.taken(predicted), policy.shape[1]
     gains = doubly_robust(policy, predicted, ratios, residuals) - steps.rewards
     rates = np.bincount(steps.actions, start, count)
+    shares = rates / (rates.sum() or 1.0)  # a batch may have no row that starts an episode
     return _Sums(
         gains=steps.by_group(start * gains),
         starts=group_starts(batch),
@@ -134,5 +135,5 @@ def _sums(
         squared_residuals=start @ residuals**2,
         logged_counts=rates,
         policy_counts=start @ policy,
-        prospects=np.bincount(steps.actions, start * (predicted @ rates) / rates.sum(), count),
+        prospects=np.bincount(steps.actions, start * (predicted @ shares), count),
     )
