@@ -134,9 +134,13 @@ def main() -> None:
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
     for name in options.tasks:
+        runs = []
         for seed in range(options.seed, options.seed + options.seeds):
-            figures = judge(TASKS[name], seed, not options.no_peer)
-            print(json.dumps({"task": name, "seed": seed} | figures), flush=True)
+            runs.append(judge(TASKS[name], seed, not options.no_peer))
+            print(json.dumps({"task": name, "seed": seed} | runs[-1]), flush=True)
+        summary = {f"mean {key}": np.mean([run[key] for run in runs]) for key in runs[0]}
+        summary["least share"] = min(run["share"] for run in runs)
+        print(json.dumps({"task": name} | summary), flush=True)
 
 
 if __name__ == "__main__":

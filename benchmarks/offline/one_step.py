@@ -274,7 +274,7 @@ def main() -> None:
         for case in cases(CLASS_TABLES if suite == "classes" else EFFECT_TABLES, options.seed):
             rows.append(judge(case, options.peers, options.seed))
             show(case.name, rows[-1])
-        show(f"{suite}, mean", {key: np.mean([row[key] for row in rows]) for key in rows[0]})
+        show(suite, {f"mean {key}": np.mean([row[key] for row in rows]) for key in rows[0]})
 
 
 if __name__ == "__main__":
