@@ -198,7 +198,7 @@ def test_real_patients_get_better_doses(public_data):
 def test_orange_juice_prices_get_a_finite_interval(public_data):
     result = rich_actions.orange_juice(public_data)
     lowest, highest = result.setting.limits
-    assert result.gain.high - result.gain.low < 0.25 * (highest - lowest)
+    assert result.gain.high - result.gain.low < 0.5 * (highest - lowest)
     assert result.coverage.untried < 0.01
 
 

@@ -288,6 +288,7 @@ class Runner(Stored):
     def _restore(self, state: State) -> None:
         super()._restore(state)
         model, layout = self.model, self.encoding.layout
+        expect(model.layout.arms or not model.layout.context, "the model")
         expect(len(self.places) == 2 * model.grows, "the places")
         for places, width in zip(self.places, model.layout, strict=False):
             expect(places.width_with(NO_IDS) <= width, "the places")
