@@ -31,6 +31,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_cmdline_main(config: pytest.Config) -> object:
     """A run that names no tests gets a worker for each core, unless `-n` says otherwise."""
     option, is_worker = config.option, hasattr(config, "workerinput")
+    # The tests start hundreds of interpreters, and each would parse SciPy and Numba anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if getattr(option, "numprocesses", 0) is None and not (option.file_or_dir or is_worker):
         # Each worker starts on a run of neighbouring tests, so few kernels are compiled twice.
         option.numprocesses, option.maxprocesses, option.dist = "logical", 4, "worksteal"
