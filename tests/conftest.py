@@ -63,7 +63,11 @@ STORAGES = {
 }
 
 
-@pytest.fixture(scope="session", params=STORAGES)
+# Each storage compiles kernels of its own, so the quick run keeps to the two usual ones.
+FURTHER_STORAGES = [pytest.param(name, marks=pytest.mark.slow) for name in ("dense32", "binary")]
+
+
+@pytest.fixture(scope="session", params=["dense", "csr", *FURTHER_STORAGES])
 def store(request):
     """A function from an array to (a matrix in one storage, the float64 array that it equals)."""
 

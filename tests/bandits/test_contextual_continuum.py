@@ -72,6 +72,7 @@ def test_a_log_and_its_stored_decisions_teach_the_same(tmp_path):
     assert warm.best(context={"budget": 12}) == pytest.approx(6, abs=1)
 
 
+@pytest.mark.slow
 def test_vowpal_wabbits_amounts_are_replayed(tmp_path):
     lines = (
         f"ca {price}:{-reward}:0.1 |user budget:{budget}"

@@ -53,6 +53,7 @@ def test_the_regret_grows_about_as_the_root_and_is_below_a_grids():
         assert curve[-1] < -means[simulate(UCB1(arms=points, seed=0), rewards).indices].sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_a_narrow_peak_in_the_poorer_half_is_found(seed):
     def peaks(x):

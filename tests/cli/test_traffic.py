@@ -45,6 +45,7 @@ def test_one_run_has_no_interval():
     assert json.loads(run(f"1x1 {QUICK} --runs 1 --json"))["controllers"]["fixed"]["high"] is None
 
 
+@pytest.mark.slow
 def test_the_report_has_curves_and_a_map_and_keeps_names_as_text(tmp_path):
     pytest.importorskip("libsumo")
     make_scenario(tmp_path).rename("<b>$town.sumocfg")
@@ -56,6 +57,7 @@ def test_the_report_has_curves_and_a_map_and_keeps_names_as_text(tmp_path):
     assert "<b>" not in page
 
 
+@pytest.mark.slow
 def test_sumo_leaves_standard_output_to_the_json_even_with_workers(tmp_path):
     pytest.importorskip("libsumo")
     path = make_scenario(tmp_path, end=60)

@@ -79,6 +79,7 @@ def test_bad_input(arguments, message, tune, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_loses_nothing(stop, tune, tmp_path):
     script = 'if [ {trial} -ge 6 ] && [ ! -e go ]; then touch "at$1"; sleep 600; fi; echo "$0"'

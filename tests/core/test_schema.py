@@ -188,6 +188,7 @@ def test_python_types_are_checked_throughout():
             kind.read(wrong, {})
 
 
+@pytest.mark.slow
 def test_a_model_too_large_for_the_header_is_saved(tmp_path):
     names = [letter * 51_000_000 for letter in "ab"]
     assert reloaded(Toy(names), tmp_path / "toy.rl")._names == names

@@ -25,6 +25,7 @@ def wander(agent, draws, state=(0.5, 0.0)):
     return actions, state
 
 
+@pytest.mark.slow
 def test_regret_is_sublinear_and_below_that_of_fixed_grids():
     run = simulate(AdaptiveUCRL(), RIVER, 100_000, runs=3)
     assert run.gap_regret < 3 * np.interp(10_000, run.times, run.gap_curves.mean(axis=0))
@@ -57,6 +58,7 @@ def test_cells_tile_the_box_and_are_finest_where_it_lives():
     assert upstream > 0.7 and past < 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["MountainCar-v0", "MountainCarContinuous-v0"])
 def test_it_drives_up_the_mountain_from_the_sparse_reward(name):
     played = play(AdaptiveUCRL(), pytest.importorskip("gymnasium").make(name), 40_000)

@@ -11,6 +11,7 @@ from regretless.explore import PSRL, UCRL, AdaptiveUCRL, Explorer, simulate
 RIVERS = [envs.riverswim(), envs.riverswim(flipped=True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "world"),
     [

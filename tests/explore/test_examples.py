@@ -15,6 +15,7 @@ def test_the_changing_river():
     assert len(run("changing_river")["run"].learner.restarts_) == 2
 
 
+@pytest.mark.slow
 def test_the_mountain_car():
     pytest.importorskip("gymnasium")
     assert sum(run("mountain_car")["lengths"]) / 20 < 190

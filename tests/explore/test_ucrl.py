@@ -73,6 +73,7 @@ def test_regret_on_riverswim():
     assert textbook.learner.rounds_ <= 12 * math.log2(8 * 100_000 / 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "low", "high"), [(UCRL(), 0.4, 0.62), (QLearning(epsilon=1), 0.95, 1.05)]
 )

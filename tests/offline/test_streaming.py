@@ -101,6 +101,7 @@ def test_files_give_what_memory_gives(machines, tmp_path, shape):
     assert again.judgement.coverage.rows == 0
 
 
+@pytest.mark.slow
 def test_text_files_and_pieces_of_one_file_give_the_same(machines, tmp_path, limit_memory):
     limit_memory(piece_bytes=300_000, whole_bytes=125_000)
     expected = rl.evaluate(rl.read_log(machines), discount=0.9)

@@ -123,6 +123,7 @@ def test_a_time_or_an_id_in_the_state_does_not_wipe_out_the_gain(column):
     assert rl.improve(rl.read_log(table, state=["x", column])).gain.value > 0.65  # 0.8 at best
 
 
+@pytest.mark.slow
 def test_the_luckiest_of_many_equal_actions_is_not_called_better():
     better = 0
     for seed in range(8):

@@ -288,6 +288,7 @@ def test_a_stray_cell_far_away_is_refused_before_it_fills_memory(tmp_path):
 SCRAPS = st.sampled_from([*',;"\n\r\t .-%$\0{}[]:é*', "", "007", "1e999", "NA", "01/02/2024"])
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
 @given(st.sampled_from(sorted(FORMS)), st.lists(st.tuples(st.integers(0, 200), SCRAPS), max_size=5))
 def test_a_mangled_file_gives_a_log_or_a_clear_error(saved, form, edits):

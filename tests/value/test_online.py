@@ -101,6 +101,7 @@ def test_columns_that_start_tiny_do_not_pass_for_divergence(make):
     np.testing.assert_allclose(learner.predict(x[:200]), 2, rtol=0.3 if make is GTD else 0.15)
 
 
+@pytest.mark.slow
 @every_learner
 def test_a_million_columns_with_ones_in_any_order(make):
     width, rng = 10**6, np.random.default_rng(0)

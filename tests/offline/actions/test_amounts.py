@@ -22,6 +22,7 @@ def learned(world):
     return case, case.improve()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("world", [prices, price_tests, advertising])
 def test_the_policy_gains_what_its_interval_says(world):
     case, result = learned(world)

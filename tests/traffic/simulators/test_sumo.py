@@ -39,6 +39,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_learning_halves_the_delay_of_fixed_timing(town, tmp_path):
     result = compare(Sumo(town), hours=2, runs=3)
     assert set(result.outcomes) == {"fixed", "actuated", "longest_queue", "max_pressure", "learned"}
