@@ -51,8 +51,8 @@ def on_control(name: str, seed: int, runs: int) -> float:
     )
 
 
-def on_items(name: str, seed: int, runs: int) -> float:
-    cases = (rich_worlds.CASES[name](np.random.default_rng([seed, k])) for k in range(runs))
+def on_small_catalogues(seed: int, runs: int) -> float:
+    cases = (rich_worlds.catalogue(np.random.default_rng([seed, k]), 12_000) for k in range(runs))
     results = ((case, case.improve()) for case in cases)
     return float(np.mean([rich_worlds.is_covered(r.gain, c.gains(r.policy)) for c, r in results]))
 
@@ -76,7 +76,7 @@ LOGS: dict[str, tuple[Coverage, int]] = {
     "CartPole": (partial(on_control, "cartpole"), 5),
     "MountainCar": (partial(on_control, "mountain_car"), 5),
     "never serviced": (never_serviced, 40),
-    "catalogue": (partial(on_items, "catalogue"), 20),
+    "small catalogue": (on_small_catalogues, 40),
 }
 NEEDED_BY = {
     "instability": "placebo",
@@ -88,8 +88,8 @@ NEEDED_BY = {
     "drift": "never serviced",
     "partial_state": "blind",
     "trend": "cut_short",
-    "within_groups": "catalogue",
-    "shrunken_lead": "catalogue",
+    "within_groups": "small catalogue",
+    "shrunken_lead": "small catalogue",
 }
 
 
