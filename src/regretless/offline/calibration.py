@@ -24,9 +24,7 @@ class Allowances:
     shrunken_lead: float = 2.5
     # The share of the significant part of the correction to V, as the weights may err too.
     correction: float = 0.3
-    # Standard deviations of the returns, where the critics only average and so are blurred.
-    blur: float = 0.3
-    # Where such critics miss that the states drift on: times the logged policy's worth of that.
+    # Where critics that only average miss that the states drift on: times the logged worth of that.
     drift: float = 5.0
     # Where the state misses much, the share of its repair, and of the gain after a cut, in doubt.
     partial_state: float = 1.0

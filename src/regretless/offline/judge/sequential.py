@@ -224,7 +224,6 @@ class SequentialJudge:
         # Where V proves wrong on fresh episodes, the weights that correct it may err too.
         correction = Mean.of(ways[chosen].corrections, self._starts).estimate(0.95)
         margin = ALLOWANCES.correction * max(correction.low, -correction.high, 0)
-        margin += is_blurred * ALLOWANCES.blur * critics.return_spread
         untried = max(weights.untried / total.starts, missing_decisions(weights, self._starts))
         share = min(1.0, untried * total.starts / weights.visits) if weights.used[1] else 1.0
         if share > _HOPELESS:
