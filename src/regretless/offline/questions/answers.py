@@ -179,5 +179,5 @@ class _Analysis:
             return result
         progress.info("Trying other budgets")
         own = None if question.budget is None else (question.budget, subject.found.gain)
-        parts = subject.pricing, own, usual and usual.gain, self.level
+        parts = subject.pricing, own, usual and usual.gain, spend, self.level
         return replace(result, curve=budget_curve(log, *parts))

@@ -98,12 +98,14 @@ def budget_curve(
     pricing: Pricing,
     own: tuple[float, Uncertain] | None,
     baseline: Uncertain | None,
+    spend: Estimate,
     level: float,
 ) -> pl.DataFrame:
     """The gain of the policy that each budget would give, with a band that holds for all at once.
 
     `own` is the budget that was asked for, with the gain of its policy. `baseline` is the gain of
-    the baseline, unless that is the logged policy, over which both gains are.
+    the baseline, unless that is the logged policy, over which both gains are. `spend` is that
+    of the policy that was learned.
     """
     least, wanted = log.pilot.run(pricing.span)
     dearest = max(float(pricing.spending.means.max()), wanted)
@@ -136,10 +138,26 @@ def budget_curve(
     }
     found = dict(zip(candidates, log.judge.judge_all([*candidates.values()]), strict=True))
     points = {place: found[key].gain for place, key in keys.items()}
+    if pricing.is_sequential:
+        points = _with_spend_error(points, (spend.high - spend.low) / 2 / ndtri((1 + level) / 2))
     points |= dict(filter(None, [own]))
     if baseline is not None:
         points = {place: difference(gain, baseline) for place, gain in points.items()}
     return curve_of(points, level)
+
+
+def _with_spend_error(points: dict[float, Uncertain], error: float) -> dict[float, Uncertain]:
+    """A policy's spend over time is only estimated, which moves its gain by the curve's slope."""
+    places = sorted(points)
+    if len(places) < 2 or not np.isfinite(error):
+        return points
+    slopes = np.gradient([points[place].mean.value for place in places], places)
+    widened = {}
+    for place, slope in zip(places, slopes, strict=True):
+        mean = points[place].mean
+        variance = mean.extra_variance + float(slope * error) ** 2
+        widened[place] = replace(points[place], mean=replace(mean, extra_variance=variance))
+    return widened
 
 
 def curve_of(points: dict[float, Uncertain], level: float) -> pl.DataFrame:
