@@ -25,8 +25,8 @@ def succeed(*arguments: str) -> subprocess.CompletedProcess[str]:
     return run
 
 
-def write_log() -> None:
-    rl.envs.subscriptions().sample(np.random.default_rng(0))[0].write_csv("log.csv")
+def write_log(name: str = "log.csv", seed: int = 0) -> None:
+    rl.envs.subscriptions().sample(np.random.default_rng(seed))[0].write_csv(name)
 
 
 def job() -> None:
@@ -35,7 +35,8 @@ def job() -> None:
     write_log()
     options = "--discount", "0.9", "--json", "--report", "report.html"
     improved = json.loads(succeed("improve", "log.csv", "--out", "policy.rl", *options).stdout)
-    judged = json.loads(succeed("evaluate", "log.csv", "--policy", "policy.rl", *options).stdout)
+    write_log("later.csv", seed=1)  # a policy cannot be judged on the rows that it learned from
+    judged = json.loads(succeed("evaluate", "later.csv", "--policy", "policy.rl", *options).stdout)
     assert improved["verdict"] == judged["verdict"] == "better"
     succeed("act", "policy.rl", "log.csv", "--out", "decisions.parquet")
     assert len(rl.read_log("decisions.parquet")) == len(rl.read_log("log.csv"))

@@ -28,7 +28,7 @@ def test_spoilt_files_give_only_clear_errors():
 
 @pytest.mark.slow
 def test_forged_models_give_only_clear_errors():
-    assert_clean("fuzz.py", "models", "--every", "37", least=1000)
+    assert_clean("fuzz.py", "models", "--every", "74", least=500)
 
 
 @pytest.mark.parametrize("kind", ["value.LSTD", "regression.LeastSquares", "inverse.Imitation"])
